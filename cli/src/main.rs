@@ -1,0 +1,3 @@
+//! A fuzzing farm for Ascend aclnn operators.
+
+fn main() {}

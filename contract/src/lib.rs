@@ -1,0 +1,1 @@
+//! Operator contracts, and the judge that gives a case its verdict.

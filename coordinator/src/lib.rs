@@ -1,0 +1,1 @@
+//! Campaigns, scheduling, findings, storage, metrics and web pages.

@@ -1,0 +1,1 @@
+//! The shipped contracts and saved cases; generating, mutating and shrinking.

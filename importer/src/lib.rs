@@ -1,0 +1,1 @@
+//! Vendor pages, packages and case files into contracts and cases.

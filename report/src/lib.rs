@@ -1,0 +1,1 @@
+//! Drafts, C++ reproducers, tracker clients and sanitizer logs.

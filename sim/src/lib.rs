@@ -1,0 +1,1 @@
+//! A simulated CANN installation behind the C ABI.
