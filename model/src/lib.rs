@@ -1,1 +1,34 @@
-//! The words that all parts of the farm share.
+//! The words that all parts of the farm share. This crate does no I/O.
+
+mod build;
+mod case;
+mod case_json;
+mod contents;
+mod dtype;
+mod encoding;
+mod finding;
+mod format;
+mod job;
+pub mod limits;
+mod names;
+mod number;
+mod observation;
+mod signature;
+mod soc;
+mod tensor;
+
+pub use build::{Build, ServedBy};
+pub use case::{Arg, Case, CaseError, Scalar, Slot};
+pub use contents::{PATTERN_LENGTH, pattern_fraction};
+pub use dtype::Dtype;
+pub use finding::{Evidence, Finding, Hit, HitSignature, Kind, Reliability, Severity, Status};
+pub use format::Format;
+pub use job::{Counts, FuzzWork, Hits, Job, JobResult, KnownRegion, Work};
+pub use names::{UnknownName, nearest};
+pub use number::Number;
+pub use observation::{
+    CallOptions, Depth, Ending, Frame, Observation, Overrun, Phase, TensorEffects,
+};
+pub use signature::{CType, Direction, Param, Signature, SignatureError};
+pub use soc::Soc;
+pub use tensor::Tensor;

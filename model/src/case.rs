@@ -1,0 +1,155 @@
+//! A case: one call of one operator, with every byte determined.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::tensor::is_default;
+use crate::{Dtype, Number, Tensor, limits};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub operator: String,
+    /// By C name. [`crate::Signature::conform`] puts them in the signature's order.
+    pub args: IndexMap<String, Arg>,
+    /// Whether the runtime's deterministic mode is on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub deterministic: bool,
+}
+
+/// An argument as JSON spells it. An `aclDataType` is the `Text` of its name.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Arg {
+    Null,
+    Bool(bool),
+    Int(i128),
+    Float(f64),
+    Text(String),
+    Tensor(Tensor),
+    Scalar(Scalar),
+    List(Vec<Arg>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Scalar {
+    pub dtype: Dtype,
+    pub value: Number,
+}
+
+/// Where a tensor stands in a call: a parameter's position and, in a list, the member's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Slot {
+    pub param: usize,
+    pub member: Option<usize>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CaseError {
+    #[error("the case has {0} bytes; the limit is {max}", max = limits::MAX_CASE_BYTES)]
+    TooLong(usize),
+    #[error("not a case: {0}")]
+    Json(#[from] serde_json::Error),
+    #[error("argument `{name}`: {problem}")]
+    Argument { name: String, problem: String },
+}
+
+impl Case {
+    pub fn from_json(text: &str) -> Result<Self, CaseError> {
+        if text.len() > limits::MAX_CASE_BYTES {
+            return Err(CaseError::TooLong(text.len()));
+        }
+        Ok(serde_json::from_str(text)?)
+    }
+
+    pub fn tensors(&self) -> impl Iterator<Item = (Slot, &Tensor)> {
+        self.args.values().enumerate().flat_map(|(param, arg)| {
+            let in_list = matches!(arg, Arg::List(_));
+            arg.members().iter().enumerate().filter_map(move |(member, arg)| {
+                Some((Slot { param, member: in_list.then_some(member) }, arg.as_tensor()?))
+            })
+        })
+    }
+
+    pub fn tensor(&self, slot: Slot) -> Option<&Tensor> {
+        self.args.get_index(slot.param)?.1.members().get(slot.member.unwrap_or(0))?.as_tensor()
+    }
+
+    pub fn tensor_mut(&mut self, slot: Slot) -> Option<&mut Tensor> {
+        let members = self.args.get_index_mut(slot.param)?.1.members_mut();
+        members.get_mut(slot.member.unwrap_or(0))?.as_tensor_mut()
+    }
+
+    /// Such as `out` or `tensors[2]`.
+    pub fn slot_name(&self, slot: Slot) -> String {
+        let name = self.args.get_index(slot.param).map_or("?", |(name, _)| name);
+        slot.member.map_or_else(|| name.to_owned(), |member| format!("{name}[{member}]"))
+    }
+
+    /// The bytes that all tensors need, an expanded view at its full size, unless that overflows.
+    pub fn bytes(&self) -> Option<u64> {
+        self.tensors().try_fold(0u64, |total, (_, tensor)| {
+            let packed = tensor.dtype.bytes_of(tensor.numel()?)?;
+            total.checked_add(tensor.storage_bytes()?.max(packed))
+        })
+    }
+}
+
+/// The case as one line of JSON.
+impl fmt::Display for Case {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
+    }
+}
+
+impl Arg {
+    pub fn as_tensor(&self) -> Option<&Tensor> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
+    pub fn as_tensor_mut(&mut self) -> Option<&mut Tensor> {
+        if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
+    }
+
+    /// The value of a number, a boolean or an `aclScalar`.
+    pub fn as_number(&self) -> Option<Number> {
+        match self {
+            Self::Scalar(scalar) => Some(scalar.value),
+            Self::Text(_) => None,
+            other => Number::of_arg(other),
+        }
+    }
+
+    /// A list's members; any other argument is its own only member.
+    pub fn members(&self) -> &[Self] {
+        if let Self::List(members) = self { members } else { std::slice::from_ref(self) }
+    }
+
+    pub fn members_mut(&mut self) -> &mut [Self] {
+        match self {
+            Self::List(members) => members,
+            other => std::slice::from_mut(other),
+        }
+    }
+}
+
+impl From<i64> for Arg {
+    fn from(value: i64) -> Self {
+        Self::Int(value.into())
+    }
+}
+
+impl From<Number> for Arg {
+    fn from(number: Number) -> Self {
+        match number {
+            Number::Int(value) => Self::Int(value),
+            Number::Float(value) => Self::Float(value),
+        }
+    }
+}
+
+impl From<Dtype> for Arg {
+    fn from(dtype: Dtype) -> Self {
+        Self::Text(dtype.name().to_owned())
+    }
+}

@@ -1,0 +1,150 @@
+//! Hits, and the findings that they are folded into.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Build, Case, Frame, Overrun, ServedBy, Soc};
+
+crate::named_enum! {
+    pub enum Kind as "kind" {
+        InvalidAccepted = "invalid-accepted",
+        ValidRejected = "valid-rejected",
+        WrongCode = "wrong-code",
+        HostCrash = "host-crash",
+        DeviceFault = "device-fault",
+        Hang = "hang",
+        OutOfBoundsWrite = "out-of-bounds-write",
+        InputModified = "input-modified",
+        UnwrittenOutput = "unwritten-output",
+        Nondeterministic = "nondeterministic",
+        LayoutMismatch = "layout-mismatch",
+        WrongValue = "wrong-value",
+        StaleCache = "stale-cache",
+        Sanitizer = "sanitizer",
+    }
+}
+
+crate::named_enum! {
+    pub enum Status as "status" {
+        New = "new",
+        Confirmed = "confirmed",
+        Flaky = "flaky",
+        Suspect = "suspect",
+        Fixed = "fixed",
+        Regressed = "regressed",
+        Dismissed = "dismissed",
+    }
+}
+
+crate::named_enum! {
+    /// The worst sorts first.
+    pub enum Severity as "severity" {
+        Critical = "critical",
+        High = "high",
+        Medium = "medium",
+        Low = "low",
+    }
+}
+
+impl Kind {
+    pub fn severity(self) -> Severity {
+        use Kind::*;
+        match self {
+            OutOfBoundsWrite | InputModified => Severity::Critical,
+            HostCrash | DeviceFault | Hang | WrongValue | LayoutMismatch | UnwrittenOutput
+            | StaleCache | Sanitizer => Severity::High,
+            Nondeterministic | ValidRejected => Severity::Medium,
+            InvalidAccepted | WrongCode => Severity::Low,
+        }
+    }
+}
+
+/// What picks a hit's bucket.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct HitSignature {
+    pub operator: String,
+    pub kind: Kind,
+    /// The stable part of the cause: a broken rule, a fault class and kernel, or vendor frames.
+    pub cause: String,
+}
+
+/// One oracle's objection to one case.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hit {
+    pub signature: HitSignature,
+    pub severity: Severity,
+    pub case: Case,
+    /// One phrase each, such as `161002 from the first phase` and `0 from both phases`.
+    pub expected: String,
+    pub actual: String,
+    /// Why this may be innocent. A finding stays `suspect` unless triage removes the doubt.
+    #[serde(default)]
+    pub doubt: Option<String>,
+    /// The contract's rules that the case breaks.
+    #[serde(default)]
+    pub broken: Vec<String>,
+    /// The status that a call returned, if it failed.
+    #[serde(default)]
+    pub code: Option<i32>,
+    /// CANN's error text.
+    #[serde(default)]
+    pub message: String,
+    #[serde(default)]
+    pub frames: Vec<Frame>,
+    /// By tensor name, or `workspace`.
+    #[serde(default)]
+    pub overruns: Vec<(String, Overrun)>,
+    /// Calls that the same process must make first, or that it made last.
+    #[serde(default)]
+    pub history: Vec<Case>,
+    /// The calls whose results the case's were compared with.
+    #[serde(default)]
+    pub compared_with: Vec<Case>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reliability {
+    pub hits: u32,
+    pub runs: u32,
+}
+
+/// What one build showed of a finding.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Evidence {
+    pub build: Build,
+    pub served_by: ServedBy,
+    pub hits: u64,
+    pub reliability: Reliability,
+    /// The end of CANN's log for the confirming run.
+    #[serde(default)]
+    pub log: String,
+}
+
+/// One cause in one operator, as users see it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: String,
+    pub operator: String,
+    pub kind: Kind,
+    pub status: Status,
+    /// Why the finding is suspect, flaky or dismissed.
+    pub reason: Option<String>,
+    pub socs: Vec<Soc>,
+    pub hits: u64,
+    /// The operator's cases up to the first hit.
+    pub first_case: u64,
+    /// When it fires, as an expression.
+    pub region: Option<String>,
+    /// The smallest case; a finding from a log has none.
+    pub case: Option<Case>,
+    /// A neighbour of `case` that behaves.
+    pub control: Option<Case>,
+    pub severity: Severity,
+    pub cause: String,
+    pub simulated: bool,
+    /// What `case` showed.
+    pub hit: Option<Hit>,
+    pub evidence: Vec<Evidence>,
+    /// Seconds since the Unix epoch.
+    pub first_seen: u64,
+    pub last_seen: u64,
+}

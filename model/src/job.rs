@@ -1,0 +1,79 @@
+//! The work that a coordinator leases to a device, and what comes back.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Case, Hit, HitSignature};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub operator: String,
+    /// The job ends early, with what it has, after this long.
+    pub time_budget: Duration,
+    pub work: Work,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Work {
+    Fuzz(FuzzWork),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FuzzWork {
+    pub seed: u64,
+    /// An operator's cases are numbered from 0 in each campaign and SoC, so that sweeps go on
+    /// from job to job.
+    pub first_index: u64,
+    pub cases: u64,
+    /// Use no saved case and no tile hint.
+    pub from_scratch: bool,
+    /// Cases that showed new behaviour.
+    pub parents: Vec<Case>,
+    /// Tile lengths that triage found, on any operator.
+    pub tile_lengths: Vec<u64>,
+    pub known_regions: Vec<KnownRegion>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KnownRegion {
+    pub finding: String,
+    pub signature: HitSignature,
+    pub region: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct JobResult {
+    pub counts: Counts,
+    pub hits: Vec<Hits>,
+    /// Each behaviour's hash with a small case that shows it.
+    pub behaviours: Vec<(u64, Case)>,
+    /// Why the operator cannot be fuzzed on this build.
+    pub pause: Option<String>,
+    /// Restarts included.
+    pub device_time: Duration,
+}
+
+/// Each case counts once, however many calls its oracles made.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub cases: u64,
+    pub accepted: u64,
+    pub refused: u64,
+    pub meant_valid: u64,
+    pub meant_valid_accepted: u64,
+}
+
+/// A job's hits of one signature that lie in one finding's region, or in none.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Hits {
+    pub finding: Option<String>,
+    pub count: u64,
+    /// The job's cases up to the first of them.
+    pub first_case: u64,
+    /// A few small ones; at least one.
+    pub samples: Vec<Hit>,
+}

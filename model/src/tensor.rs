@@ -1,0 +1,146 @@
+//! A tensor argument and the geometry of its view.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Dtype, Format, Number, limits};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Tensor {
+    pub dtype: Dtype,
+    pub shape: Vec<i64>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub format: Format,
+    /// In elements; absent for a contiguous tensor.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub strides: Option<Vec<i64>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub offset: i64,
+    /// Repeated to fill the tensor in row-major order, whatever the strides.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub values: Vec<Number>,
+    /// Without `values`, contents are pseudo-random within these bounds, both included.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub range: Option<[Number; 2]>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seed: u64,
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Tensor {
+    pub fn new(dtype: Dtype, shape: Vec<i64>) -> Self {
+        let (format, values) = (Format::Nd, Vec::new());
+        Self { dtype, shape, format, strides: None, offset: 0, values, range: None, seed: 0 }
+    }
+
+    pub fn rank(&self) -> usize {
+        self.shape.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.shape.contains(&0)
+    }
+
+    /// The element count, unless it overflows an `i64`.
+    pub fn numel(&self) -> Option<u64> {
+        if self.is_empty() {
+            return Some(0);
+        }
+        let count = self.shape.iter().try_fold(1i64, |count, &length| count.checked_mul(length))?;
+        count.try_into().ok()
+    }
+
+    /// Row-major strides of a shape. As in PyTorch, an empty axis counts as length 1.
+    pub fn contiguous_strides(shape: &[i64]) -> Vec<i64> {
+        let mut strides = vec![1i64; shape.len()];
+        for axis in (1..shape.len()).rev() {
+            strides[axis - 1] = strides[axis].saturating_mul(shape[axis].max(1));
+        }
+        strides
+    }
+
+    pub fn effective_strides(&self) -> Vec<i64> {
+        self.strides.clone().unwrap_or_else(|| Self::contiguous_strides(&self.shape))
+    }
+
+    /// Whether the elements lie in row-major order without gaps, at any offset.
+    pub fn is_contiguous(&self) -> bool {
+        let Some(strides) = &self.strides else { return true };
+        let plain = Self::contiguous_strides(&self.shape);
+        let mut axes = self.shape.iter().zip(strides).zip(plain);
+        self.is_empty() || axes.all(|((&length, &stride), plain)| length == 1 || stride == plain)
+    }
+
+    /// Whether two elements may share an address, as in an expanded view.
+    pub fn overlaps_itself(&self) -> bool {
+        let Some(strides) = self.strides.as_ref().filter(|_| !self.is_empty()) else {
+            return false;
+        };
+        let mut axes: Vec<_> = strides.iter().zip(&self.shape).filter(|axis| *axis.1 > 1).collect();
+        axes.sort_unstable();
+        let mut covered = 1i64;
+        axes.into_iter().any(|(&stride, &length)| {
+            let overlaps = stride < covered;
+            covered = covered.saturating_add(stride.saturating_mul(length - 1));
+            overlaps
+        })
+    }
+
+    /// Elements from the start of storage through the view's last, unless that overflows.
+    pub fn storage_elements(&self) -> Option<u64> {
+        let span = match &self.strides {
+            Some(strides) if !self.is_empty() => {
+                self.shape.iter().zip(strides).try_fold(1i64, |span, (&length, &stride)| {
+                    span.checked_add((length - 1).checked_mul(stride)?)
+                })?
+            }
+            _ => self.numel()?.try_into().ok()?,
+        };
+        span.checked_add(self.offset)?.try_into().ok()
+    }
+
+    pub fn storage_bytes(&self) -> Option<u64> {
+        self.dtype.bytes_of(self.storage_elements()?)
+    }
+
+    /// Calls `visit` with each element's index in storage, in row-major order.
+    /// For tensors whose storage fits in memory.
+    pub fn for_each_address(&self, mut visit: impl FnMut(usize)) {
+        fn walk(shape: &[i64], strides: &[i64], start: i64, visit: &mut impl FnMut(usize)) {
+            match shape {
+                [] => visit(start as usize),
+                [length] => (0..*length).for_each(|at| visit((start + at * strides[0]) as usize)),
+                [length, inner @ ..] => (0..*length)
+                    .for_each(|at| walk(inner, &strides[1..], start + at * strides[0], visit)),
+            }
+        }
+        if !self.is_empty() {
+            walk(&self.shape, &self.effective_strides(), self.offset, &mut visit);
+        }
+    }
+
+    /// Refuses descriptors that no framework could build: a crash on one would be the farm's fault.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        let strides = self.strides.as_deref();
+        Err(if self.dtype.bits() == 0 {
+            format!("a tensor cannot have dtype {}", self.dtype)
+        } else if self.rank() > limits::MAX_RANK {
+            format!("rank {} is past the limit of {}", self.rank(), limits::MAX_RANK)
+        } else if self.values.len() > limits::MAX_VALUES {
+            format!("{} values are past the limit of {}", self.values.len(), limits::MAX_VALUES)
+        } else if self.shape.iter().chain(strides.unwrap_or(&[])).any(|&n| n < 0) || self.offset < 0
+        {
+            "lengths, strides and the offset must not be negative".to_owned()
+        } else if strides.is_some_and(|strides| strides.len() != self.rank()) {
+            format!("`strides` needs one entry for each of the {} axes", self.rank())
+        } else if self.range.is_some_and(|[low, high]| {
+            !(0.0..f64::INFINITY).contains(&(high.as_f64() - low.as_f64()))
+        }) {
+            "`range` must be two finite numbers, the lower first".to_owned()
+        } else {
+            return Ok(());
+        })
+    }
+}
