@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Build, Case, Frame, Overrun, ServedBy, Soc};
+use crate::{Build, Case, Doubt, Frame, Overrun, ServedBy, Soc};
 
 crate::named_enum! {
     pub enum Kind as "kind" {
@@ -78,7 +78,7 @@ pub struct Hit {
     pub actual: String,
     /// Why this may be innocent. A finding stays `suspect` unless triage removes the doubt.
     #[serde(default)]
-    pub doubt: Option<String>,
+    pub doubt: Option<Doubt>,
     /// The contract's rules that the case breaks.
     #[serde(default)]
     pub broken: Vec<String>,

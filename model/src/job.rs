@@ -29,6 +29,8 @@ pub struct FuzzWork {
     pub cases: u64,
     /// Use no saved case and no tile hint.
     pub from_scratch: bool,
+    /// Saved cases, which run as they are before the generated ones.
+    pub saved: Vec<Case>,
     /// Cases that showed new behaviour.
     pub parents: Vec<Case>,
     /// Tile lengths that triage found, on any operator.
