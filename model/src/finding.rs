@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Build, Case, Doubt, Frame, Overrun, ServedBy, Soc};
+use crate::{Build, Case, Doubt, Frame, Overrun, ServedBy, Soc, Sweep};
 
 crate::named_enum! {
     pub enum Kind as "kind" {
@@ -117,6 +117,9 @@ pub struct Evidence {
     /// The end of CANN's log for the confirming run.
     #[serde(default)]
     pub log: String,
+    /// Whether enough replays on this build were clean to call the finding absent from it.
+    #[serde(default)]
+    pub clean: bool,
 }
 
 /// One cause in one operator, as users see it.
@@ -147,4 +150,21 @@ pub struct Finding {
     /// Seconds since the Unix epoch.
     pub first_seen: u64,
     pub last_seen: u64,
+    /// Further ways to set off the same cause, each shrunk, and what they showed.
+    #[serde(default)]
+    pub variants: Vec<Hit>,
+    /// The ids of the findings that were merged into this one.
+    #[serde(default)]
+    pub merged: Vec<String>,
+    /// What it shares with findings of other operators: a doubt, or a lax rule.
+    #[serde(default)]
+    pub group: Option<String>,
+    #[serde(default)]
+    pub sweep: Option<Sweep>,
+    /// The address of the public report, if it is a known issue.
+    #[serde(default)]
+    pub known_issue: Option<String>,
+    /// Whether it was seen by first-phase calls alone, with nothing launched.
+    #[serde(default)]
+    pub host_only: bool,
 }

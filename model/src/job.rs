@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Case, Hit, HitSignature};
+use crate::{Case, Hit, HitSignature, TriageResult, TriageWork};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -17,6 +17,7 @@ pub struct Job {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Work {
     Fuzz(FuzzWork),
+    Triage(Box<TriageWork>),
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -54,6 +55,7 @@ pub struct JobResult {
     pub behaviours: Vec<(u64, Case)>,
     /// Why the operator cannot be fuzzed on this build.
     pub pause: Option<String>,
+    pub triage: Option<TriageResult>,
     /// Restarts included.
     pub device_time: Duration,
 }

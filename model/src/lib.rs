@@ -14,9 +14,11 @@ pub mod limits;
 mod names;
 mod number;
 mod observation;
+mod region;
 mod signature;
 mod soc;
 mod tensor;
+mod triage;
 
 pub use build::{Build, ServedBy};
 pub use case::{Arg, Case, CaseError, Scalar, Slot};
@@ -31,6 +33,8 @@ pub use number::Number;
 pub use observation::{
     CallOptions, Depth, Ending, Frame, Observation, Overrun, Phase, TensorEffects,
 };
+pub use region::{Condition, Pattern, Sweep, Trigger};
 pub use signature::{CType, Direction, Param, Signature, SignatureError};
 pub use soc::Soc;
 pub use tensor::Tensor;
+pub use triage::{Stage, TriageResult, TriageWork};
