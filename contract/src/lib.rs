@@ -1,1 +1,25 @@
 //! Operator contracts, and the judge that gives a case its verdict.
+
+mod consequence;
+mod contract;
+mod expr;
+mod facets;
+mod judge;
+mod load;
+mod promotion;
+mod ranks;
+mod schema;
+mod shapes;
+mod validate;
+
+pub use consequence::Consequence;
+pub use contract::Contract;
+pub use expr::{EvalError, Expr, ExprError, Scope, Value};
+pub use judge::{Broken, Judgement, Verdict};
+pub use load::ContractError;
+pub use promotion::{castable, promote, promote_scalar};
+pub use ranks::Ranks;
+pub use schema::{
+    ArgSpec, Comparable, Contents, FORMAT, Facet, Origin, Reference, Relations, Rule, Spec, Tag,
+};
+pub use shapes::{ANY, broadcast};

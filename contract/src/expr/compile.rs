@@ -1,0 +1,185 @@
+//! From CEL's syntax tree to one whose functions, fields and loop variables are resolved.
+
+use std::collections::BTreeSet;
+
+use cel::common::ast::{self, LiteralValue, operators as op};
+use cel::parser::{Expression, Parser};
+
+use super::functions::{FUNCTIONS, Function};
+use super::value::Field;
+use super::{ExprError, Value, argument_name};
+
+/// Brackets, calls and conditionals inside one another.
+const MAX_NESTING: u16 = 32;
+/// Depth of the tree, which a long chain of operators adds to.
+const MAX_DEPTH: usize = 128;
+
+pub(super) enum Node {
+    Constant(Constant),
+    Name(String),
+    /// A loop variable, by its place on the stack.
+    Local(usize),
+    List(Vec<Node>),
+    Field(Box<Node>, Field),
+    Has(Box<Node>, Field),
+    Call(Function, Vec<Node>),
+    /// `||` if `decisive` is true, else `&&`.
+    Logic {
+        decisive: bool,
+        operands: Vec<Node>,
+    },
+    /// Condition, then, else.
+    Conditional(Vec<Node>),
+    /// Range, start, condition, step, result: what `all`, `exists`, `map` and `filter` expand to.
+    Fold(Vec<Node>),
+    /// A fold goes on unless this is `false`.
+    NotFalse(Box<Node>),
+}
+
+pub(super) enum Constant {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    Text(String),
+}
+
+pub(super) fn compile(text: &str) -> Result<Node, ExprError> {
+    // Each of these can add a level that the parser does not count, and it walks its tree by recursion.
+    if text.bytes().filter(|byte| b"+-*/%.[!<>=".contains(byte)).count() > 1024 {
+        return Err(ExprError("an expression has at most 1024 operators".to_owned()));
+    }
+    let parser = Parser::new().max_recursion_depth(MAX_NESTING);
+    let tree = parser.parse(text).map_err(|failure| {
+        let first = failure.errors.first();
+        ExprError(first.map_or_else(
+            || failure.to_string(),
+            |error| format!("column {}: {}", error.pos.1, error.msg),
+        ))
+    })?;
+    Compiler::default().node(&tree)
+}
+
+#[derive(Default)]
+struct Compiler<'a> {
+    locals: Vec<&'a str>,
+    depth: usize,
+}
+
+impl<'a> Compiler<'a> {
+    fn node(&mut self, tree: &'a Expression) -> Result<Node, ExprError> {
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(ExprError(format!("an expression is at most {MAX_DEPTH} levels deep")));
+        }
+        let node = match &tree.expr {
+            ast::Expr::Literal(literal) => Node::Constant(constant(literal)?),
+            ast::Expr::Ident(name) => match self.locals.iter().rposition(|local| local == name) {
+                Some(place) => Node::Local(place),
+                None => Node::Name(argument_name(name).to_owned()),
+            },
+            ast::Expr::List(list) => Node::List(self.nodes(&list.elements)?),
+            ast::Expr::Select(select) => {
+                let known = Field::ALL.iter().map(|field| field.name());
+                let unknown = |_| ExprError::unknown("field", &select.field, known);
+                let field = select.field.parse().map_err(unknown)?;
+                let operand = Box::new(self.node(&select.operand)?);
+                if select.test { Node::Has(operand, field) } else { Node::Field(operand, field) }
+            }
+            ast::Expr::Call(call) => self.call(call)?,
+            ast::Expr::Comprehension(fold) => self.fold(fold)?,
+            _ => return Err(ExprError("maps and messages are not supported".to_owned())),
+        };
+        self.depth -= 1;
+        Ok(node)
+    }
+
+    fn nodes(
+        &mut self,
+        trees: impl IntoIterator<Item = &'a Expression>,
+    ) -> Result<Vec<Node>, ExprError> {
+        trees.into_iter().map(|tree| self.node(tree)).collect()
+    }
+
+    fn call(&mut self, call: &'a ast::CallExpr) -> Result<Node, ExprError> {
+        let mut operands = self.nodes(call.target.as_deref().into_iter().chain(&call.args))?;
+        let name = call.func_name.as_str();
+        Ok(match name {
+            op::LOGICAL_AND | op::LOGICAL_OR => {
+                Node::Logic { decisive: name == op::LOGICAL_OR, operands }
+            }
+            op::CONDITIONAL => Node::Conditional(operands),
+            op::NOT_STRICTLY_FALSE => Node::NotFalse(Box::new(operands.remove(0))),
+            _ => {
+                let known = FUNCTIONS
+                    .iter()
+                    .map(|entry| entry.0)
+                    .filter(|name| name.starts_with(char::is_alphabetic));
+                let (_, arity, function) = FUNCTIONS
+                    .iter()
+                    .find(|entry| entry.0 == name)
+                    .ok_or_else(|| ExprError::unknown("function", name, known))?;
+                if !arity.contains(&operands.len()) {
+                    return Err(ExprError(format!(
+                        "`{name}` does not take {} arguments",
+                        operands.len()
+                    )));
+                }
+                Node::Call(*function, operands)
+            }
+        })
+    }
+
+    fn fold(&mut self, fold: &'a ast::ComprehensionExpr) -> Result<Node, ExprError> {
+        let mut parts = self.nodes([&fold.iter_range, &fold.accu_init])?;
+        self.locals.extend([fold.accu_var.as_str(), fold.iter_var.as_str()]);
+        parts.extend(self.nodes([&fold.loop_cond, &fold.loop_step, &fold.result])?);
+        self.locals.truncate(self.locals.len() - 2);
+        Ok(Node::Fold(parts))
+    }
+}
+
+fn constant(literal: &LiteralValue) -> Result<Constant, ExprError> {
+    Ok(match literal {
+        LiteralValue::Null => Constant::Null,
+        LiteralValue::Boolean(value) => Constant::Bool(**value),
+        LiteralValue::Int(value) => Constant::Int(**value),
+        LiteralValue::UInt(value) => {
+            i64::try_from(**value).map_or(Constant::Float(**value as f64), Constant::Int)
+        }
+        LiteralValue::Double(value) => Constant::Float(**value),
+        LiteralValue::String(value) => Constant::Text(value.inner().to_owned()),
+        LiteralValue::Bytes(_) => return Err(ExprError("bytes are not supported".to_owned())),
+    })
+}
+
+impl Constant {
+    pub(super) fn value(&self) -> Value<'_> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(value) => Value::Bool(*value),
+            Self::Int(value) => Value::Int(*value),
+            Self::Float(value) => Value::Float(*value),
+            Self::Text(text) => Value::Text(text),
+        }
+    }
+}
+
+impl Node {
+    pub(super) fn collect_names<'a>(&'a self, names: &mut BTreeSet<&'a str>) {
+        match self {
+            Self::Constant(_) | Self::Local(_) => {}
+            Self::Name(name) => {
+                names.insert(name);
+            }
+            Self::Field(inner, _) | Self::Has(inner, _) | Self::NotFalse(inner) => {
+                inner.collect_names(names)
+            }
+            Self::List(nodes)
+            | Self::Call(_, nodes)
+            | Self::Logic { operands: nodes, .. }
+            | Self::Conditional(nodes)
+            | Self::Fold(nodes) => nodes.iter().for_each(|node| node.collect_names(names)),
+        }
+    }
+}

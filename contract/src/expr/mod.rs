@@ -1,0 +1,117 @@
+//! CEL expressions over a case.
+//!
+//! The `cel` crate parses them. They are evaluated here, on the case as it lies: every generated
+//! case meets dozens of rules, too many to convert it into an interpreter's values first.
+
+mod compile;
+mod eval;
+mod functions;
+mod operators;
+mod scope;
+mod value;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+use npufuzz_model::{Arg, nearest};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use compile::Node;
+pub use scope::Scope;
+pub(crate) use scope::{BUILT_IN_NAMES, argument_name};
+pub use value::Value;
+
+const MAX_BYTES: usize = 8192;
+
+#[derive(Clone)]
+pub struct Expr(Arc<(String, Node)>);
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct ExprError(String);
+
+/// Why an expression has no value for a case. Routine on invalid cases, so it allocates nothing.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct EvalError(pub &'static str);
+
+impl Expr {
+    pub fn parse(text: &str) -> Result<Self, ExprError> {
+        if text.len() > MAX_BYTES {
+            return Err(ExprError(format!("an expression has at most {MAX_BYTES} bytes")));
+        }
+        Ok(Self(Arc::new((text.to_owned(), compile::compile(text)?))))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0.0
+    }
+
+    pub fn eval<'a>(&'a self, scope: &Scope<'a>) -> Result<Value<'a>, EvalError> {
+        eval::eval(&self.0.1, scope)
+    }
+
+    /// Whether the expression is true; one that has no value for the case is not.
+    pub fn holds(&self, scope: &Scope<'_>) -> bool {
+        matches!(self.eval(scope), Ok(Value::Bool(true)))
+    }
+
+    /// The arguments, named sizes and built-in names that it reads.
+    pub fn names(&self) -> BTreeSet<&str> {
+        let mut names = BTreeSet::new();
+        self.0.1.collect_names(&mut names);
+        names
+    }
+
+    /// Refuses a name that is neither built in nor in `known`.
+    pub fn check_names(&self, known: &[&str]) -> Result<(), ExprError> {
+        let is_known = |name: &&str| BUILT_IN_NAMES.contains(name) || known.contains(name);
+        match self.names().into_iter().find(|name| !is_known(name)) {
+            Some(name) => Err(ExprError::unknown("name", name, known.iter().copied())),
+            None => Ok(()),
+        }
+    }
+
+    /// How an expression spells a parameter: a reserved word gets a trailing `_`.
+    pub fn spelling(parameter: &str) -> String {
+        let suffix = if scope::RESERVED.contains(&parameter) { "_" } else { "" };
+        format!("{parameter}{suffix}")
+    }
+}
+
+impl ExprError {
+    fn unknown<'a>(what: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let hint = nearest(name, known).map(|meant| format!("; did you mean `{meant}`?"));
+        Self(format!("unknown {what} `{name}`{}", hint.unwrap_or_default()))
+    }
+}
+
+impl PartialEq for Expr {
+    fn eq(&self, other: &Self) -> bool {
+        self.text() == other.text()
+    }
+}
+
+impl fmt::Debug for Expr {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.text().fmt(formatter)
+    }
+}
+
+impl Serialize for Expr {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.text())
+    }
+}
+
+/// A string is an expression; a number, a boolean or an array stands for itself.
+impl<'de> Deserialize<'de> for Expr {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match Arg::deserialize(deserializer)? {
+            Arg::Text(text) => text,
+            literal => serde_json::to_string(&literal).map_err(de::Error::custom)?,
+        };
+        Self::parse(&text).map_err(de::Error::custom)
+    }
+}

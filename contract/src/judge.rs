@@ -1,0 +1,127 @@
+//! The verdict on a case.
+
+use npufuzz_model::{Case, Soc};
+
+use crate::facets::{self, Check};
+use crate::{ArgSpec, Consequence, Contents, Contract, EvalError, Facet, Rule, Scope};
+
+npufuzz_model::named_enum! {
+    pub enum Verdict as "verdict" {
+        Valid = "valid",
+        Invalid = "invalid",
+        Unspecified = "unspecified",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    /// In the order of the signature, then the free rules.
+    pub broken: Vec<Broken>,
+    /// Every rule was evaluated and holds, on a SoC that the page does not exclude. Under a
+    /// complete contract the call is then valid; under another it uses only what is promised.
+    pub fits: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Broken {
+    pub id: String,
+    pub consequence: Consequence,
+    /// In the page.
+    pub line: Option<u32>,
+    /// Both are absent for a free rule.
+    pub param: Option<usize>,
+    pub facet: Option<Facet>,
+}
+
+impl Judgement {
+    pub fn is_undefined(&self) -> bool {
+        self.broken.iter().any(|rule| rule.consequence == Consequence::Undefined)
+    }
+
+    /// The broken rules for which the call must be refused.
+    pub fn rejected(&self) -> impl Iterator<Item = &Broken> {
+        self.broken.iter().filter(|rule| rule.consequence.is_rejected())
+    }
+}
+
+impl Contract {
+    /// For a case that conforms to the signature. Sizes may be any: no tensor is filled.
+    pub fn judge(&self, case: &Case, soc: Soc) -> Judgement {
+        let scope = self.scope(case, soc);
+        let (mut broken, mut all_evaluated) = (Vec::<Broken>::new(), true);
+        for (param, (name, arg)) in case.args.iter().enumerate().take(self.args.len()) {
+            let mut guards =
+                self.variants(param).iter().filter_map(|variant| variant.when.as_ref());
+            // Which facets apply is unknown, so none of them can be held against the call.
+            if guards.any(|when| when.eval(&scope).is_err()) && *arg != npufuzz_model::Arg::Null {
+                all_evaluated = false;
+                continue;
+            }
+            let facets = self.facets(param, &scope);
+            let ctype = self.signature.params[param].ctype;
+            facets::check(&facets, ctype, arg, &scope, &mut |facet, check| {
+                let consequence = match check {
+                    Check::Holds => return,
+                    Check::Unknown => return all_evaluated = false,
+                    Check::Unpromised => Consequence::Unspecified,
+                    Check::Broken => self.consequence(&facets, facet),
+                };
+                let same =
+                    |rule: &&mut Broken| (rule.param, rule.facet) == (Some(param), Some(facet));
+                match broken.iter_mut().find(same) {
+                    Some(rule) if consequence.is_rejected() => rule.consequence = consequence,
+                    Some(_) => {}
+                    None => broken.push(Broken {
+                        id: format!("{name}-{facet}"),
+                        consequence,
+                        line: facets.lines.get(&facet).copied().or(facets.line),
+                        param: Some(param),
+                        facet: Some(facet),
+                    }),
+                }
+            });
+        }
+        for (id, rule) in &self.spec.rules {
+            match holds(rule, &scope) {
+                Ok(true) => {}
+                Ok(false) => {
+                    let (id, consequence, line) = (id.clone(), rule.otherwise, rule.line);
+                    broken.push(Broken { id, consequence, line, param: None, facet: None });
+                }
+                Err(_) => all_evaluated = false,
+            }
+        }
+        let fits = broken.is_empty() && all_evaluated && self.supports(soc) != Some(false);
+        let verdict = if broken.iter().any(|rule| rule.consequence.is_rejected()) {
+            Verdict::Invalid
+        } else if fits && self.spec.complete && self.supports(soc).is_some() {
+            Verdict::Valid
+        } else {
+            Verdict::Unspecified
+        };
+        Judgement { verdict, broken, fits }
+    }
+
+    /// What follows from breaking a facet of an argument with these facets.
+    pub fn consequence(&self, facets: &ArgSpec, facet: Facet) -> Consequence {
+        let stated = facets.otherwise.get(&facet).or(self.spec.otherwise.get(&facet)).copied();
+        match facet {
+            Facet::Contents => match stated.filter(|stated| !stated.is_rejected()) {
+                Some(stated) => stated,
+                None if facets.contents == Some(Contents::Index) => Consequence::Undefined,
+                None => Consequence::Unspecified,
+            },
+            // Pages call these unsupported far more often than they promise a refusal.
+            Facet::Empty | Facet::Strided | Facet::Absent => {
+                stated.unwrap_or(Consequence::Unspecified)
+            }
+            _ => stated.unwrap_or(Consequence::Rejected(None)),
+        }
+    }
+}
+
+fn holds(rule: &Rule, scope: &Scope<'_>) -> Result<bool, EvalError> {
+    let applies = rule.when.as_ref().map_or(Ok(true), |when| when.eval(scope)?.bool())?;
+    Ok(!applies || rule.holds.eval(scope)?.bool()?)
+}

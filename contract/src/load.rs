@@ -1,0 +1,186 @@
+//! From TOML text to a contract, with the families that it builds on.
+
+use std::collections::BTreeMap;
+
+use sha2::{Digest, Sha256};
+use toml::de::DeTable;
+use toml::{Table, Value};
+
+use crate::validate::{self, Problem};
+use crate::{Contract, FORMAT, Spec};
+
+const MAX_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{file}:{line}: {problem}")]
+pub struct ContractError {
+    pub file: String,
+    pub line: usize,
+    pub problem: String,
+}
+
+impl Contract {
+    /// For a contract that names no family. `file` is for error messages.
+    pub fn parse(file: &str, text: &str) -> Result<Self, ContractError> {
+        Self::parse_with_families(file, text, &|_| None)
+    }
+
+    /// `family` gives the text of a family by its name.
+    pub fn parse_with_families(
+        file: &str,
+        text: &str,
+        family: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Self, ContractError> {
+        let source = Source { file, text };
+        if text.len() > MAX_BYTES {
+            return Err(source.error(0, format!("a contract has at most {MAX_BYTES} bytes")));
+        }
+        let mut spec: Spec =
+            source.read().map_err(|error| source.newer_format().unwrap_or(error))?;
+        if spec.format > FORMAT {
+            return Err(source.locate(newer_format(spec.format.into())));
+        }
+        if !spec.families.is_empty() {
+            spec = source.merged(&spec, family)?;
+        }
+        Self::build(spec).map_err(|problem| source.locate(problem))
+    }
+
+    /// Checks a contract that a program put together.
+    pub fn from_spec(spec: Spec) -> Result<Self, String> {
+        Self::build(spec).map_err(|problem| problem.to_string())
+    }
+
+    fn build(mut spec: Spec) -> Result<Self, Problem> {
+        spec.format = FORMAT;
+        let signature = validate::signature(&spec)?;
+        let text = toml::to_string(&spec).map_err(|error| Problem::at(&[], error))?;
+        let own_facets = |name: &String| {
+            let facets = spec.args.get(name).cloned().unwrap_or_default();
+            crate::ArgSpec { variants: Vec::new(), ..facets }
+        };
+        let mut contract = Self {
+            hash: hex::encode(&Sha256::digest(&text)[..16]),
+            text,
+            example: validate::example(&spec, &signature)?,
+            args: signature.params.iter().map(|param| own_facets(&param.name)).collect(),
+            build_order: Vec::new(),
+            signature,
+            spec,
+        };
+        validate::references(&contract)?;
+        contract.build_order = contract.order_by_dependency();
+        Ok(contract)
+    }
+
+    fn order_by_dependency(&self) -> Vec<usize> {
+        let reads = |name: &String| -> Vec<usize> {
+            let recipes = self.spec.args.get(name).map(|spec| spec.recipes()).unwrap_or_default();
+            recipes.into_iter().flat_map(|recipe| self.params_of(recipe)).collect()
+        };
+        let reads: Vec<_> = self.signature.params.iter().map(|param| reads(&param.name)).collect();
+        let (mut waiting, mut order) = (Vec::from_iter(0..reads.len()), Vec::new());
+        while !waiting.is_empty() {
+            let ready = |&param: &usize| {
+                reads[param].iter().all(|read| *read == param || order.contains(read))
+            };
+            let next = waiting.iter().position(ready).unwrap_or(0);
+            order.push(waiting.remove(next));
+        }
+        order
+    }
+}
+
+struct Source<'a> {
+    file: &'a str,
+    text: &'a str,
+}
+
+impl Source<'_> {
+    fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, ContractError> {
+        toml::from_str(self.text).map_err(|error| {
+            self.error(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
+        })
+    }
+
+    /// A later format has keys that this one lacks; its number explains them.
+    fn newer_format(&self) -> Option<ContractError> {
+        let format = self.read::<Table>().ok()?.get("format")?.as_integer()?;
+        (format > FORMAT.into()).then(|| self.locate(newer_format(format)))
+    }
+
+    fn merged(
+        &self,
+        own: &Spec,
+        family: &dyn Fn(&str) -> Option<String>,
+    ) -> Result<Spec, ContractError> {
+        let mut merged = Table::new();
+        for (name, renames) in &own.families {
+            let unknown =
+                || self.locate(Problem::at(&["families", name], "there is no such family"));
+            let text = rename(&family(name).ok_or_else(unknown)?, renames);
+            let source = Source { file: &format!("families/{name}.toml"), text: &text };
+            if !source.read::<Spec>()?.families.is_empty() {
+                return Err(
+                    source.locate(Problem::at(&["families"], "a family builds on no other"))
+                );
+            }
+            merge(&mut merged, source.read()?);
+        }
+        merge(&mut merged, self.read()?);
+        merged.remove("families");
+        merged.try_into().map_err(|error| self.locate(Problem::at(&["families"], error)))
+    }
+
+    /// At the deepest key of the problem's path that this file has.
+    fn locate(&self, problem: Problem) -> ContractError {
+        let document = DeTable::parse(self.text).ok();
+        let (mut table, mut offset) = (document.as_ref().map(|document| document.get_ref()), 0);
+        for key in &problem.path {
+            let Some((key, value)) = table.and_then(|table| table.get_key_value(key.as_str()))
+            else {
+                break;
+            };
+            (table, offset) = (value.get_ref().as_table(), key.span().start);
+        }
+        let quoted = problem.quote.as_ref().and_then(|quote| self.text[offset..].find(quote));
+        self.error(offset + quoted.unwrap_or(0), problem.to_string())
+    }
+
+    fn error(&self, offset: usize, problem: String) -> ContractError {
+        let line = 1 + self.text.bytes().take(offset).filter(|&byte| byte == b'\n').count();
+        ContractError { file: self.file.to_owned(), line, problem }
+    }
+}
+
+fn newer_format(format: i64) -> Problem {
+    Problem::at(
+        &["format"],
+        format!("this npufuzz reads format {FORMAT}, not {format}; upgrade it"),
+    )
+}
+
+/// Tables merge key by key and variants add up; any other value replaces the earlier one.
+fn merge(base: &mut Table, over: Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(base)), Value::Table(over)) => merge(base, over),
+            (Some(Value::Array(base)), Value::Array(over)) if key == "variants" => {
+                base.extend(over)
+            }
+            (_, value) => {
+                base.insert(key, value);
+            }
+        }
+    }
+}
+
+/// Replaces whole words.
+fn rename(text: &str, renames: &BTreeMap<String, String>) -> String {
+    let ends_word = |letter: char| !letter.is_alphanumeric() && letter != '_';
+    let pieces = text.split_inclusive(ends_word).flat_map(|piece| {
+        let (word, end) = piece.split_at(piece.trim_end_matches(ends_word).len());
+        [renames.get(word).map_or(word, String::as_str), end]
+    });
+    pieces.collect()
+}
