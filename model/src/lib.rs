@@ -17,6 +17,7 @@ mod observation;
 mod region;
 mod signature;
 mod soc;
+mod status;
 mod tensor;
 mod triage;
 
@@ -36,5 +37,6 @@ pub use observation::{
 pub use region::{Condition, Pattern, Sweep, Trigger};
 pub use signature::{CType, Direction, Param, Signature, SignatureError};
 pub use soc::Soc;
+pub use status::{Fault, StatusClass};
 pub use tensor::Tensor;
 pub use triage::{Stage, TriageResult, TriageWork};

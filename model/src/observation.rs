@@ -9,7 +9,8 @@ use crate::Slot;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallOptions {
     pub depth: Depth,
-    /// Selects the bytes of guards, outputs and workspace. Two values differ in every byte.
+    /// Selects the bytes of guards, outputs and workspace. An even and an odd value differ in
+    /// every byte; as floats, both read as NaN or as huge.
     pub poison: u8,
     pub poison_workspace: bool,
     /// Return the contents of outputs and of inputs that are updated in place.
