@@ -1,6 +1,6 @@
 //! The verdict on a case.
 
-use npufuzz_model::{Case, Soc};
+use npufuzz_model::{Arg, Case, Soc};
 
 use crate::facets::{self, Check};
 use crate::{ArgSpec, Consequence, Contents, Contract, EvalError, Facet, Rule, Scope};
@@ -35,6 +35,10 @@ pub struct Broken {
 }
 
 impl Judgement {
+    pub fn broken_ids(&self) -> Vec<String> {
+        self.broken.iter().map(|rule| rule.id.clone()).collect()
+    }
+
     pub fn is_undefined(&self) -> bool {
         self.broken.iter().any(|rule| rule.consequence == Consequence::Undefined)
     }
@@ -54,7 +58,7 @@ impl Contract {
             let mut guards =
                 self.variants(param).iter().filter_map(|variant| variant.when.as_ref());
             // Which facets apply is unknown, so none of them can be held against the call.
-            if guards.any(|when| when.eval(&scope).is_err()) && *arg != npufuzz_model::Arg::Null {
+            if guards.any(|when| when.eval(&scope).is_err()) && *arg != Arg::Null {
                 all_evaluated = false;
                 continue;
             }

@@ -6,7 +6,7 @@ use npufuzz_model::{Case, Soc};
 use super::{EvalError, Expr, Value};
 use crate::ANY;
 
-pub(crate) const BUILT_IN_NAMES: [&str; 4] = ["soc", "deterministic", "i", "ANY"];
+pub(crate) const BUILT_IN_NAMES: [&str; 5] = ["soc", "deterministic", "broken", "i", "ANY"];
 
 /// Words that CEL keeps for itself and C allows as names.
 pub(super) const RESERVED: [&str; 11] = [
@@ -34,17 +34,23 @@ pub struct Scope<'a> {
     case: &'a Case,
     soc: Soc,
     lets: Option<&'a IndexMap<String, Expr>>,
+    broken: Option<&'a [String]>,
     member: usize,
 }
 
 impl<'a> Scope<'a> {
     /// Without a contract's named sizes.
     pub fn new(case: &'a Case, soc: Soc) -> Self {
-        Self { case, soc, lets: None, member: 0 }
+        Self { case, soc, lets: None, broken: None, member: 0 }
     }
 
     pub(crate) fn with_lets(self, lets: &'a IndexMap<String, Expr>) -> Self {
         Self { lets: Some(lets), ..self }
+    }
+
+    /// Binds `broken` to the ids of the rules that the case breaks, for regions and suppressions.
+    pub fn with_broken(self, ids: &'a [String]) -> Self {
+        Self { broken: Some(ids), ..self }
     }
 
     /// The scope in which `i` is this position in a list.
@@ -64,6 +70,10 @@ impl<'a> Scope<'a> {
         match name {
             "soc" => Ok(Value::Text(self.soc.name())),
             "deterministic" => Ok(Value::Bool(self.case.deterministic)),
+            "broken" => {
+                let ids = self.broken.ok_or(EvalError("the case has not been judged"))?;
+                Ok(ids.iter().map(|id| Value::Text(id)).collect())
+            }
             "i" => Ok(Value::Int(self.member as i64)),
             "ANY" => Ok(Value::Int(ANY)),
             _ => Err(EvalError("the case has no argument of that name")),

@@ -34,7 +34,8 @@ npufuzz_model::named_enum! {
         Values = "values",
         Min = "min",
         Max = "max",
-        Finite = "finite",
+        HasNan = "has_nan",
+        HasInf = "has_inf",
         Value = "value",
     }
 }
@@ -147,7 +148,8 @@ fn tensor_field(tensor: &Tensor, field: Field) -> Result<Value<'_>, EvalError> {
         Field::Values => contents().collect(),
         Field::Min => extreme(Ordering::Less)?,
         Field::Max => extreme(Ordering::Greater)?,
-        Field::Finite => Value::Bool(contents().all(|number| number.as_f64().is_finite())),
+        Field::HasNan => Value::Bool(contents().any(|number| number.as_f64().is_nan())),
+        Field::HasInf => Value::Bool(contents().any(|number| number.as_f64().is_infinite())),
         Field::Value => return Err(EvalError("a tensor has `values`, not `value`")),
     })
 }
