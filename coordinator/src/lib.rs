@@ -1,1 +1,3 @@
 //! Campaigns, scheduling, findings, storage, metrics and web pages.
+
+pub mod findings;

@@ -168,3 +168,10 @@ pub struct Finding {
     #[serde(default)]
     pub host_only: bool,
 }
+
+impl Evidence {
+    /// Whether the build has the finding, by a fuzzed case or by a replay.
+    pub fn shown(&self) -> bool {
+        self.hits > 0 || self.reliability.hits > 0
+    }
+}

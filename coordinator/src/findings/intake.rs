@@ -1,0 +1,157 @@
+//! Folding hits into entries.
+
+use npufuzz_model::{Hit, HitSignature, Hits, Soc};
+use sha2::{Digest, Sha256};
+
+use super::entry::{Entry, Sighting, Source};
+use super::{Ledger, Origin};
+
+/// Hits that wait for an entry's triage to end.
+const MAX_WAITING: usize = 8;
+/// Past this many entries, each further one in a bucket needs twice as many unexplained hits.
+const FREE_ENTRIES: usize = 8;
+const MAX_BUCKET_ENTRIES: usize = 24;
+/// Bounds the buckets of an operator whose causes are not stable, such as random stack frames.
+const MAX_KIND_ENTRIES: usize = 96;
+
+impl Ledger {
+    /// Takes a fuzz job's hits; `cases_before` counts the operator's cases before that job.
+    pub fn record(&mut self, origin: &Origin, cases_before: u64, hits: Vec<Hits>) {
+        self.meet(&origin.site.build);
+        for group in hits {
+            let mut left = group.count;
+            for (remaining, hit) in (1..=group.samples.len() as u64).rev().zip(group.samples) {
+                let count = left.div_ceil(remaining);
+                left -= count;
+                let sighting = Sighting::new(origin, hit, count, cases_before + group.first_case);
+                let named = group.finding.as_ref().and_then(|id| self.entries.get(id));
+                match named.filter(|entry| may_explain(entry, &sighting.hit)) {
+                    Some(entry) => self.edit_tally(&entry.id.clone(), |t| t.count(&sighting)),
+                    None => self.place(sighting),
+                }
+            }
+        }
+    }
+
+    /// Takes `count` reports of one cause from a log, and gives the id of their finding. The hit's
+    /// case is ignored; its doubt, if any, makes the finding suspect.
+    pub fn record_log(&mut self, hit: Hit, count: u64, soc: Option<Soc>, now: u64) -> String {
+        let known = self.bucket(&hit.signature).find(|entry| entry.source == Source::Log);
+        let id = known.map(|entry| entry.id.clone()).unwrap_or_else(|| {
+            let mut entry = self.new_entry(hit, Source::Log);
+            (entry.soc, entry.tally.first_seen) = (soc, now);
+            let id = entry.id.clone();
+            self.insert(entry);
+            id
+        });
+        self.edit_tally(&id, |tally| (tally.hits, tally.last_seen) = (tally.hits + count, now));
+        id
+    }
+
+    /// Counts a hit for the entry whose region holds it, or else sees to its triage.
+    pub(super) fn place(&mut self, sighting: Sighting) {
+        let hit = &sighting.hit;
+        let bucket: Vec<_> = self
+            .bucket(&hit.signature)
+            .filter(|entry| entry.source != Source::Log && may_explain(entry, hit))
+            .collect();
+        if let Some(entry) = bucket.iter().find(|entry| entry.contains(hit)) {
+            return self.edit_tally(&entry.id.clone(), |tally| tally.count(&sighting));
+        }
+        if let Some(entry) = bucket.iter().find(|entry| entry.next.is_some()) {
+            return self.wait_for(&entry.id.clone(), sighting);
+        }
+        let provisional = bucket.iter().any(|entry| !entry.never_repeated());
+        match self.overflow(&bucket, hit) {
+            None => self.open(&sighting, provisional),
+            Some(id) => self.edit_tally(&id, |tally| {
+                tally.count(&sighting);
+                tally.unexplained += sighting.count;
+            }),
+        }
+    }
+
+    /// The entry that must take a hit because no further one may be opened for it yet.
+    fn overflow(&self, bucket: &[&Entry], hit: &Hit) -> Option<String> {
+        let of_kind = self.entries_of(&hit.signature.operator);
+        let of_kind: Vec<_> = of_kind.filter(|entry| entry.kind() == hit.signature.kind).collect();
+        let unexplained: u64 = bucket.iter().map(|entry| entry.tally.unexplained).sum();
+        let full = of_kind.len() >= MAX_KIND_ENTRIES
+            || bucket.len() >= MAX_BUCKET_ENTRIES
+            || bucket.len().checked_sub(FREE_ENTRIES).is_some_and(|past| unexplained < 4 << past);
+        bucket.first().or(of_kind.first()).filter(|_| full).map(|entry| entry.id.clone())
+    }
+
+    /// Keeps the first few hits, which date a second cause best, and counts the rest.
+    fn wait_for(&mut self, id: &str, sighting: Sighting) {
+        let entry = &self.entries[id];
+        let known = |hit: &Hit| hit.case == sighting.hit.case;
+        let keep = entry.waiting.len() < MAX_WAITING
+            && !known(&entry.hit)
+            && !entry.waiting.iter().any(|waiting| known(&waiting.hit));
+        self.edit_tally(id, |tally| tally.count(&sighting));
+        if keep {
+            self.edit(id, |entry| entry.waiting.push(sighting));
+        }
+    }
+
+    /// Places the hits that waited for an entry, now that its region is known.
+    pub(super) fn release_waiting(&mut self, id: &str) {
+        let mut waiting = Vec::new();
+        self.edit(id, |entry| {
+            waiting = std::mem::take(&mut entry.waiting);
+            waiting.retain(|sighting| entry.trigger.is_some() && !entry.contains(&sighting.hit));
+            for sighting in &waiting {
+                entry.tally.hits = entry.tally.hits.saturating_sub(sighting.count);
+                let evidence = entry.tally.evidence_for(&sighting.build, &sighting.served_by);
+                evidence.hits = evidence.hits.saturating_sub(sighting.count);
+            }
+        });
+        waiting.into_iter().for_each(|sighting| self.place(sighting));
+    }
+
+    fn open(&mut self, sighting: &Sighting, provisional: bool) {
+        let mut entry = self.new_entry(sighting.hit.clone(), sighting.source);
+        entry.soc = Some(sighting.build.soc);
+        entry.contract.clone_from(&sighting.contract);
+        entry.provisional = provisional;
+        entry.tally.count(sighting);
+        self.insert(entry);
+    }
+
+    fn new_entry(&self, hit: Hit, source: Source) -> Entry {
+        // From the signature, so that other stores mostly give a finding the same id.
+        let HitSignature { operator, kind, cause } = &hit.signature;
+        let id =
+            |n: u64| hex::encode(&Sha256::digest(format!("{operator} {kind} {cause} {n}"))[..4]);
+        let unused = (0..).map(id).find(|id| !self.entries.contains_key(id)).unwrap_or_default();
+        Entry::new(unused, self.next_serial, hit, source)
+    }
+
+    fn bucket<'a>(&'a self, signature: &'a HitSignature) -> impl Iterator<Item = &'a Entry> {
+        self.entries_of(&signature.operator).filter(move |entry| entry.hit.signature == *signature)
+    }
+}
+
+/// A hit that nothing excuses must not vanish into a finding that may be innocent.
+fn may_explain(entry: &Entry, hit: &Hit) -> bool {
+    entry.obsolete.is_none()
+        && entry.operator() == hit.signature.operator
+        && (hit.doubt.is_some() || !entry.is_doubted())
+}
+
+impl Sighting {
+    pub fn new(origin: &Origin, hit: Hit, count: u64, first_case: u64) -> Self {
+        Self {
+            hit,
+            count,
+            first_case,
+            build: origin.site.build.clone(),
+            served_by: origin.served_by.clone(),
+            device: origin.site.device.clone(),
+            source: if origin.site.host_only { Source::HostOnly } else { Source::Device },
+            contract: origin.contract.to_owned(),
+            time: origin.now,
+        }
+    }
+}

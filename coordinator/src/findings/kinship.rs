@@ -1,0 +1,152 @@
+//! Whether two mapped hits of one operator have one cause.
+//!
+//! Most bugs need one or two oddities, such as a length just short of a tile or an empty tensor,
+//! on some code path. Two triggers describe one cause when their oddities are alike, whichever
+//! dtype, rank or mode leads there.
+
+use npufuzz_model::{Condition, Kind, Pattern, Trigger};
+
+use super::entry::Entry;
+
+/// Periods up to this are alignments; longer ones are tiles.
+const LONGEST_ALIGNMENT: u64 = 256;
+
+/// With `strict`, numbers must be equal and a shared rule is not enough.
+pub(super) fn same_cause(left: &Entry, right: &Entry, strict: bool) -> bool {
+    let (Some(left_trigger), Some(right_trigger)) = (&left.trigger, &right.trigger) else {
+        return false;
+    };
+    let pair = Pair {
+        entries: [left, right],
+        triggers: [left_trigger, right_trigger],
+        strict: strict || left.is_doubted() != right.is_doubted(),
+    };
+    if left.kind() == right.kind() { pair.are_variants() } else { pair.are_effects() }
+}
+
+struct Pair<'a> {
+    entries: [&'a Entry; 2],
+    triggers: [&'a Trigger; 2],
+    strict: bool,
+}
+
+impl Pair<'_> {
+    fn are_variants(&self) -> bool {
+        let [left, right] = self.triggers.map(oddities);
+        let inside = self.inside();
+        if inside == [true; 2] && self.entries[0].is_doubted() == self.entries[1].is_doubted()
+            || !self.strict && self.concerns_a_check() && self.share_a_rule()
+            || !self.strict && self.same_bucket() && inside.contains(&true)
+        {
+            return true;
+        }
+        if !left.is_empty() && !right.is_empty() {
+            return self.oddities_alike();
+        }
+        // With no oddity on one side, only the same choices, or a failed description, tie them.
+        let vague = left.iter().chain(&right).all(|c| c.pattern == Pattern::LengthWithin);
+        let [left, right] = self.triggers.map(choices);
+        let nested = left.iter().all(|term| right.contains(term))
+            || right.iter().all(|term| left.contains(term));
+        let both_choose = !left.is_empty() && !right.is_empty() && !self.concerns_a_check();
+        !self.strict && vague && nested && (self.same_bucket() || both_choose)
+    }
+
+    /// One cause shows as several kinds only in the same calls.
+    fn are_effects(&self) -> bool {
+        let [left, right] = self.entries;
+        if ![left, right].iter().all(|entry| can_have_effects(entry.kind())) {
+            return false;
+        }
+        let inside = self.inside();
+        if let Some(lax) = self.entries.iter().position(|e| e.kind() == Kind::InvalidAccepted) {
+            return inside[1 - lax] && self.share_a_rule();
+        }
+        let odd = self.triggers.iter().all(|trigger| !oddities(trigger).is_empty());
+        left.is_doubted() == right.is_doubted()
+            && (inside == [true; 2] || inside.contains(&true) && odd && self.oddities_alike())
+    }
+
+    /// For each, whether its case lies in the other's region. A partial one may be far too wide.
+    fn inside(&self) -> [bool; 2] {
+        [0, 1].map(|at| {
+            !self.triggers[1 - at].partial && self.entries[1 - at].contains(&self.entries[at].hit)
+        })
+    }
+
+    fn same_bucket(&self) -> bool {
+        self.entries[0].hit.signature == self.entries[1].hit.signature
+    }
+
+    fn concerns_a_check(&self) -> bool {
+        self.entries.iter().all(|e| matches!(e.kind(), Kind::InvalidAccepted | Kind::WrongCode))
+    }
+
+    fn share_a_rule(&self) -> bool {
+        let [left, right] = self.entries.map(|entry| &entry.hit.broken);
+        left.iter().any(|rule| right.contains(rule))
+    }
+
+    fn oddities_alike(&self) -> bool {
+        let [left, right] = self.triggers.map(oddities);
+        let unmatched = |these: &[&Condition], those: &[&Condition]| {
+            let matched = |this: &Condition| those.iter().any(|that| self.alike(this, that));
+            these.iter().filter(|c| !matched(c) && c.pattern != Pattern::LengthWithin).count()
+        };
+        let any_alike = left.iter().any(|this| right.iter().any(|that| self.alike(this, that)));
+        let same_number = left.iter().any(|this| {
+            matches!(this.pattern, Pattern::Periodic(LONGEST_ALIGNMENT..) | Pattern::LengthFrom(_))
+                && right.iter().any(|that| this.pattern == that.pattern)
+        });
+        let partial = self.triggers.iter().any(|trigger| trigger.partial);
+        let extras_are_incidental = !self.strict && (same_number || partial);
+        match (unmatched(&left, &right), unmatched(&right, &left)) {
+            (0, 0) => any_alike,
+            (0, _) | (_, 0) => any_alike && extras_are_incidental,
+            _ => false,
+        }
+    }
+
+    fn alike(&self, this: &Condition, that: &Condition) -> bool {
+        use Pattern::*;
+        let same_term = this.term == that.term;
+        if self.strict {
+            let has_number = matches!(this.pattern, Periodic(_) | LengthFrom(_));
+            return this.pattern == that.pattern && (same_term || has_number);
+        }
+        // A limit in bytes is another number of elements for each dtype.
+        let near = |a: u64, b: u64| a.max(b) <= a.min(b).saturating_mul(4);
+        match (&this.pattern, &that.pattern) {
+            (&Periodic(a), &Periodic(b)) => {
+                near(a, b) || same_term && (a > LONGEST_ALIGNMENT) == (b > LONGEST_ALIGNMENT)
+            }
+            (&LengthFrom(a), &LengthFrom(b)) => same_term || near(a, b),
+            (LengthWithin, LengthWithin | Periodic(_) | LengthFrom(_))
+            | (Periodic(_) | LengthFrom(_), LengthWithin) => true,
+            (a, b) if a != b => false,
+            (Empty | RankZero, _) if self.concerns_a_check() => true,
+            (Empty | RankZero | Null | View | Contents, _) if self.same_bucket() => true,
+            _ => argument(&this.term) == argument(&that.term),
+        }
+    }
+}
+
+fn oddities(trigger: &Trigger) -> Vec<&Condition> {
+    trigger.conditions.iter().filter(|condition| !is_choice(condition)).collect()
+}
+
+fn choices(trigger: &Trigger) -> Vec<&str> {
+    trigger.conditions.iter().filter(|c| is_choice(c)).map(|c| c.term.as_str()).collect()
+}
+
+fn is_choice(condition: &Condition) -> bool {
+    matches!(condition.pattern, Pattern::Path | Pattern::Breaks(_))
+}
+
+fn argument(term: &str) -> &str {
+    term.split(['.', '[']).next().unwrap_or(term)
+}
+
+fn can_have_effects(kind: Kind) -> bool {
+    !matches!(kind, Kind::ValidRejected | Kind::WrongCode)
+}

@@ -1,0 +1,163 @@
+//! Following findings from build to build, and from one version of a contract to the next.
+
+use npufuzz_contract::{Contract, Verdict};
+use npufuzz_model::{Build, Evidence, Kind, Reliability, Soc, Stage};
+use serde::{Deserialize, Serialize};
+
+use super::Ledger;
+use super::entry::{Entry, Source};
+
+/// The chance of calling a finding fixed that is only hiding.
+const RISK: f64 = 0.001;
+const CLEAN_RUNS: std::ops::RangeInclusive<u32> = 3..=1000;
+
+/// The ids of all builds, in the order in which they appeared.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Builds(Vec<String>);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Fate<'a> {
+    Open,
+    Fixed(&'a Evidence),
+    Regressed(&'a Evidence),
+}
+
+impl Ledger {
+    /// Judges an operator's findings again if its contract has changed: they are dismissed if it
+    /// no longer objects to them, and triaged anew otherwise.
+    pub fn rejudge(&mut self, contract: &Contract) {
+        let stale = self.entries_of(&contract.signature.operator).filter(|entry| {
+            entry.source != Source::Log && entry.contract != contract.hash() && !entry.provisional
+        });
+        for id in stale.map(|entry| entry.id.clone()).collect::<Vec<_>>() {
+            self.edit(&id, |entry| {
+                entry.obsolete = objection_lost(entry, contract);
+                entry.advance(entry.obsolete.is_none().then_some(Stage::Confirm));
+                if entry.obsolete.is_some() {
+                    entry.contract = contract.hash().to_owned();
+                }
+            });
+        }
+    }
+}
+
+fn objection_lost(entry: &Entry, contract: &Contract) -> Option<String> {
+    let mut case = entry.hit.case.clone();
+    if let Err(error) = contract.signature.conform(&mut case) {
+        return Some(format!("its case does not fit the changed contract: {error}"));
+    }
+    let verdict = contract.judge(&case, entry.soc?).verdict;
+    let needed = match entry.kind() {
+        Kind::InvalidAccepted | Kind::WrongCode => Verdict::Invalid,
+        // An incomplete contract holds the page to its word without calling a case valid.
+        Kind::ValidRejected if verdict == Verdict::Invalid => Verdict::Valid,
+        _ => verdict,
+    };
+    (verdict != needed).then(|| format!("the changed contract judges its case {verdict}"))
+}
+
+pub(super) fn clean_runs_needed(reliability: Reliability) -> u32 {
+    // The rule of succession: a few hits in as many runs do not make a certainty.
+    let chance = f64::from(reliability.hits + 1) / f64::from(reliability.runs + 2);
+    let runs = (RISK.ln() / (1.0 - chance).ln()).ceil() as u32;
+    runs.clamp(*CLEAN_RUNS.start(), *CLEAN_RUNS.end())
+}
+
+impl Builds {
+    /// Whether the build is new.
+    pub fn add(&mut self, build: &Build) -> bool {
+        let new = !self.0.contains(&build.id);
+        self.0.extend(new.then(|| build.id.clone()));
+        new
+    }
+
+    /// Later builds are greater: by CANN release, and within one by when they appeared.
+    fn age(&self, build: &Build) -> (Vec<u32>, usize) {
+        let version = build.cann_version.as_deref().unwrap_or_default();
+        let release = version.split(['.', '-', '+']).map_while(|part| part.parse().ok()).collect();
+        (release, self.0.iter().position(|id| *id == build.id).unwrap_or(usize::MAX))
+    }
+
+    /// Whether an entry should be replayed on a build.
+    pub fn wants(&self, entry: &Entry, build: &Build) -> bool {
+        let evidence = &entry.tally.evidence;
+        let settled = |e: &Evidence| e.build.id == build.id && (e.shown() || e.clean);
+        let tried = entry.next.is_some() || entry.reliability.runs > 0;
+        let listed = entry.merged_into.is_some() || !entry.provisional;
+        let open = entry.dismissed.is_none() && entry.obsolete.is_none() && !entry.never_repeated();
+        if !tried || !listed || !open || evidence.iter().any(settled) {
+            return false;
+        }
+        match shown_on(evidence, build.soc).map(|shown| self.age(&shown.build)).min() {
+            Some(first) => first < self.age(build),
+            None => entry.next.is_none(),
+        }
+    }
+
+    /// Whether a SoC has shown it, and no later build of that SoC is clean.
+    pub fn is_open(&self, evidence: &[Evidence], soc: Soc) -> bool {
+        matches!(self.fate_on(&[evidence], soc), Some(Fate::Open | Fate::Regressed(_)))
+    }
+
+    /// What has become of a finding, from the evidence of each of its variants.
+    pub fn fate<'a>(&self, variants: &[&'a [Evidence]]) -> Fate<'a> {
+        let fate_on = |&soc: &Soc| Some((soc, self.fate_on(variants, soc)?));
+        let fates: Vec<_> = Soc::ALL.iter().filter_map(fate_on).collect();
+        if let Some((_, fate)) = fates.iter().find(|(_, fate)| matches!(fate, Fate::Regressed(_))) {
+            return *fate;
+        }
+        let fixes = fates.iter().filter_map(|(_, fate)| match fate {
+            Fate::Fixed(fix) => Some(*fix),
+            _ => None,
+        });
+        let Some(fix) = fixes.max_by_key(|fix| self.age(&fix.build)) else { return Fate::Open };
+        let mut open = fates.iter().filter(|(_, fate)| *fate == Fate::Open);
+        if open.all(|(soc, _)| self.is_latecomer(variants, *soc, fix)) {
+            Fate::Fixed(fix)
+        } else {
+            Fate::Open
+        }
+    }
+
+    /// Whether a SoC appeared only after the fix, with packages that are known to predate it.
+    fn is_latecomer(&self, variants: &[&[Evidence]], soc: Soc, fix: &Evidence) -> bool {
+        let all = || variants.iter().copied().flatten();
+        let same_packages = |a: &Evidence, b: &Evidence| {
+            a.build.cann_version == b.build.cann_version && a.served_by == b.served_by
+        };
+        shown_on(all(), soc).all(|late| {
+            self.age(&late.build).1 > self.age(&fix.build).1
+                && shown_on(all(), fix.build.soc).any(|old| same_packages(old, late))
+        })
+    }
+
+    /// `None` if the SoC has never shown it.
+    fn fate_on<'a>(&self, variants: &[&'a [Evidence]], soc: Soc) -> Option<Fate<'a>> {
+        let all = || variants.iter().copied().flatten();
+        let last = shown_on(all(), soc).max_by_key(|shown| self.age(&shown.build))?;
+        let fixes_all = |fix: &&Evidence| {
+            let age = self.age(&fix.build);
+            let mut older = variants
+                .iter()
+                .filter(|variant| shown_on(**variant, soc).any(|e| self.age(&e.build) < age))
+                .peekable();
+            let clean = |e: &Evidence| e.clean && e.build.id == fix.build.id;
+            older.peek().is_some() && older.all(|variant| variant.iter().any(clean))
+        };
+        let mut fixes: Vec<_> =
+            all().filter(|e| e.clean && e.build.soc == soc).filter(fixes_all).collect();
+        fixes.sort_by_key(|fix| self.age(&fix.build));
+        Some(match fixes.iter().find(|fix| self.age(&fix.build) > self.age(&last.build)) {
+            Some(fix) => Fate::Fixed(fix),
+            None if fixes.is_empty() => Fate::Open,
+            None => Fate::Regressed(last),
+        })
+    }
+}
+
+fn shown_on<'a>(
+    evidence: impl IntoIterator<Item = &'a Evidence>,
+    soc: Soc,
+) -> impl Iterator<Item = &'a Evidence> {
+    evidence.into_iter().filter(move |evidence| evidence.build.soc == soc && evidence.shown())
+}

@@ -1,0 +1,176 @@
+//! What the result of a triage job changes.
+
+use npufuzz_model::{Case, Doubt, Hit, Reliability, Stage, TriageResult};
+
+use super::entry::{Entry, Sighting};
+use super::kinship::same_cause;
+use super::life_cycle::clean_runs_needed;
+use super::queue::MAX_ATTEMPTS;
+use super::{Ledger, Origin};
+
+impl Ledger {
+    /// Takes a triage job's result. One that comes twice, or for a past stage, changes nothing.
+    pub fn apply(&mut self, origin: &Origin, mut result: TriageResult) {
+        self.meet(&origin.site.build);
+        let id = &result.finding.clone();
+        let Some(entry) = self.entries.get(id) else { return };
+        if result.stage != Stage::Replay && entry.next != Some(result.stage) {
+            return;
+        }
+        if let Some(hit) = &mut result.hit {
+            // An entry stays in its bucket, wherever shrinking leads.
+            hit.signature.clone_from(&entry.hit.signature);
+        }
+        let informative = match result.stage {
+            Stage::Confirm | Stage::Replay => result.reliability.runs > 0,
+            Stage::Shrink => result.hit.is_some(),
+            Stage::Map => result.trigger.is_some(),
+        };
+        if !informative {
+            return self.came_to_nothing(id, result.stage);
+        }
+        self.queue.release(id);
+        match result.stage {
+            Stage::Confirm => self.confirmed(id, origin, result),
+            Stage::Replay => self.replayed(id, origin, result),
+            Stage::Shrink => self.edit(id, |entry| {
+                keep_log(entry, origin, &mut result);
+                keep_case(entry, result.hit, result.control);
+                entry.advance(Some(Stage::Map));
+            }),
+            Stage::Map => self.mapped(id, result),
+        }
+    }
+
+    fn confirmed(&mut self, id: &str, origin: &Origin, mut result: TriageResult) {
+        if let Some(culprit) = result.culprit.take() {
+            return self.blame(id, origin, culprit);
+        }
+        let mut retry = false;
+        self.edit(id, |entry| {
+            if result.hit.is_none() && entry.contract != origin.contract {
+                entry.obsolete = Some("it does not show under the changed contract".to_owned());
+            }
+            origin.contract.clone_into(&mut entry.contract);
+            entry.tried_elsewhere |= !entry.tally.devices.contains(&origin.site.device);
+            (entry.reliability, entry.needs_history) = (result.reliability, result.needs_history);
+            entry.tally.evidence_for(&origin.site.build, origin.served_by).reliability =
+                result.reliability;
+            keep_log(entry, origin, &mut result);
+            if let Some(hit) = result.hit {
+                (entry.hit, entry.control) = (hit, result.control);
+                entry.advance(Some(Stage::Shrink));
+            } else if entry.obsolete.is_none() && entry.attempts + 1 < MAX_ATTEMPTS {
+                // Another hit of the bucket may repeat where this one did not.
+                if let Some(sighting) = entry.waiting.pop() {
+                    (entry.hit, entry.attempts, retry) = (sighting.hit, entry.attempts + 1, true);
+                }
+            }
+        });
+        if !retry && self.entries[id].next == Some(Stage::Confirm) {
+            self.conclude(id);
+        }
+    }
+
+    /// Moves a bystander's hit to the earlier call that caused it.
+    fn blame(&mut self, id: &str, origin: &Origin, culprit: Case) {
+        let victim = &self.entries[id];
+        let mut hit = Hit { case: culprit, history: Vec::new(), ..victim.hit.clone() };
+        hit.signature.operator.clone_from(&hit.case.operator);
+        hit.signature.cause = "a later call fails".to_owned();
+        hit.doubt = Some(Doubt::Other(
+            "the call itself passes, but calls that follow it in the same process fail".to_owned(),
+        ));
+        hit.compared_with = vec![victim.hit.case.clone()];
+        let (signature, first_case) = (hit.signature.clone(), victim.tally.first_case);
+        self.edit(id, |entry| {
+            (entry.provisional, entry.reliability) = (true, Reliability { hits: 0, runs: 1 });
+            entry.waiting.clear();
+            entry.advance(None);
+        });
+        self.place(Sighting::new(origin, hit, 1, first_case));
+        let blamed = self.entries_of(&signature.operator).find(|e| e.hit.signature == signature);
+        if let Some(blamed) = blamed.map(|entry| entry.id.clone()) {
+            // Its case shows nothing alone, and has been tried with its victims.
+            self.edit(&blamed, |entry| entry.advance(None));
+        }
+    }
+
+    fn replayed(&mut self, id: &str, origin: &Origin, mut result: TriageResult) {
+        self.edit(id, |entry| {
+            let needed = clean_runs_needed(entry.reliability);
+            let evidence = entry.tally.evidence_for(&origin.site.build, origin.served_by);
+            evidence.reliability.hits += result.reliability.hits;
+            evidence.reliability.runs += result.reliability.runs;
+            evidence.clean |= !evidence.shown() && evidence.reliability.runs >= needed;
+            if result.reliability.hits > 0 {
+                entry.tally.last_seen = origin.now;
+            }
+            keep_log(entry, origin, &mut result);
+        });
+    }
+
+    fn mapped(&mut self, id: &str, result: TriageResult) {
+        let mut again = false;
+        self.edit(id, |entry| {
+            keep_case(entry, result.hit, result.control);
+            let partial = result.trigger.as_ref().is_some_and(|trigger| trigger.partial);
+            (entry.trigger, entry.sweep) = (result.trigger, result.sweep);
+            // One more try, with twice the time, when all else is done.
+            again = partial && entry.attempts == 0;
+            entry.attempts += 1;
+        });
+        if again { self.merge_relatives(id) } else { self.conclude(id) }
+    }
+
+    /// Ends an entry's triage, with whatever is known by now.
+    pub(super) fn conclude(&mut self, id: &str) {
+        self.edit(id, |entry| entry.advance(None));
+        self.merge_relatives(id);
+        // Without a region nothing tells it from the older entries of its bucket.
+        self.edit(id, |entry| entry.provisional &= entry.trigger.is_none());
+        self.release_waiting(id);
+    }
+
+    fn merge_relatives(&mut self, id: &str) {
+        let entry = &self.entries[id];
+        let free = |entry: &Entry| !entry.placed_by_user && entry.obsolete.is_none();
+        let related = |other: &&Entry| {
+            let dismissed = self.family(other).root().dismissed.is_some();
+            other.id != id && free(entry) && free(other) && same_cause(entry, other, dismissed)
+        };
+        let relatives = self.entries_of(entry.operator()).filter(related).chain([entry]);
+        let mut roots: Vec<_> = relatives.map(|entry| self.family(entry).root()).collect();
+        // A listed id may have been quoted or filed, and a dismissal must outlast the merge.
+        roots.sort_by_key(|root| (root.dismissed.is_none(), root.provisional, root.serial));
+        let roots: Vec<_> = roots.into_iter().map(|root| root.id.clone()).collect();
+        for absorbed in roots.iter().filter(|root| **root != roots[0]) {
+            self.absorb(absorbed, &roots[0]);
+        }
+    }
+
+    /// Makes a root and its family members of another root's.
+    pub(super) fn absorb(&mut self, absorbed: &str, root: &str) {
+        let members = self.family(&self.entries[absorbed]).ids();
+        for member in members {
+            self.edit(&member, |entry| entry.merged_into = Some(root.to_owned()));
+        }
+    }
+}
+
+/// A control belongs to the case that it is a neighbour of, so the two are replaced together.
+fn keep_case(entry: &mut Entry, hit: Option<Hit>, control: Option<Case>) {
+    let Some(hit) = hit else { return };
+    if control.is_some() || entry.control.is_none() {
+        (entry.hit, entry.control) = (hit, control);
+    } else if hit.case == entry.hit.case {
+        entry.hit = hit;
+    }
+}
+
+fn keep_log(entry: &mut Entry, origin: &Origin, result: &mut TriageResult) {
+    if !result.log.is_empty() {
+        entry.tally.evidence_for(&origin.site.build, origin.served_by).log =
+            std::mem::take(&mut result.log);
+    }
+}

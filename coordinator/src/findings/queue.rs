@@ -1,0 +1,198 @@
+//! Which triage job a device gets next.
+
+use std::collections::{BTreeSet, HashMap};
+use std::time::Duration;
+
+use npufuzz_model::{Build, Job, Severity, Stage, TriageWork, Work};
+
+use super::entry::{Entry, Source};
+use super::life_cycle::{Builds, clean_runs_needed};
+use super::{Ledger, Site};
+
+/// A stage that comes to nothing this often is given up.
+pub(super) const MAX_ATTEMPTS: u32 = 3;
+
+/// What is left to do. Nothing here is stored: it follows from the entries.
+#[derive(Default)]
+pub(super) struct Queue {
+    stages: BTreeSet<(Priority, String)>,
+    priorities: HashMap<String, Priority>,
+    /// By build id.
+    replays: HashMap<String, Replays>,
+    /// The entries that a device works on, with the build if that is a replay.
+    leased: HashMap<String, Option<String>>,
+}
+
+struct Replays {
+    build: Build,
+    owed: BTreeSet<String>,
+    /// By entry, the replays that came to nothing.
+    attempts: HashMap<String, u32>,
+}
+
+/// The least goes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Priority {
+    stage: Stage,
+    attempts: u32,
+    doubted: bool,
+    provisional: bool,
+    severity: Severity,
+    serial: u64,
+}
+
+impl Ledger {
+    /// Leases the most urgent job that `site` can do. `online` are all devices that take jobs, and
+    /// `runnable` says whether an operator can run on `site`.
+    pub fn next_job(
+        &mut self,
+        site: &Site,
+        online: &[Site],
+        runnable: impl Fn(&str) -> bool,
+    ) -> Option<Job> {
+        self.meet(&site.build);
+        self.list_replays(&site.build);
+        let suits = |(entry, stage): &(&Entry, Stage)| {
+            let better_elsewhere = *stage == Stage::Confirm
+                && entry.attempts == 0
+                && entry.tally.devices == [site.device.as_str()]
+                && online
+                    .iter()
+                    .any(|other| other.device != site.device && can_triage(other, entry));
+            !self.queue.leased.contains_key(&entry.id)
+                && !better_elsewhere
+                && runnable(entry.operator())
+        };
+        let (entry, stage) = self.open_work(site).find(suits)?;
+        let (id, job) = (entry.id.clone(), self.job(entry, stage, site));
+        self.queue.leased.insert(id, (stage == Stage::Replay).then(|| site.build.id.clone()));
+        Some(job)
+    }
+
+    /// Whether any of these devices has, or could get, a job.
+    pub fn has_work(&self, online: &[Site], runnable: impl Fn(&str) -> bool) -> bool {
+        let has_work = |site: &Site| {
+            let unlisted = !self.queue.replays.contains_key(&site.build.id);
+            let owed =
+                |entry: &&Entry| can_run(site, entry) && self.builds.wants(entry, &site.build);
+            let unlisted = unlisted.then(|| self.entries.values().filter(owed));
+            let listed = self.open_work(site).map(|(entry, _)| entry);
+            listed.chain(unlisted.into_iter().flatten()).any(|entry| runnable(entry.operator()))
+        };
+        online.iter().any(has_work)
+    }
+
+    /// Takes back a job that gave no result.
+    pub fn work_lost(&mut self, work: &TriageWork) {
+        self.came_to_nothing(&work.finding, work.stage);
+    }
+
+    pub(super) fn came_to_nothing(&mut self, id: &str, stage: Stage) {
+        if let Some(Some(build)) = self.queue.leased.remove(id)
+            && let Some(replays) = self.queue.replays.get_mut(&build)
+        {
+            *replays.attempts.entry(id.to_owned()).or_default() += 1;
+            self.edit_tally(id, |_| ());
+        } else if let Some(entry) = self.entries.get(id).filter(|entry| entry.next == Some(stage)) {
+            if entry.attempts + 1 < MAX_ATTEMPTS {
+                self.edit(id, |entry| entry.attempts += 1);
+            } else {
+                self.conclude(id);
+            }
+        }
+    }
+
+    /// The work that `site` could do, the most urgent first.
+    fn open_work<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = (&'a Entry, Stage)> {
+        let stages = move |wanted: fn(Stage) -> bool| {
+            let queued =
+                self.queue.stages.iter().filter(move |(priority, _)| wanted(priority.stage));
+            let queued = queued.map(|(priority, id)| (&self.entries[id], priority.stage));
+            queued.filter(|(entry, _)| can_triage(site, entry))
+        };
+        let owed = self.queue.replays.get(&site.build.id).into_iter().flat_map(|list| &list.owed);
+        let replays = owed.map(|id| &self.entries[id]).filter(|entry| can_run(site, entry));
+        stages(|stage| stage < Stage::Replay)
+            .chain(replays.map(|entry| (entry, Stage::Replay)))
+            .chain(stages(|stage| stage > Stage::Replay))
+    }
+
+    fn list_replays(&mut self, build: &Build) {
+        self.queue.replays.entry(build.id.clone()).or_insert_with(|| {
+            let wanted = self.entries.values().filter(|entry| self.builds.wants(entry, build));
+            let owed = wanted.map(|entry| entry.id.clone()).collect();
+            Replays { build: build.clone(), owed, attempts: HashMap::new() }
+        });
+    }
+
+    fn job(&self, entry: &Entry, stage: Stage, site: &Site) -> Job {
+        let mut known_regions = self.known_regions(entry.operator(), site.build.soc);
+        known_regions.retain(|region| region.finding != entry.id);
+        let waiting = entry.waiting.iter().filter(|_| stage == Stage::Map);
+        let mut hit = entry.hit.clone();
+        if stage != Stage::Confirm && !entry.needs_history {
+            hit.history.clear();
+        }
+        let work = TriageWork {
+            finding: entry.id.clone(),
+            stage,
+            hit,
+            reliability: entry.reliability,
+            related: waiting.map(|sighting| sighting.hit.clone()).collect(),
+            known_regions,
+            runs: clean_runs_needed(entry.reliability),
+        };
+        Job {
+            operator: entry.operator().to_owned(),
+            time_budget: time_budget(stage, site.timeout) * (1 + entry.attempts),
+            work: Work::Triage(work.into()),
+        }
+    }
+}
+
+/// Most stages end long before this; it leaves room for the time-outs of a hang.
+fn time_budget(stage: Stage, timeout: Duration) -> Duration {
+    let timeouts = if matches!(stage, Stage::Confirm | Stage::Replay) { 3 } else { 1 };
+    Duration::from_secs(5) + timeout * timeouts
+}
+
+/// A device that launches nothing would find a kernel's bug fixed.
+fn can_run(site: &Site, entry: &Entry) -> bool {
+    site.host_only == (entry.source == Source::HostOnly)
+}
+
+fn can_triage(site: &Site, entry: &Entry) -> bool {
+    can_run(site, entry) && entry.tally.shown_on(&site.build)
+}
+
+impl Queue {
+    pub fn update(&mut self, entry: &Entry, builds: &Builds) {
+        if let Some(priority) = self.priorities.remove(&entry.id) {
+            self.stages.remove(&(priority, entry.id.clone()));
+        }
+        if let Some(stage) = entry.next {
+            let priority = Priority {
+                stage,
+                attempts: entry.attempts,
+                doubted: entry.hit.doubt.as_ref().is_some_and(|doubt| !doubt.liftable()),
+                provisional: entry.provisional,
+                severity: entry.hit.severity,
+                serial: entry.serial,
+            };
+            self.priorities.insert(entry.id.clone(), priority);
+            self.stages.insert((priority, entry.id.clone()));
+        }
+        for replays in self.replays.values_mut() {
+            let given_up = replays.attempts.get(&entry.id).is_some_and(|&n| n >= MAX_ATTEMPTS);
+            if !given_up && builds.wants(entry, &replays.build) {
+                replays.owed.insert(entry.id.clone());
+            } else {
+                replays.owed.remove(&entry.id);
+            }
+        }
+    }
+
+    pub fn release(&mut self, id: &str) {
+        self.leased.remove(id);
+    }
+}
