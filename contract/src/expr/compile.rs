@@ -9,10 +9,8 @@ use super::functions::{FUNCTIONS, Function};
 use super::value::Field;
 use super::{ExprError, Value, argument_name};
 
-/// Brackets, calls and conditionals inside one another.
-const MAX_NESTING: u16 = 32;
-/// Depth of the tree, which a long chain of operators adds to.
-const MAX_DEPTH: usize = 128;
+/// Depth of the syntax tree, which also bounds the recursion here and in evaluation.
+const MAX_NESTING: u16 = 48;
 
 pub(super) enum Node {
     Constant(Constant),
@@ -45,10 +43,6 @@ pub(super) enum Constant {
 }
 
 pub(super) fn compile(text: &str) -> Result<Node, ExprError> {
-    // Each of these can add a level that the parser does not count, and it walks its tree by recursion.
-    if text.bytes().filter(|byte| b"+-*/%.[!<>=".contains(byte)).count() > 1024 {
-        return Err(ExprError("an expression has at most 1024 operators".to_owned()));
-    }
     let parser = Parser::new().max_recursion_depth(MAX_NESTING);
     let tree = parser.parse(text).map_err(|failure| {
         let first = failure.errors.first();
@@ -63,16 +57,11 @@ pub(super) fn compile(text: &str) -> Result<Node, ExprError> {
 #[derive(Default)]
 struct Compiler<'a> {
     locals: Vec<&'a str>,
-    depth: usize,
 }
 
 impl<'a> Compiler<'a> {
     fn node(&mut self, tree: &'a Expression) -> Result<Node, ExprError> {
-        self.depth += 1;
-        if self.depth > MAX_DEPTH {
-            return Err(ExprError(format!("an expression is at most {MAX_DEPTH} levels deep")));
-        }
-        let node = match &tree.expr {
+        Ok(match &tree.expr {
             ast::Expr::Literal(literal) => Node::Constant(constant(literal)?),
             ast::Expr::Ident(name) => match self.locals.iter().rposition(|local| local == name) {
                 Some(place) => Node::Local(place),
@@ -89,9 +78,7 @@ impl<'a> Compiler<'a> {
             ast::Expr::Call(call) => self.call(call)?,
             ast::Expr::Comprehension(fold) => self.fold(fold)?,
             _ => return Err(ExprError("maps and messages are not supported".to_owned())),
-        };
-        self.depth -= 1;
-        Ok(node)
+        })
     }
 
     fn nodes(

@@ -1,0 +1,3 @@
+mod expressions;
+mod judging;
+mod loading;
