@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Build, Case, Doubt, Frame, Overrun, ServedBy, Soc, Sweep};
+use crate::{Build, Case, Depth, Doubt, Frame, Number, Overrun, ServedBy, Slot, Soc, Sweep};
 
 crate::named_enum! {
     pub enum Kind as "kind" {
@@ -99,6 +99,36 @@ pub struct Hit {
     /// The calls whose results the case's were compared with.
     #[serde(default)]
     pub compared_with: Vec<Case>,
+    #[serde(default)]
+    pub mismatch: Option<Mismatch>,
+    /// How far the call went, where that was not to a launch.
+    #[serde(default)]
+    pub stopped_at: Option<Depth>,
+}
+
+/// The element at which two results differ most.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Mismatch {
+    pub slot: Slot,
+    /// In row-major order; a complex element counts as two.
+    pub element: u64,
+    pub actual: Number,
+    pub expected: Number,
+    /// The largest absolute difference that would have passed.
+    pub tolerance: f64,
+    pub against: Against,
+}
+
+/// Where an expected value comes from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Against {
+    /// An element of the same output of one of `Hit::compared_with`.
+    Call { index: usize, element: u64 },
+    /// The same call again, perhaps over another poison.
+    Rerun,
+    /// A reference, another SoC, or the call with the executor cache off.
+    Known,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

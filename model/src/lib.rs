@@ -26,7 +26,9 @@ pub use case::{Arg, Case, CaseError, Scalar, Slot};
 pub use contents::{PATTERN_LENGTH, pattern_fraction};
 pub use doubt::Doubt;
 pub use dtype::Dtype;
-pub use finding::{Evidence, Finding, Hit, HitSignature, Kind, Reliability, Severity, Status};
+pub use finding::{
+    Against, Evidence, Finding, Hit, HitSignature, Kind, Mismatch, Reliability, Severity, Status,
+};
 pub use format::Format;
 pub use job::{Counts, FuzzWork, Hits, Job, JobResult, KnownRegion, Work};
 pub use names::{UnknownName, nearest};
