@@ -53,7 +53,7 @@ pub struct TriageResult {
     /// From `Confirm`: the hit needs the calls of its `history` before it.
     #[serde(default)]
     pub needs_history: bool,
-    /// From `Confirm`: an earlier call of another operator, after which any call fails like this.
+    /// From `Confirm`: an earlier call, after which any call fails like this.
     #[serde(default)]
     pub culprit: Option<Case>,
     #[serde(default)]

@@ -7,6 +7,8 @@ use npufuzz_model::{
 };
 use serde::{Deserialize, Serialize};
 
+/// The cause of an entry whose case passes, and makes the calls after it fail.
+pub(super) const HARMS_LATER_CALLS: &str = "later calls fail";
 const MAX_EVIDENCE: usize = 32;
 const MAX_DEVICES: usize = 2;
 
@@ -127,6 +129,13 @@ impl Entry {
     /// Whether triage ran its case and never saw the hit again.
     pub fn never_repeated(&self) -> bool {
         self.reliability.runs > 0 && self.reliability.hits == 0
+    }
+
+    /// Whether its case has shown the hit with no call before or after it.
+    pub fn shows_alone(&self) -> bool {
+        !self.never_repeated()
+            && !self.needs_history
+            && self.hit.signature.cause != HARMS_LATER_CALLS
     }
 
     pub fn advance(&mut self, next: Option<Stage>) {

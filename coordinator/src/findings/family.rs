@@ -2,7 +2,7 @@
 
 use npufuzz_model::{Build, Doubt, Evidence, Finding, Kind, Reliability, Stage, Status, Trigger};
 
-use super::entry::{Entry, Source};
+use super::entry::{Entry, HARMS_LATER_CALLS, Source};
 use super::life_cycle::Fate;
 use super::{Ledger, known_issues};
 
@@ -138,6 +138,9 @@ impl<'a> Family<'a> {
         let (status, reason) = match &lead.hit.doubt {
             Some(doubt) if !untried => (Status::Suspect, doubt.to_string()),
             _ if runs == 0 || self.may_be_a_twin(lead) => return (Status::New, None),
+            _ if lead.hit.signature.cause == HARMS_LATER_CALLS => {
+                (Status::Flaky, "it passes, and other calls then fail in that process".to_owned())
+            }
             _ if lead.needs_history => {
                 let calls = lead.hit.history.len();
                 (Status::Flaky, format!("it needs earlier calls in the same process: {calls}"))

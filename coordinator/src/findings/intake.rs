@@ -1,6 +1,6 @@
 //! Folding hits into entries.
 
-use npufuzz_model::{Hit, HitSignature, Hits, Soc};
+use npufuzz_model::{Hit, HitSignature, Hits, Soc, Stage};
 use sha2::{Digest, Sha256};
 
 use super::entry::{Entry, Sighting, Source};
@@ -8,6 +8,8 @@ use super::{Ledger, Origin};
 
 /// Hits that wait for an entry's triage to end.
 const MAX_WAITING: usize = 8;
+/// Hits that do not repeat are tried again when their count doubles, or grows by this.
+const RETRY_HITS: u64 = 64;
 /// Past this many entries, each further one in a bucket needs twice as many unexplained hits.
 const FREE_ENTRIES: usize = 8;
 const MAX_BUCKET_ENTRIES: usize = 24;
@@ -40,9 +42,7 @@ impl Ledger {
         let id = known.map(|entry| entry.id.clone()).unwrap_or_else(|| {
             let mut entry = self.new_entry(hit, Source::Log);
             (entry.soc, entry.tally.first_seen) = (soc, now);
-            let id = entry.id.clone();
-            self.insert(entry);
-            id
+            self.insert(entry)
         });
         self.edit_tally(&id, |tally| (tally.hits, tally.last_seen) = (tally.hits + count, now));
         id
@@ -61,9 +61,12 @@ impl Ledger {
         if let Some(entry) = bucket.iter().find(|entry| entry.next.is_some()) {
             return self.wait_for(&entry.id.clone(), sighting);
         }
-        let provisional = bucket.iter().any(|entry| !entry.never_repeated());
+        if let Some(entry) = bucket.iter().find(|entry| !entry.shows_alone()) {
+            return self.try_again(&entry.id.clone(), sighting);
+        }
+        let provisional = !bucket.is_empty();
         match self.overflow(&bucket, hit) {
-            None => self.open(&sighting, provisional),
+            None => drop(self.open(&sighting, provisional)),
             Some(id) => self.edit_tally(&id, |tally| {
                 tally.count(&sighting);
                 tally.unexplained += sighting.count;
@@ -95,6 +98,19 @@ impl Ledger {
         }
     }
 
+    /// Counts a hit like one that did not repeat, and now and then tries whether this one does.
+    fn try_again(&mut self, id: &str, sighting: Sighting) {
+        let round = |hits: u64| (hits.checked_ilog2(), hits / RETRY_HITS);
+        let hits = self.entries[id].tally.hits;
+        self.edit_tally(id, |tally| tally.count(&sighting));
+        if round(hits) != round(hits + sighting.count) {
+            self.edit(id, |entry| {
+                entry.hit = sighting.hit;
+                entry.advance(Some(Stage::Confirm));
+            });
+        }
+    }
+
     /// Places the hits that waited for an entry, now that its region is known.
     pub(super) fn release_waiting(&mut self, id: &str) {
         let mut waiting = Vec::new();
@@ -110,13 +126,13 @@ impl Ledger {
         waiting.into_iter().for_each(|sighting| self.place(sighting));
     }
 
-    fn open(&mut self, sighting: &Sighting, provisional: bool) {
+    pub(super) fn open(&mut self, sighting: &Sighting, provisional: bool) -> String {
         let mut entry = self.new_entry(sighting.hit.clone(), sighting.source);
         entry.soc = Some(sighting.build.soc);
         entry.contract.clone_from(&sighting.contract);
         entry.provisional = provisional;
         entry.tally.count(sighting);
-        self.insert(entry);
+        self.insert(entry)
     }
 
     fn new_entry(&self, hit: Hit, source: Source) -> Entry {
@@ -128,7 +144,10 @@ impl Ledger {
         Entry::new(unused, self.next_serial, hit, source)
     }
 
-    fn bucket<'a>(&'a self, signature: &'a HitSignature) -> impl Iterator<Item = &'a Entry> {
+    pub(super) fn bucket<'a>(
+        &'a self,
+        signature: &'a HitSignature,
+    ) -> impl Iterator<Item = &'a Entry> {
         self.entries_of(&signature.operator).filter(move |entry| entry.hit.signature == *signature)
     }
 }

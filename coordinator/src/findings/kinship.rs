@@ -19,7 +19,7 @@ pub(super) fn same_cause(left: &Entry, right: &Entry, strict: bool) -> bool {
     let pair = Pair {
         entries: [left, right],
         triggers: [left_trigger, right_trigger],
-        strict: strict || left.is_doubted() != right.is_doubted(),
+        strict: strict || left.is_doubted() != right.is_doubted() || left.kind() != right.kind(),
     };
     if left.kind() == right.kind() { pair.are_variants() } else { pair.are_effects() }
 }
@@ -78,6 +78,11 @@ impl Pair<'_> {
         self.entries[0].hit.signature == self.entries[1].hit.signature
     }
 
+    /// A stack says far more than the name of a kernel does.
+    fn same_crash_site(&self) -> bool {
+        self.same_bucket() && self.entries[0].kind() == Kind::HostCrash
+    }
+
     fn concerns_a_check(&self) -> bool {
         self.entries.iter().all(|e| matches!(e.kind(), Kind::InvalidAccepted | Kind::WrongCode))
     }
@@ -100,6 +105,9 @@ impl Pair<'_> {
         });
         let partial = self.triggers.iter().any(|trigger| trigger.partial);
         let extras_are_incidental = !self.strict && (same_number || partial);
+        if any_alike && !self.strict && self.same_crash_site() {
+            return true;
+        }
         match (unmatched(&left, &right), unmatched(&right, &left)) {
             (0, 0) => any_alike,
             (0, _) | (_, 0) => any_alike && extras_are_incidental,

@@ -84,7 +84,7 @@ impl Builds {
         let settled = |e: &Evidence| e.build.id == build.id && (e.shown() || e.clean);
         let tried = entry.next.is_some() || entry.reliability.runs > 0;
         let listed = entry.merged_into.is_some() || !entry.provisional;
-        let open = entry.dismissed.is_none() && entry.obsolete.is_none() && !entry.never_repeated();
+        let open = entry.dismissed.is_none() && entry.obsolete.is_none() && entry.shows_alone();
         if !tried || !listed || !open || evidence.iter().any(settled) {
             return false;
         }

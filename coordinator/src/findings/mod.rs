@@ -171,12 +171,13 @@ impl Ledger {
         roots.map(|root| self.family(root))
     }
 
-    fn insert(&mut self, entry: Entry) {
+    fn insert(&mut self, entry: Entry) -> String {
         let id = entry.id.clone();
         self.next_serial = self.next_serial.max(entry.serial + 1);
         self.by_operator.entry(entry.operator().to_owned()).or_default().push(id.clone());
         self.entries.insert(id.clone(), entry);
         self.edit(&id, |_| ());
+        id
     }
 
     /// The one way to change an entry, which keeps the queue and the store in step with it.

@@ -1,8 +1,8 @@
 //! What the result of a triage job changes.
 
-use npufuzz_model::{Case, Doubt, Hit, Reliability, Stage, TriageResult};
+use npufuzz_model::{Case, Hit, Reliability, Stage, TriageResult};
 
-use super::entry::{Entry, Sighting};
+use super::entry::{Entry, HARMS_LATER_CALLS, Sighting};
 use super::kinship::same_cause;
 use super::life_cycle::clean_runs_needed;
 use super::queue::MAX_ATTEMPTS;
@@ -44,7 +44,7 @@ impl Ledger {
 
     fn confirmed(&mut self, id: &str, origin: &Origin, mut result: TriageResult) {
         if let Some(culprit) = result.culprit.take() {
-            return self.blame(id, origin, culprit);
+            return self.blame(id, origin, culprit, result.reliability);
         }
         let mut retry = false;
         self.edit(id, |entry| {
@@ -59,7 +59,8 @@ impl Ledger {
             keep_log(entry, origin, &mut result);
             if let Some(hit) = result.hit {
                 (entry.hit, entry.control) = (hit, result.control);
-                entry.advance(Some(Stage::Shrink));
+                // Varying a case that needs a history would cost a restart each time.
+                entry.advance((!entry.needs_history).then_some(Stage::Shrink));
             } else if entry.obsolete.is_none() && entry.attempts + 1 < MAX_ATTEMPTS {
                 // Another hit of the bucket may repeat where this one did not.
                 if let Some(sighting) = entry.waiting.pop() {
@@ -67,32 +68,32 @@ impl Ledger {
                 }
             }
         });
-        if !retry && self.entries[id].next == Some(Stage::Confirm) {
+        if !retry && self.entries[id].next != Some(Stage::Shrink) {
             self.conclude(id);
         }
     }
 
     /// Moves a bystander's hit to the earlier call that caused it.
-    fn blame(&mut self, id: &str, origin: &Origin, culprit: Case) {
+    fn blame(&mut self, id: &str, origin: &Origin, culprit: Case, reliability: Reliability) {
         let victim = &self.entries[id];
-        let mut hit = Hit { case: culprit, history: Vec::new(), ..victim.hit.clone() };
+        let (compared_with, history) = (vec![victim.hit.case.clone()], Vec::new());
+        let mut hit = Hit { case: culprit, history, compared_with, ..victim.hit.clone() };
         hit.signature.operator.clone_from(&hit.case.operator);
-        hit.signature.cause = "a later call fails".to_owned();
-        hit.doubt = Some(Doubt::Other(
-            "the call itself passes, but calls that follow it in the same process fail".to_owned(),
-        ));
-        hit.compared_with = vec![victim.hit.case.clone()];
-        let (signature, first_case) = (hit.signature.clone(), victim.tally.first_case);
+        hit.signature.cause = HARMS_LATER_CALLS.to_owned();
+        let sighting = Sighting::new(origin, hit, 1, victim.tally.first_case);
         self.edit(id, |entry| {
             (entry.provisional, entry.reliability) = (true, Reliability { hits: 0, runs: 1 });
             entry.waiting.clear();
             entry.advance(None);
         });
-        self.place(Sighting::new(origin, hit, 1, first_case));
-        let blamed = self.entries_of(&signature.operator).find(|e| e.hit.signature == signature);
-        if let Some(blamed) = blamed.map(|entry| entry.id.clone()) {
-            // Its case shows nothing alone, and has been tried with its victims.
-            self.edit(&blamed, |entry| entry.advance(None));
+        let known = self.bucket(&sighting.hit.signature).next().map(|entry| entry.id.clone());
+        match known {
+            Some(known) => self.edit_tally(&known, |tally| tally.count(&sighting)),
+            None => {
+                let blamed = self.open(&sighting, false);
+                // Its case shows nothing alone, so there is nothing to shrink or map.
+                self.edit(&blamed, |entry| (entry.next, entry.reliability) = (None, reliability));
+            }
         }
     }
 

@@ -130,7 +130,7 @@ impl Ledger {
         known_regions.retain(|region| region.finding != entry.id);
         let waiting = entry.waiting.iter().filter(|_| stage == Stage::Map);
         let mut hit = entry.hit.clone();
-        if stage != Stage::Confirm && !entry.needs_history {
+        if stage != Stage::Confirm {
             hit.history.clear();
         }
         let work = TriageWork {
@@ -152,7 +152,7 @@ impl Ledger {
 
 /// Most stages end long before this; it leaves room for the time-outs of a hang.
 fn time_budget(stage: Stage, timeout: Duration) -> Duration {
-    let timeouts = if matches!(stage, Stage::Confirm | Stage::Replay) { 3 } else { 1 };
+    let timeouts = if matches!(stage, Stage::Confirm | Stage::Replay) { 3 } else { 2 };
     Duration::from_secs(5) + timeout * timeouts
 }
 

@@ -1,0 +1,66 @@
+use super::*;
+use crate::findings::{Action, LedgerError, Suppression};
+
+fn with_two_findings() -> (Bench, [String; 2]) {
+    let mut bench = Bench::default();
+    bench.find(&hit(Kind::DeviceFault, "mte", 2751), &[tile_tail(2752)]);
+    bench.find(&hit(Kind::DeviceFault, "mte", 70_000), &[from(65_536)]);
+    let ids: Vec<_> = bench.ledger.findings().into_iter().map(|finding| finding.id).collect();
+    (bench, ids.try_into().unwrap())
+}
+
+#[test]
+fn a_dismissal_keeps_its_reason_and_hides_no_other_cause() {
+    let (mut bench, [id, _]) = with_two_findings();
+    let dismiss = |reason: &str| Action::Dismiss { id: id.clone(), reason: reason.to_owned() };
+    assert_eq!(bench.ledger.act(dismiss(" ")), Err(LedgerError::Reason));
+    bench.ledger.act(dismiss("by design")).unwrap();
+    bench.find(&hit(Kind::DeviceFault, "mte", 1375), &[tile_tail(1376)]);
+    assert_eq!(bench.statuses(), [Status::Dismissed, Status::Confirmed, Status::Confirmed]);
+    assert_eq!(bench.ledger.finding(&id).unwrap().reason.unwrap(), "by design");
+    bench.ledger.act(Action::Reopen { id }).unwrap();
+    assert_eq!(bench.statuses(), [Status::Confirmed; 3]);
+}
+
+#[test]
+fn unmerge_undoes_a_merge() {
+    let (mut bench, [first, second]) = with_two_findings();
+    let before = bench.ledger.findings();
+    bench.ledger.act(Action::Merge { id: first.clone(), into: second.clone() }).unwrap();
+    bench.restart();
+    assert_eq!((&bench.only().id, bench.only().hits), (&second, 2));
+    assert_eq!(bench.only().case, before[1].case);
+    assert_eq!(bench.ledger.finding(&first), Some(bench.only()));
+    let root = Action::Unmerge { id: second.clone() };
+    assert_eq!(bench.ledger.act(root), Err(LedgerError::NotMerged(second)));
+    bench.ledger.act(Action::Unmerge { id: first }).unwrap();
+    assert_eq!(bench.ledger.findings(), before);
+}
+
+#[test]
+fn a_suppression_holds_for_present_and_future_findings() {
+    let (mut bench, _) = with_two_findings();
+    let suppress = |expression: &str, operators: &str| {
+        Action::Suppress(Suppression {
+            expression: expression.to_owned(),
+            operators: operators.to_owned(),
+            kind: None,
+            reason: "too large for us".to_owned(),
+        })
+    };
+    let error = bench.ledger.act(suppress("self.numel >", "*")).unwrap_err();
+    assert!(matches!(error, LedgerError::Expression(_)));
+    bench.ledger.act(suppress("true", "aclnnOther")).unwrap();
+    bench.ledger.act(suppress("self.numel > 60000", "aclnnO*")).unwrap();
+    bench.find(&hit(Kind::Hang, "loop", 1 << 20), &[from(1 << 20)]);
+    assert_eq!(bench.statuses(), [Status::Confirmed, Status::Dismissed, Status::Dismissed]);
+    bench.ledger.act(Action::Unsuppress { expression: "self.numel > 60000".to_owned() }).unwrap();
+    assert_eq!(bench.statuses(), [Status::Confirmed; 3]);
+}
+
+#[test]
+fn an_unknown_id_gets_the_nearest() {
+    let (mut bench, [id, _]) = with_two_findings();
+    let error = bench.ledger.act(Action::Reopen { id: id[1..].to_owned() }).unwrap_err();
+    assert!(error.to_string().contains(&id), "{error}");
+}
