@@ -1,0 +1,236 @@
+//! The contracts and saved cases by operator: the shipped ones, and those of users' folders.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use npufuzz_contract::{Contract, ContractError};
+use npufuzz_model::{Case, CaseError, nearest};
+use walkdir::WalkDir;
+
+use crate::case_file::{CaseFileError, CaseLines, read_cases};
+use crate::embedded::{self, Embedded};
+
+/// More than any contract may have, so that the parser is the one to refuse a longer file.
+const MAX_FILE_BYTES: u64 = 2 << 20;
+
+/// A contract is parsed when it is first asked for.
+pub struct Corpus {
+    contracts: BTreeMap<Cow<'static, str>, Entry>,
+    families: BTreeMap<Cow<'static, str>, Cow<'static, str>>,
+    own_case_files: Vec<PathBuf>,
+    saved: OnceLock<BTreeMap<String, Vec<Case>>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CorpusError {
+    #[error("no contract for operator `{name}`; did you mean `{nearest}`? `npufuzz operators` lists them, and `--corpus DIR` adds your own")]
+    UnknownOperator { name: String, nearest: String },
+    #[error("cannot read {}: {cause}", path.display())]
+    Read { path: PathBuf, cause: io::Error },
+    #[error("{} holds no contract (*.toml) and no cases (*.jsonl)", .0.display())]
+    Empty(PathBuf),
+    #[error("{first} and {second} are both contracts for {operator}; keep one")]
+    Twice { operator: String, first: String, second: String },
+    #[error(transparent)]
+    Contract(#[from] ContractError),
+    #[error(transparent)]
+    Cases(#[from] CaseFileError),
+    #[error(transparent)]
+    Case(#[from] CaseError),
+}
+
+struct Entry {
+    file: Cow<'static, str>,
+    text: Cow<'static, str>,
+    is_own: bool,
+    parsed: OnceLock<Result<Arc<Contract>, ContractError>>,
+}
+
+impl Corpus {
+    /// The shipped corpus, with what `folders` hold at any depth: contracts (`*.toml`), families
+    /// (`families/*.toml`) and saved cases (`*.jsonl`). A later folder replaces by name.
+    pub fn load(folders: &[PathBuf]) -> Result<Self, CorpusError> {
+        let (corpus, problems) = Self::load_leniently(folders);
+        problems.into_iter().next().map_or(Ok(corpus), Err)
+    }
+
+    /// Like [`Self::load`], but a file that cannot be listed costs only itself.
+    pub fn load_leniently(folders: &[PathBuf]) -> (Self, Vec<CorpusError>) {
+        let entry = |file: &Embedded| Entry::new(file.file.into(), file.text.into(), false);
+        let mut corpus = Self {
+            contracts: embedded::CONTRACTS.iter().map(|f| (f.name.into(), entry(f))).collect(),
+            families: embedded::FAMILIES.iter().map(|f| (f.name.into(), f.text.into())).collect(),
+            own_case_files: Vec::new(),
+            saved: OnceLock::new(),
+        };
+        let problems = folders.iter().flat_map(|folder| corpus.add_folder(folder)).collect();
+        (corpus, problems)
+    }
+
+    /// In alphabetical order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.contracts.keys().map(AsRef::as_ref)
+    }
+
+    /// The operators whose contracts come from users' folders.
+    pub fn own_names(&self) -> impl Iterator<Item = &str> {
+        self.contracts.iter().filter(|entry| entry.1.is_own).map(|entry| entry.0.as_ref())
+    }
+
+    pub fn contract(&self, name: &str) -> Result<Arc<Contract>, CorpusError> {
+        let entry = self.contracts.get(name).ok_or_else(|| self.unknown(name))?;
+        let family = |name: &str| self.families.get(name).map(ToString::to_string);
+        let parse = || Contract::parse_with_families(&entry.file, &entry.text, &family);
+        Ok(entry.parsed.get_or_init(|| parse().map(Arc::new)).clone()?)
+    }
+
+    /// Fits a case to its operator's signature, and gives the contract.
+    pub fn conform(&self, case: &mut Case) -> Result<Arc<Contract>, CorpusError> {
+        let contract = self.contract(&case.operator)?;
+        contract.signature.conform(case)?;
+        Ok(contract)
+    }
+
+    /// The operator's saved cases, conformed.
+    pub fn saved_cases(&self, name: &str) -> Result<Vec<Case>, CorpusError> {
+        let saved = match self.saved.get() {
+            Some(saved) => saved,
+            None => {
+                let saved = self.read_saved()?;
+                self.saved.get_or_init(|| saved)
+            }
+        };
+        Ok(saved.get(name).cloned().unwrap_or_default())
+    }
+
+    /// What is wrong with the saved cases of users' folders.
+    pub fn case_problems(&self) -> Vec<CaseFileError> {
+        let problems = |path: &PathBuf| match read_cases(path) {
+            Ok(lines) => self.conformed(lines).filter_map(Result::err).collect(),
+            Err(error) => vec![error],
+        };
+        self.own_case_files.iter().flat_map(problems).collect()
+    }
+
+    fn read_saved(&self) -> Result<BTreeMap<String, Vec<Case>>, CaseFileError> {
+        let mut cases = Vec::new();
+        for file in embedded::CASES {
+            // A user's contract may have another signature than the shipped cases were written for.
+            let lines = CaseLines::new(Path::new(file.file), Box::new(file.text.as_bytes()));
+            cases.extend(self.conformed(lines).flatten());
+        }
+        for path in &self.own_case_files {
+            cases.extend(self.conformed(read_cases(path)?).collect::<Result<Vec<_>, _>>()?);
+        }
+        let mut saved = BTreeMap::<_, Vec<_>>::new();
+        for case in cases {
+            saved.entry(case.operator.clone()).or_default().push(case);
+        }
+        Ok(saved)
+    }
+
+    fn conformed(&self, mut lines: CaseLines) -> impl Iterator<Item = Result<Case, CaseFileError>> {
+        std::iter::from_fn(move || {
+            Some(lines.next()?.and_then(|mut read| match self.conform(&mut read.case) {
+                Ok(_) => Ok(read.case),
+                Err(error) => Err(lines.error(read.line, error.to_string())),
+            }))
+        })
+    }
+
+    fn unknown(&self, name: &str) -> CorpusError {
+        let stem = name.trim().trim_end_matches("GetWorkspaceSize");
+        let prefix = if stem.to_lowercase().starts_with("acl") { "" } else { "aclnn" };
+        let meant: String = prefix.chars().chain(stem.chars().take(128)).collect();
+        let nearest = nearest(&meant, self.names()).unwrap_or_default().to_owned();
+        CorpusError::UnknownOperator { name: name.chars().take(128).collect(), nearest }
+    }
+
+    fn add_folder(&mut self, folder: &Path) -> Vec<CorpusError> {
+        let (mut contracts, mut problems, mut is_empty) = (BTreeMap::new(), Vec::new(), true);
+        let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+        // Editors and Kubernetes volumes keep second copies under names that start with a dot.
+        let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
+        for found in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.file_name())) {
+            let added = match found {
+                Ok(entry) if !entry.file_type().is_file() => Ok(false),
+                Ok(entry) => self.add_file(entry.path(), &mut contracts),
+                Err(error) => Err(CorpusError::Read {
+                    path: error.path().unwrap_or(folder).to_owned(),
+                    cause: error.into_io_error().unwrap_or(io::Error::other("links form a loop")),
+                }),
+            };
+            is_empty &= matches!(added, Ok(false));
+            problems.extend(added.err());
+        }
+        self.contracts.extend(contracts);
+        problems.extend(is_empty.then(|| CorpusError::Empty(folder.to_owned())));
+        problems
+    }
+
+    /// Whether the file is one that a corpus holds.
+    fn add_file(
+        &mut self,
+        path: &Path,
+        contracts: &mut BTreeMap<Cow<'static, str>, Entry>,
+    ) -> Result<bool, CorpusError> {
+        let has_extension = |wanted| path.extension().is_some_and(|e| e.eq_ignore_ascii_case(wanted));
+        if has_extension("jsonl") {
+            self.own_case_files.push(path.to_owned());
+        } else if !has_extension("toml") {
+            return Ok(false);
+        } else if path.parent().is_some_and(|folder| folder.ends_with("families")) {
+            let name = path.file_stem().unwrap_or_default().display().to_string();
+            self.families.insert(name.into(), read_text(path)?.into());
+        } else {
+            let entry = Entry::new(path.display().to_string().into(), read_text(path)?.into(), true);
+            let operator = entry.operator()?;
+            match contracts.get(operator.as_str()) {
+                Some(first) if first.is_imported() == entry.is_imported() => {
+                    let (first, second) = (first.file.to_string(), entry.file.to_string());
+                    return Err(CorpusError::Twice { operator, first, second });
+                }
+                Some(_) if entry.is_imported() => {}
+                _ => drop(contracts.insert(operator.into(), entry)),
+            }
+        }
+        Ok(true)
+    }
+}
+
+impl Entry {
+    fn new(file: Cow<'static, str>, text: Cow<'static, str>, is_own: bool) -> Self {
+        Self { file, text, is_own, parsed: OnceLock::new() }
+    }
+
+    fn operator(&self) -> Result<String, ContractError> {
+        self.heading("operator").map_or_else(
+            || Contract::parse(&self.file, &self.text).map(|contract| contract.spec.operator),
+            |name| Ok(name.to_owned()),
+        )
+    }
+
+    fn is_imported(&self) -> bool {
+        self.heading("origin") == Some("imported")
+    }
+
+    /// A string among the first keys, where it is plainly written: a folder may hold a thousand
+    /// contracts, of which a command needs one.
+    fn heading(&self, key: &str) -> Option<&str> {
+        let lines = self.text.lines().map(str::trim).take_while(|line| !line.starts_with('['));
+        let mut pairs = lines.filter_map(|line| line.split_once('='));
+        let (_, value) = pairs.find(|(found, _)| found.trim() == key)?;
+        value.split(['"', '\'']).nth(1).filter(|value| !value.is_empty())
+    }
+}
+
+fn read_text(path: &Path) -> Result<String, CorpusError> {
+    let mut text = String::new();
+    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text));
+    read.map_err(|cause| CorpusError::Read { path: path.to_owned(), cause })?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
