@@ -7,6 +7,7 @@ use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
 mod commands;
+mod corpus;
 
 #[derive(Parser)]
 #[command(name = "npufuzz", version, about)]

@@ -27,7 +27,9 @@ pub struct Corpus {
 
 #[derive(Debug, thiserror::Error)]
 pub enum CorpusError {
-    #[error("no contract for operator `{name}`; did you mean `{nearest}`? `npufuzz operators` lists them, and `--corpus DIR` adds your own")]
+    #[error(
+        "no contract for operator `{name}`; did you mean `{nearest}`? `npufuzz operators` lists them, and `--corpus DIR` adds your own"
+    )]
     UnknownOperator { name: String, nearest: String },
     #[error("cannot read {}: {cause}", path.display())]
     Read { path: PathBuf, cause: io::Error },
@@ -155,7 +157,8 @@ impl Corpus {
         let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         // Editors and Kubernetes volumes keep second copies under names that start with a dot.
         let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
-        for found in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.file_name())) {
+        for found in walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.file_name()))
+        {
             let added = match found {
                 Ok(entry) if !entry.file_type().is_file() => Ok(false),
                 Ok(entry) => self.add_file(entry.path(), &mut contracts),
@@ -178,7 +181,8 @@ impl Corpus {
         path: &Path,
         contracts: &mut BTreeMap<Cow<'static, str>, Entry>,
     ) -> Result<bool, CorpusError> {
-        let has_extension = |wanted| path.extension().is_some_and(|e| e.eq_ignore_ascii_case(wanted));
+        let has_extension =
+            |wanted| path.extension().is_some_and(|e| e.eq_ignore_ascii_case(wanted));
         if has_extension("jsonl") {
             self.own_case_files.push(path.to_owned());
         } else if !has_extension("toml") {
@@ -187,7 +191,8 @@ impl Corpus {
             let name = path.file_stem().unwrap_or_default().display().to_string();
             self.families.insert(name.into(), read_text(path)?.into());
         } else {
-            let entry = Entry::new(path.display().to_string().into(), read_text(path)?.into(), true);
+            let entry =
+                Entry::new(path.display().to_string().into(), read_text(path)?.into(), true);
             let operator = entry.operator()?;
             match contracts.get(operator.as_str()) {
                 Some(first) if first.is_imported() == entry.is_imported() => {
@@ -230,7 +235,8 @@ impl Entry {
 
 fn read_text(path: &Path) -> Result<String, CorpusError> {
     let mut text = String::new();
-    let read = File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text));
+    let read =
+        File::open(path).and_then(|file| file.take(MAX_FILE_BYTES).read_to_string(&mut text));
     read.map_err(|cause| CorpusError::Read { path: path.to_owned(), cause })?;
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

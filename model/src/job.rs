@@ -27,6 +27,7 @@ pub struct FuzzWork {
     /// An operator's cases are numbered from 0 in each campaign and SoC, so that sweeps go on
     /// from job to job.
     pub first_index: u64,
+    pub strategy: Strategy,
     pub cases: u64,
     /// Use no saved case and no tile hint.
     pub from_scratch: bool,
@@ -80,4 +81,17 @@ pub struct Hits {
     pub first_case: u64,
     /// A few small ones; at least one.
     pub samples: Vec<Hit>,
+}
+
+crate::named_enum! {
+    /// How a fuzz job chooses its cases.
+    #[derive(Default)]
+    pub enum Strategy as "strategy" {
+        #[default]
+        Search = "search",
+        /// The baseline to measure against: uniform choices, log-uniform sizes and no feedback.
+        Uniform = "uniform",
+        /// Sizes and strides past 2^31, as far as the byte limit allows.
+        Slow = "slow",
+    }
 }
