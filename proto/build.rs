@@ -1,0 +1,8 @@
+//! Generates the messages and the service, without `protoc`.
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    println!("cargo::rerun-if-changed=farm.proto");
+    let descriptors = protox::compile(["farm.proto"], ["."])?;
+    tonic_prost_build::configure().build_transport(false).compile_fds(descriptors)?;
+    Ok(())
+}
