@@ -1,0 +1,84 @@
+//! The operators' C signatures: the one source of exported functions and of headers.
+
+/// Hands `$callback` the operators of `libopapi_math.so`: name, header, module and parameters.
+///
+/// A parameter marked `[unless BUG]` is left out of the executor cache's key by that bug.
+macro_rules! math_operators {
+    ($callback:ident) => {
+        $callback! { "libopapi_math.so"
+            aclnnRepeat "aclnn_repeat.h" repeat(self_: In, repeats: Ints, out: Out)
+        }
+    };
+}
+
+/// The same for `libopapi_nn.so`.
+macro_rules! nn_operators {
+    ($callback:ident) => {
+        $callback! { "libopapi_nn.so"
+            aclnnAscendQuant "aclnn_ascend_quant.h" ascend_quant(
+                x: In, scale: In, offset: In, sqrtMode: bool, roundMode: Text, dstType: i32, y: In)
+            aclnnBatchNorm "aclnn_batch_norm.h" batch_norm(
+                input: In, weight: In, bias: In, runningMean: Out, runningVar: Out, training: bool,
+                momentum: f64, eps: f64, output: Out, saveMean: Out, saveInvstd: Out)
+            aclnnFakeQuantPerChannelAffineCachemask
+                "aclnn_fake_quant_per_channel_affine_cachemask.h" fake_quant(
+                self_: In, scale: In, zeroPoint: In, axis: i64, quantMin: i64, quantMax: i64,
+                out: Out, mask: Out)
+            aclnnTopKTopPSample "aclnn_top_k_top_p_sample.h" top_k_top_p_sample(
+                logits: In, topK: In, topP: In, q: In, eps: f64, isNeedLogits: bool,
+                topKGuess: i64, logitsSelectIdx: In, logitsTopKPSelect: In)
+        }
+    };
+}
+
+/// An operator of the simulator.
+#[derive(Clone, Copy, Debug)]
+pub struct Operator {
+    pub name: &'static str,
+    /// The file under `lib64/` that implements it.
+    pub library: &'static str,
+    /// The file under `include/aclnnop/` that declares it.
+    pub header: &'static str,
+    /// C type and name of each first-phase parameter but the last two. `self` is spelt `self_`.
+    pub parameters: &'static [(&'static str, &'static str)],
+}
+
+#[rustfmt::skip]
+macro_rules! c_type {
+    (In) => { "const aclTensor*" };
+    (Out) => { "aclTensor*" };
+    (List) => { "const aclTensorList*" };
+    (Number) => { "const aclScalar*" };
+    (Ints) => { "const aclIntArray*" };
+    (Text) => { "const char*" };
+    (Dtype) => { "aclDataType" };
+    (bool) => { "bool" };
+    (i8) => { "int8_t" };
+    (i32) => { "int32_t" };
+    (i64) => { "int64_t" };
+    (f64) => { "double" };
+}
+
+macro_rules! describe {
+    ($library:literal $($name:ident $header:literal $module:ident
+        ($($parameter:ident: $kind:ident $([unless $bug:ident])?),*))*) => {
+        &[$(Operator {
+            name: stringify!($name),
+            library: $library,
+            header: $header,
+            parameters: &[$((c_type!($kind), stringify!($parameter))),*],
+        }),*]
+    };
+}
+
+const MATH: &[Operator] = math_operators!(describe);
+const NN: &[Operator] = nn_operators!(describe);
+
+/// Every operator of the simulator.
+pub const OPERATORS: &[Operator] = &{
+    let mut all = [MATH[0]; MATH.len() + NN.len()];
+    let (math, nn) = all.split_at_mut(MATH.len());
+    math.copy_from_slice(MATH);
+    nn.copy_from_slice(NN);
+    all
+};

@@ -1,0 +1,122 @@
+//! What a running kernel has: its tensors, buffers, and the split of its work over cores and tiles.
+
+use std::cell::Cell;
+use std::ops::Range;
+use std::time::Duration;
+
+use super::{Fault, Lane, Tensor, View, soc};
+use crate::device::memory::Memory;
+
+/// The unit in which data moves between memory and the on-chip buffer.
+pub const BLOCK_BYTES: usize = 32;
+/// What many kernels ask for as workspace, whatever their input.
+pub const SYSTEM_WORKSPACE: u64 = 16 << 20;
+
+/// A core gets at least this many elements.
+const CORE_MINIMUM: usize = 1024;
+/// A row that needs more host memory than this is out of the simulator's reach.
+const BUFFER_LIMIT: usize = 512 << 20;
+
+pub type Run<T = ()> = Result<T, Fault>;
+
+pub struct Launch<'a> {
+    pub memory: &'a Memory,
+    pub addresses: &'a [u64],
+    /// How much longer than the simulation the device takes.
+    pub extra_time: Cell<Duration>,
+}
+
+impl Launch<'_> {
+    pub fn view(&self, tensor: &Tensor) -> Run<View<'_>> {
+        View::new(tensor, self.addresses[tensor.slot], self.memory)
+    }
+
+    /// All elements of a tensor.
+    pub fn load<T: Lane>(&self, tensor: &Tensor) -> Run<Vec<T>> {
+        let mut values = buffer(tensor.len())?;
+        self.view(tensor)?.read(0, &mut values);
+        Ok(values)
+    }
+
+    /// The elements of an optional tensor, or `len` times the default.
+    pub fn load_or(&self, tensor: &Option<Tensor>, default: f64, len: usize) -> Run<Vec<f64>> {
+        if let Some(tensor) = tensor {
+            return self.load(tensor);
+        }
+        let mut values = buffer(len)?;
+        values.fill(default);
+        Ok(values)
+    }
+
+    /// Copies between tensors of equal length, casting if need be.
+    pub fn copy(&self, source: &Tensor, target: &Tensor) -> Run {
+        let (source, target) = (self.view(source)?, self.view(target)?);
+        cores(source.len).for_each(|share| source.copy_to(&target, share));
+        Ok(())
+    }
+}
+
+pub fn buffer<T: Lane>(len: usize) -> Run<Vec<T>> {
+    if len > BUFFER_LIMIT / size_of::<T>() {
+        return Err(Fault::Exhausted);
+    }
+    Ok(vec![T::default(); len])
+}
+
+/// The elements of a tile, in whole vectors, when each needs this much of the on-chip buffer.
+pub fn tile_len(reserved_bytes: usize, bytes_per_element: usize) -> usize {
+    (soc().buffer_bytes - reserved_bytes) / bytes_per_element / 64 * 64
+}
+
+/// Cuts a range into pieces of `len`, the last of which may be shorter.
+pub fn tiles(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    let end = range.end;
+    range.step_by(len.max(1)).map(move |start| start..end.min(start + len.max(1)))
+}
+
+/// Each core's share of `len` elements.
+pub fn cores(len: usize) -> impl Iterator<Item = Range<usize>> {
+    let used = len.div_ceil(CORE_MINIMUM).clamp(1, soc().vector_cores);
+    tiles(0..len, len.div_ceil(used).next_multiple_of(64))
+}
+
+/// Every tile of every core.
+pub fn core_tiles(len: usize, tile: usize) -> impl Iterator<Item = Range<usize>> {
+    cores(len).flat_map(move |share| tiles(share, tile))
+}
+
+/// Adding 2^52 drops the fraction. Baseline x86-64 would call the C library for this.
+pub fn round_half_even(value: f64) -> f64 {
+    const NO_FRACTION: f64 = (1u64 << 52) as f64;
+    let size = value.abs();
+    if size < NO_FRACTION { (size + NO_FRACTION - NO_FRACTION).copysign(value) } else { value }
+}
+
+/// Passes each row of `len` elements, with its number, from `input` through `work` to `output`.
+/// As many rows as fit share a tile.
+pub fn for_rows<T: Lane>(
+    input: &View,
+    output: &View,
+    len: usize,
+    tile: usize,
+    work: &mut dyn FnMut(usize, &mut [T]),
+) -> Run {
+    let group = (tile / len).max(1) * len;
+    let mut values = buffer(group.min(input.len))?;
+    for part in tiles(0..input.len, group) {
+        let values = &mut values[..part.len()];
+        input.read(part.start, values);
+        (part.start / len..)
+            .zip(values.chunks_mut(len))
+            .for_each(|(row, values)| work(row, values));
+        output.write(part.start, values);
+    }
+    Ok(())
+}
+
+/// The mean and the biased variance.
+pub fn moments(values: &[f64]) -> (f64, f64) {
+    let len = values.len() as f64;
+    let mean = values.iter().sum::<f64>() / len;
+    (mean, values.iter().map(|value| (value - mean) * (value - mean)).sum::<f64>() / len)
+}

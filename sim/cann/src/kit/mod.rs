@@ -1,0 +1,27 @@
+//! What operators are made of: descriptors and checks for the first phase, views and tiles for kernels.
+
+#[macro_use]
+pub mod check;
+#[macro_use]
+pub mod executor;
+pub mod arguments;
+mod convert;
+mod dtype;
+mod kernel;
+mod minifloat;
+mod tensor;
+mod view;
+
+pub use arguments::{Members, Scalar};
+pub use check::{dereference, present, same_dtype, same_shape};
+pub use convert::{Complex, Lane};
+pub use dtype::{Class, Dtype};
+pub use executor::{Executor, Plan};
+pub use kernel::*;
+pub use tensor::{Format, Tensor, count};
+pub use view::View;
+
+pub use crate::catalog::Bug;
+pub use crate::device::fault::Fault;
+pub use crate::device::soc;
+pub use crate::device::status::{INNER_NULLPTR, Status, TILING_ERROR};
