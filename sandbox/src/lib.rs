@@ -1,1 +1,52 @@
-//! The process that calls CANN.
+//! The process that calls CANN, and the handle that drives it.
+//!
+//! The parent lays each call out in shared memory and judges the bytes that come back; the child,
+//! under `child/`, does little but call the library.
+
+#![allow(unsafe_code)]
+
+mod arena;
+mod child;
+mod death;
+mod effects;
+mod error;
+mod headers;
+mod identity;
+mod installation;
+mod launcher;
+mod logs;
+mod poison;
+mod process;
+mod protocol;
+mod sandbox;
+mod shared;
+mod symbols;
+mod target;
+mod worker;
+
+pub use child::child_main;
+pub use error::SandboxError;
+pub use protocol::Platform;
+pub use sandbox::{Sandbox, device_count};
+pub use target::Target;
+
+/// The first argument on which [`Target::executable`] must call [`child_main`].
+pub const CHILD_COMMAND: &str = "sandbox-process";
+
+/// Lets a test binary, whose `main` is the test harness's, be a [`Target::executable`].
+#[macro_export]
+macro_rules! serve_from_test_binary {
+    () => {
+        #[allow(unsafe_code)]
+        #[used]
+        #[unsafe(link_section = ".init_array")]
+        static SERVE_AS_SANDBOX: extern "C" fn() = {
+            extern "C" fn serve_if_asked() {
+                if std::env::args_os().nth(1).is_some_and(|first| first == $crate::CHILD_COMMAND) {
+                    $crate::child_main();
+                }
+            }
+            serve_if_asked
+        };
+    };
+}

@@ -1,0 +1,288 @@
+//! One call of an operator, phase by phase.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::time::{Duration, Instant};
+
+use npufuzz_model::{Depth, Ending, Phase, StatusClass};
+
+use super::acl::Handle;
+use super::arguments::Arguments;
+use super::libraries::{Libraries, Operator};
+use super::memory::{Block, Workspace};
+use super::runtime::Runtime;
+use super::watchdog::{HAS_LEAKED, WARMED_UP};
+use crate::protocol::{Call, Descriptor, Reply, Setup};
+use crate::shared::{Control, Step};
+
+/// Both results of the first phase hold this until it writes them, which it does not always do.
+const UNTOUCHED: u64 = 0xa5a5_a5a5_a5a5_a5a5;
+const WAIT_EXPIRED: i32 = 507_046;
+/// For allocating and copying, which a short time-out for the operator must not cut off.
+const HOUSEKEEPING_LIMIT: Duration = Duration::from_secs(60);
+/// A process's first call makes the library load its kernels and tiling.
+const WARM_UP_FACTOR: u32 = 10;
+/// Ordinary workspaces are allowed under any memory limit.
+const WORKSPACE_ALLOWANCE: u64 = 256 << 20;
+
+pub(super) struct Caller {
+    libraries: Libraries,
+    runtime: Runtime,
+    setup: &'static Setup,
+    control: &'static Control,
+    operators: HashMap<String, Operator>,
+    arguments: Arguments,
+    arena: Block,
+    /// In place of the arena: each tensor's own block, and its place in the image.
+    separate: Vec<(Block, Range<usize>)>,
+    workspace: Workspace,
+    /// An executor that has not been launched, and so is ours to destroy.
+    executor: Option<Handle>,
+    step: Step,
+}
+
+/// Why a call ends early.
+pub(super) enum Stop {
+    Status(i32),
+    NoMemory { bytes: usize, status: i32 },
+    Declined(String),
+}
+
+impl Stop {
+    pub fn check(status: i32) -> Result<(), Self> {
+        if status == 0 { Ok(()) } else { Err(Self::Status(status)) }
+    }
+}
+
+impl Caller {
+    pub fn new(
+        libraries: Libraries,
+        runtime: Runtime,
+        setup: &'static Setup,
+        control: &'static Control,
+    ) -> Self {
+        Self {
+            libraries,
+            runtime,
+            setup,
+            control,
+            operators: HashMap::new(),
+            arguments: Arguments::default(),
+            arena: Block::EMPTY,
+            separate: Vec::new(),
+            workspace: Workspace::EMPTY,
+            executor: None,
+            step: Step { request: 0, phase: Phase::Prepare },
+        }
+    }
+
+    pub fn locate(&self, operator: &str) -> Option<PathBuf> {
+        self.libraries.operator(operator)?.library()
+    }
+
+    pub fn call(&mut self, request: u64, call: &Call, before: &[u8], after: &mut [u8]) -> Reply {
+        self.step.request = request;
+        let mut reply = Reply::new(Ending::Accepted);
+        let outcome = self.run(call, before, after, &mut reply);
+        reply.message = self.runtime.take_message();
+        if let Err(stop) = outcome {
+            (reply.ending, reply.last) = self.ending(stop, &reply.message);
+        }
+        // After a fault the device may still use what would be released.
+        if !reply.last {
+            self.release();
+            reply.last = HAS_LEAKED.load(Relaxed);
+        }
+        if reply.has_executor || !self.setup.has_kernel_tree {
+            WARMED_UP.store(true, Relaxed);
+        }
+        reply
+    }
+
+    pub fn shut_down(&mut self) {
+        self.arena.free(&self.runtime.acl);
+        self.workspace.free(&self.runtime.acl);
+        self.runtime.close();
+    }
+
+    fn run(
+        &mut self,
+        call: &Call,
+        before: &[u8],
+        after: &mut [u8],
+        reply: &mut Reply,
+    ) -> Result<(), Stop> {
+        self.enter(Phase::Prepare, HOUSEKEEPING_LIMIT);
+        let operator = self.operator(call.operator)?;
+        self.runtime.set_deterministic(call.deterministic);
+        self.prepare_arguments(call, before)?;
+        let cold = self.setup.has_kernel_tree && !WARMED_UP.load(Relaxed);
+        let timeout = call.timeout.saturating_mul(if cold { WARM_UP_FACTOR } else { 1 });
+        self.first_phase(operator, timeout, reply)?;
+        let Some(executor) = self.executor.filter(|_| call.depth == Depth::Launch) else {
+            return Ok(());
+        };
+        self.enter(Phase::Prepare, HOUSEKEEPING_LIMIT);
+        let size = reply.workspace_size.unwrap_or(0);
+        let workspace = self.prepare_workspace(call, size)?;
+        self.runtime.limit_kernels(timeout);
+
+        let started = Instant::now();
+        self.enter(Phase::Launch, timeout);
+        // The second phase frees the executor, even when it fails.
+        self.executor = None;
+        // SAFETY: the executor is the first phase's, and the workspace has the size that it asked for.
+        let launched =
+            unsafe { (operator.second_phase)(workspace, size, executor, self.runtime.stream) };
+        // A launch that failed may have queued some of its tasks.
+        let synchronised = self.synchronise(timeout);
+        reply.elapsed += started.elapsed();
+        if launched != 0 && synchronised == 0 {
+            self.step.phase = Phase::Launch;
+        }
+        Stop::check(synchronised).and(Stop::check(launched))?;
+
+        self.enter(Phase::Release, HOUSEKEEPING_LIMIT);
+        self.copy_back(before, after)?;
+        reply.workspace_overrun = self.workspace.overrun(&self.runtime.acl)?;
+        reply.ending = Ending::Completed;
+        Ok(())
+    }
+
+    fn operator(&mut self, name: &str) -> Result<Operator, Stop> {
+        if let Some(&operator) = self.operators.get(name) {
+            return Ok(operator);
+        }
+        let missing = || Stop::Declined("the operator is not installed".to_owned());
+        let operator = self.libraries.operator(name).ok_or_else(missing)?;
+        self.operators.insert(name.to_owned(), operator);
+        Ok(operator)
+    }
+
+    /// Contents go to the device now, since a first phase may read them.
+    fn prepare_arguments(&mut self, call: &Call, before: &[u8]) -> Result<(), Stop> {
+        let acl = &self.runtime.acl;
+        if self.setup.separate_allocations {
+            return self.arguments.create(acl, &call.args, &mut |tensor: &Descriptor| {
+                let (block, range) =
+                    (Block::exact(acl, tensor.bytes)?, tensor.start..tensor.start + tensor.bytes);
+                block.write(acl, 0, before.get(range.clone()).unwrap_or_default())?;
+                let address = block.address(0, tensor.bytes);
+                self.separate.push((block, range));
+                Ok(address)
+            });
+        }
+        self.arena.reserve(acl, call.arena_bytes)?;
+        self.arena.write(acl, 0, before)?;
+        self.arguments.create(acl, &call.args, &mut |tensor: &Descriptor| {
+            Ok(self.arena.address(tensor.start, tensor.bytes))
+        })
+    }
+
+    fn first_phase(
+        &mut self,
+        operator: Operator,
+        timeout: Duration,
+        reply: &mut Reply,
+    ) -> Result<(), Stop> {
+        let (mut size, mut executor) = (UNTOUCHED, UNTOUCHED as Handle);
+        let started = Instant::now();
+        self.enter(Phase::First, timeout);
+        // SAFETY: the parent has checked the signature against the header, where there is one. If
+        // it is wrong all the same, this process is there to take the crash.
+        let status = unsafe { self.arguments.call(operator.first_phase, &mut size, &mut executor) };
+        reply.elapsed = started.elapsed();
+        reply.workspace_size = (size != UNTOUCHED).then_some(size);
+        reply.has_executor = !executor.is_null() && executor as u64 != UNTOUCHED;
+        // What a refusal leaves behind may have been freed already.
+        self.executor = (status == 0 && reply.has_executor).then_some(executor);
+        Stop::check(status)
+    }
+
+    fn prepare_workspace(&mut self, call: &Call, size: u64) -> Result<Handle, Stop> {
+        let (acl, limit) = (&self.runtime.acl, self.setup.memory_limit.max(WORKSPACE_ALLOWANCE));
+        if size > limit {
+            Err(Stop::Declined(format!(
+                "the workspace needs {size} bytes; the memory limit is {limit}"
+            )))
+        } else if self.setup.separate_allocations {
+            self.workspace.prepare_bare(acl, size as usize)
+        } else {
+            self.workspace.prepare(acl, size as usize, call.poison, call.poison_workspace)
+        }
+    }
+
+    /// The device's own time-out should come first, since it names the kernel; then the end of our
+    /// wait; and last the watchdog, which is all there is where the runtime has no timed wait.
+    fn synchronise(&mut self, timeout: Duration) -> i32 {
+        let wait = timeout.saturating_add(timeout / 8);
+        let timed = self.runtime.acl.aclrtSynchronizeStreamWithTimeout.is_some();
+        self.enter(
+            Phase::Synchronize,
+            if timed { wait.saturating_add(timeout / 4) } else { timeout },
+        );
+        self.runtime.synchronise(wait)
+    }
+
+    fn copy_back(&self, before: &[u8], after: &mut [u8]) -> Result<(), Stop> {
+        let acl = &self.runtime.acl;
+        if !self.setup.separate_allocations {
+            return self.arena.read(acl, 0, after);
+        }
+        after.copy_from_slice(before);
+        self.separate
+            .iter()
+            .try_for_each(|(block, range)| block.read(acl, 0, &mut after[range.clone()]))
+    }
+
+    fn release(&mut self) {
+        self.enter(Phase::Release, HOUSEKEEPING_LIMIT);
+        let acl = &self.runtime.acl;
+        if let Some((executor, destroy)) = self.executor.take().zip(acl.aclDestroyAclOpExecutor) {
+            // SAFETY: the executor is a successful first phase's, and was never launched.
+            if unsafe { destroy(executor) } != 0 {
+                self.runtime.take_message();
+            }
+        }
+        self.arguments.destroy();
+        self.separate.drain(..).for_each(|(mut block, _)| block.free(acl));
+    }
+
+    /// The ending, and whether the process is spoilt.
+    fn ending(&self, stop: Stop, message: &str) -> (Ending, bool) {
+        let phase = self.step.phase;
+        let not_run = |reason| Ending::NotRun { reason };
+        match stop {
+            Stop::Declined(reason) => (not_run(reason), false),
+            Stop::NoMemory { status, .. }
+                if StatusClass::of(status, message) == StatusClass::Hardware =>
+            {
+                (Ending::Failed { phase, code: status }, true)
+            }
+            // A dead device answers like a full one, so the process goes too.
+            Stop::NoMemory { bytes, status } => {
+                (not_run(format!("aclrtMalloc returned {status} for {bytes} bytes")), true)
+            }
+            Stop::Status(WAIT_EXPIRED) => (Ending::TimedOut { phase, frames: Vec::new() }, true),
+            Stop::Status(code) => match StatusClass::of(code, message) {
+                StatusClass::OutOfMemory => {
+                    (not_run(format!("out of memory in {phase} ({code})")), true)
+                }
+                class => {
+                    let by_operator = matches!(phase, Phase::First | Phase::Launch);
+                    (Ending::Failed { phase, code }, class.spoils_process() || !by_operator)
+                }
+            },
+        }
+    }
+
+    fn enter(&mut self, phase: Phase, limit: Duration) {
+        self.step.phase = phase;
+        // Idle in between, so that the watchdog never holds one step to another's limit.
+        self.control.step.store(0, Release);
+        self.control.step_limit_ms.store(limit.as_millis().min(1 << 40) as u64, Release);
+        self.control.step.store(self.step.encode(), Release);
+    }
+}

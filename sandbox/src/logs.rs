@@ -1,0 +1,81 @@
+//! A sandbox's private folder: what its processes print, and what CANN logs.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+use crate::identity::files_under;
+
+const KEPT_LOG_FILES: usize = 8;
+
+pub(crate) struct Logs(TempDir);
+
+impl Logs {
+    pub fn create() -> io::Result<Self> {
+        tempfile::Builder::new().prefix("npufuzz-sandbox-").tempdir().map(Self)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
+    pub fn cann_folder(&self) -> PathBuf {
+        self.folder().join("cann")
+    }
+
+    /// The file behind the standard output and error of every process. It is made anew if a
+    /// cleaner of temporary folders has removed it.
+    pub fn open_output(&self) -> io::Result<File> {
+        fs::create_dir_all(self.folder())?;
+        File::options().create(true).append(true).open(self.output())
+    }
+
+    pub fn output_length(&self) -> u64 {
+        fs::metadata(self.output()).map_or(0, |meta| meta.len())
+    }
+
+    /// The end of what was printed since the output had length `since`.
+    pub fn output_tail(&self, since: u64, bytes: u64) -> String {
+        tail(&self.output(), since, bytes).unwrap_or_default()
+    }
+
+    /// The end of CANN's newest host log.
+    pub fn cann_tail(&self, bytes: u64) -> String {
+        let is_host_log =
+            |file: &&PathBuf| file.parent().is_some_and(|folder| folder.ends_with("debug/plog"));
+        let files = self.oldest_first();
+        let newest = files.iter().rfind(is_host_log).or(files.last());
+        newest.and_then(|file| tail(file, 0, bytes).ok()).unwrap_or_default()
+    }
+
+    /// CANN caps the logs of one process, but each restart brings a new set.
+    pub fn prune(&self) {
+        for file in self.oldest_first().iter().rev().skip(KEPT_LOG_FILES) {
+            // A file that stays is tried again at the next restart.
+            let _ = fs::remove_file(file);
+        }
+    }
+
+    fn oldest_first(&self) -> Vec<PathBuf> {
+        let mut files: Vec<_> = files_under(&self.cann_folder()).collect();
+        files.sort_by_cached_key(|file| fs::metadata(file).and_then(|meta| meta.modified()).ok());
+        files
+    }
+
+    fn output(&self) -> PathBuf {
+        self.folder().join("output.log")
+    }
+}
+
+fn tail(path: &Path, since: u64, bytes: u64) -> io::Result<String> {
+    let mut file = File::open(path)?;
+    let length = file.metadata()?.len();
+    // A file shorter than `since` has been emptied meanwhile.
+    let since = if since > length { 0 } else { since };
+    file.seek(SeekFrom::Start(length.saturating_sub(bytes).max(since)))?;
+    let mut text = Vec::new();
+    file.take(bytes).read_to_end(&mut text)?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}

@@ -1,0 +1,162 @@
+//! What parent and child say to each other. Both are the same program, so nothing here is stored.
+//!
+//! The socket carries a [`Setup`], the shared memory with a [`Start`], a [`Hello`], and from then
+//! on single bytes that wake a sleeping peer. Requests and replies lie in shared memory.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use npufuzz_model::{Depth, Ending, Overrun};
+use rustix::net::SendFlags;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The most error text that one call returns.
+pub(crate) const MESSAGE_BYTES: usize = 12 << 10;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub version: String,
+    pub runtime_libraries: Vec<PathBuf>,
+    pub operator_libraries: Vec<PathBuf>,
+    pub acl_config: Option<PathBuf>,
+    /// A real installation takes seconds to load its kernels, during the first call.
+    pub has_kernel_tree: bool,
+    pub separate_allocations: bool,
+    pub memory_limit: u64,
+    pub host_memory_limit: u64,
+    /// Removed by the child if it outlives its parent.
+    pub scratch: PathBuf,
+}
+
+/// Until this arrives, a process has loaded the libraries but not touched the device.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Start {
+    /// Without one, the process only describes the platform.
+    pub device: Option<u32>,
+}
+
+pub(crate) type Hello = Result<Platform, String>;
+
+/// What the runtime says of itself.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Platform {
+    pub chip: String,
+    /// Absent if the runtime cannot count them.
+    pub devices: Option<u32>,
+    /// By package, such as `runtime` or `ops-nn`.
+    pub versions: BTreeMap<String, String>,
+    /// In the order in which they are searched.
+    pub libraries: Vec<PathBuf>,
+    /// The loader's complaint about each library that is there but does not load.
+    pub load_failures: Vec<String>,
+    /// Optional functions that the installation lacks.
+    pub missing_functions: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Request<'a> {
+    Locate { operator: &'a str },
+    Call(#[serde(borrow)] Call<'a>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Call<'a> {
+    pub operator: &'a str,
+    pub args: Vec<Value>,
+    pub arena_bytes: usize,
+    pub depth: Depth,
+    pub poison: u8,
+    pub poison_workspace: bool,
+    pub deterministic: bool,
+    pub timeout: Duration,
+}
+
+/// An argument in the form that the C functions take.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Value {
+    Null,
+    Bool(bool),
+    Int8(i8),
+    Int32(i32),
+    Int64(i64),
+    Float(f32),
+    Double(f64),
+    Text(std::ffi::CString),
+    Tensor(Descriptor),
+    Scalar { dtype: i32, bits: u64 },
+    IntArray(Vec<i64>),
+    FloatArray(Vec<f32>),
+    BoolArray(Vec<bool>),
+    TensorList(Vec<Value>),
+    ScalarList(Vec<Value>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Descriptor {
+    pub dtype: i32,
+    pub format: i32,
+    pub rank: usize,
+    /// The shape, the strides, and then the storage's shape.
+    pub dims: Vec<i64>,
+    pub offset: i64,
+    /// The storage's place in the arena.
+    pub start: usize,
+    pub bytes: usize,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Reply {
+    pub ending: Ending,
+    pub message: String,
+    pub workspace_size: Option<u64>,
+    pub has_executor: bool,
+    pub workspace_overrun: Option<Overrun>,
+    pub elapsed: Duration,
+    /// The answer to [`Request::Locate`].
+    pub library: Option<PathBuf>,
+    /// The process serves no more calls.
+    pub last: bool,
+}
+
+impl Reply {
+    pub fn new(ending: Ending) -> Self {
+        Self {
+            ending,
+            message: String::new(),
+            workspace_size: None,
+            has_executor: false,
+            workspace_overrun: None,
+            elapsed: Duration::ZERO,
+            library: None,
+            last: false,
+        }
+    }
+
+    pub fn not_run(reason: impl Into<String>) -> Self {
+        Self::new(Ending::NotRun { reason: reason.into() })
+    }
+}
+
+pub(crate) fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let body = postcard::to_stdvec(message).map_err(io::Error::other)?;
+    socket.write_all(&[&(body.len() as u32).to_le_bytes(), body.as_slice()].concat())
+}
+
+pub(crate) fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> io::Result<T> {
+    let mut length = [0; 4];
+    socket.read_exact(&mut length)?;
+    let mut body = vec![0; (u32::from_le_bytes(length) as usize).min(1 << 20)];
+    socket.read_exact(&mut body)?;
+    postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+/// A failure needs no handling: a full socket wakes the peer as well, and a dead peer is noticed
+/// by whoever waits for it.
+pub(crate) fn wake(socket: &UnixStream) {
+    let _ = rustix::net::send(socket, &[0], SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
+}
