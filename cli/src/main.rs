@@ -8,6 +8,7 @@ use tracing_subscriber::EnvFilter;
 
 mod commands;
 mod corpus;
+mod target;
 
 #[derive(Parser)]
 #[command(name = "npufuzz", version, about)]
@@ -17,6 +18,10 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    // Before all else, since a sandbox process starts anew after every fault.
+    if std::env::args_os().nth(1).is_some_and(|first| first == npufuzz_sandbox::CHILD_COMMAND) {
+        npufuzz_sandbox::child_main();
+    }
     let cli = Cli::parse();
     let filter =
         EnvFilter::try_from_env("NPUFUZZ_LOG").unwrap_or_else(|_| "warn,npufuzz=info".into());

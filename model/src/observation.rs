@@ -10,7 +10,7 @@ use crate::Slot;
 pub struct CallOptions {
     pub depth: Depth,
     /// Selects the bytes of guards, outputs and workspace. An even and an odd value differ in
-    /// every byte; as floats, both read as NaN or as huge.
+    /// every byte; as floats, an even one reads as NaN and an odd one as large.
     pub poison: u8,
     pub poison_workspace: bool,
     /// Return the contents of outputs and of inputs that are updated in place.

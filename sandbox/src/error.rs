@@ -17,6 +17,8 @@ pub enum SandboxError {
         "the chip `{0}` is not supported; the supported families are 910B, 910_93, 950 and 310P"
     )]
     UnknownChip(String),
+    #[error("{0}")]
+    Devices(String),
     /// The operator is not installed, or its header contradicts the signature.
     #[error("{0}")]
     Unavailable(String),

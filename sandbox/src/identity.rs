@@ -14,6 +14,7 @@ use walkdir::WalkDir;
 
 use crate::error::Context;
 use crate::installation::{DRIVER, Installation, entries, file_name, setting};
+use crate::platform::marks_simulator;
 use crate::{Platform, SandboxError};
 
 pub(crate) fn build(
@@ -40,7 +41,7 @@ pub(crate) fn build(
         chip,
         cann_version: platform.versions.get("runtime").or(written.as_ref()).cloned(),
         driver_version: setting(&Path::new(DRIVER).join("version.info"), "version"),
-        simulated: versions.iter().any(|version| version.contains("simulated")),
+        simulated: versions.iter().any(|version| marks_simulator(version)),
     })
 }
 

@@ -15,6 +15,7 @@ mod identity;
 mod installation;
 mod launcher;
 mod logs;
+mod platform;
 mod poison;
 mod process;
 mod protocol;
@@ -26,8 +27,8 @@ mod worker;
 
 pub use child::child_main;
 pub use error::SandboxError;
-pub use protocol::Platform;
-pub use sandbox::{Sandbox, device_count};
+pub use platform::Platform;
+pub use sandbox::{Sandbox, describe_platform};
 pub use target::Target;
 
 /// The first argument on which [`Target::executable`] must call [`child_main`].

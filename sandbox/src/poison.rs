@@ -1,8 +1,8 @@
 //! The bytes of guards and of outputs before a call.
 //!
-//! Every aligned pair is a NaN in float16 and bfloat16, every four are one in float32, and all are
-//! huge as wider floats and as integers, so a kernel that reads them shows it. The low byte of a
-//! pair varies with its position, so guard bytes that were copied elsewhere show as well.
+//! Read as float16, bfloat16 or float32, an even poison is NaN and an odd one large and finite;
+//! as integers they have opposite signs. So a kernel that reads them gives two different results.
+//! The low byte of each pair varies with its position, so guard bytes that were moved show too.
 
 use std::sync::LazyLock;
 
@@ -32,7 +32,7 @@ pub(crate) fn fill(bytes: &mut [u8], position: usize, poison: u8) {
 
 /// The one byte that stands for a poison where memory is set on the device.
 pub(crate) fn uniform(poison: u8) -> u8 {
-    if poison.is_multiple_of(2) { 0x7f } else { 0xff }
+    if poison.is_multiple_of(2) { 0xff } else { 0x78 }
 }
 
 /// Adds the differences between `before` and `after` to `overrun`. Both start at `position`,
@@ -85,11 +85,14 @@ mod tests {
     }
 
     #[test]
-    fn poison_reads_as_nan_and_depends_on_its_position() {
+    fn poison_reads_as_nan_or_large_and_depends_on_its_position() {
         for dtype in [Dtype::Float16, Dtype::Bfloat16, Dtype::Float32] {
-            for poison in [0, 201] {
-                assert!(dtype.decode_all(&bytes(512, poison)).all(|value| value.as_f64().is_nan()));
-            }
+            assert!(dtype.decode_all(&bytes(512, 6)).all(|value| value.as_f64().is_nan()));
+            assert!(
+                dtype
+                    .decode_all(&bytes(512, 201))
+                    .all(|value| (3e4..1e36).contains(&value.as_f64()))
+            );
         }
         assert_eq!(bytes(0, 3)[512..], bytes(512, 3)[..10_000 - 512]);
         assert_ne!(bytes(0, 3)[..32], bytes(512, 3)[..32]);

@@ -3,7 +3,6 @@
 //! The socket carries a [`Setup`], the shared memory with a [`Start`], a [`Hello`], and from then
 //! on single bytes that wake a sleeping peer. Requests and replies lie in shared memory.
 
-use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
@@ -13,6 +12,8 @@ use npufuzz_model::{Depth, Ending, Overrun};
 use rustix::net::SendFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::Platform;
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The most error text that one call returns.
@@ -41,22 +42,6 @@ pub(crate) struct Start {
 }
 
 pub(crate) type Hello = Result<Platform, String>;
-
-/// What the runtime says of itself.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Platform {
-    pub chip: String,
-    /// Absent if the runtime cannot count them.
-    pub devices: Option<u32>,
-    /// By package, such as `runtime` or `ops-nn`.
-    pub versions: BTreeMap<String, String>,
-    /// In the order in which they are searched.
-    pub libraries: Vec<PathBuf>,
-    /// The loader's complaint about each library that is there but does not load.
-    pub load_failures: Vec<String>,
-    /// Optional functions that the installation lacks.
-    pub missing_functions: Vec<String>,
-}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request<'a> {

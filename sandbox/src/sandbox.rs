@@ -41,10 +41,9 @@ pub struct Sandbox {
     launcher: Arc<Launcher>,
 }
 
-/// How many devices the runtime offers; 1 if it cannot say. No device is opened.
-pub fn device_count(target: &Target) -> Result<u32, SandboxError> {
-    let mut worker = Worker::new(Arc::new(Launcher::new(target)?), None, false)?;
-    Ok(worker.platform()?.devices.unwrap_or(1))
+/// Asks the runtime for its versions and its count of devices. No device is opened.
+pub fn describe_platform(target: &Target) -> Result<Platform, SandboxError> {
+    Worker::new(Arc::new(Launcher::new(target)?), None, false)?.platform().cloned()
 }
 
 impl Sandbox {

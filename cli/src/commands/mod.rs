@@ -3,9 +3,12 @@
 use std::process::ExitCode;
 
 mod completions;
+mod sim;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Manage the simulator
+    Sim(sim::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -13,6 +16,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Sim(args) => sim::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }
