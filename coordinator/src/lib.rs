@@ -1,3 +1,27 @@
 //! Campaigns, scheduling, findings, storage, metrics and web pages.
 
+mod campaign;
+mod config;
+mod coordinator;
+mod error;
+mod farm;
 pub mod findings;
+mod metrics;
+mod requests;
+mod schedule;
+mod serve;
+mod store;
+mod views;
+
+pub use campaign::CampaignState;
+pub use config::{Config, JobsConfig, SecurityConfig, StorageConfig};
+pub use coordinator::Coordinator;
+pub use error::Error;
+pub use serve::{Port, Tls};
+pub use store::StoreError;
+pub use views::{CampaignView, DeviceView, LeftOut, OperatorView, ParkedJob};
+
+/// Seconds since the Unix epoch.
+fn unix_now() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs()
+}

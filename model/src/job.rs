@@ -51,6 +51,8 @@ pub struct KnownRegion {
 #[serde(default)]
 pub struct JobResult {
     pub counts: Counts,
+    /// How many of the job's case numbers were used up, skipped ones included.
+    pub indices: u64,
     pub hits: Vec<Hits>,
     /// Each behaviour's hash with a small case that shows it.
     pub behaviours: Vec<(u64, Case)>,
@@ -70,6 +72,17 @@ pub struct Counts {
     pub refused: u64,
     pub meant_valid: u64,
     pub meant_valid_accepted: u64,
+}
+
+impl std::ops::AddAssign<&Self> for Counts {
+    fn add_assign(&mut self, other: &Self) {
+        let Self { cases, accepted, refused, meant_valid, meant_valid_accepted } = other;
+        self.cases += cases;
+        self.accepted += accepted;
+        self.refused += refused;
+        self.meant_valid += meant_valid;
+        self.meant_valid_accepted += meant_valid_accepted;
+    }
 }
 
 /// A job's hits of one signature that lie in one finding's region, or in none.

@@ -82,6 +82,12 @@ impl Ledger {
         online.iter().any(has_work)
     }
 
+    /// The triage stages and replays that are not done yet.
+    pub fn queue_depth(&self) -> usize {
+        let replays = self.queue.replays.values().map(|replays| replays.owed.len());
+        self.queue.stages.len() + replays.sum::<usize>()
+    }
+
     /// Takes back a job that gave no result.
     pub fn work_lost(&mut self, work: &TriageWork) {
         self.came_to_nothing(&work.finding, work.stage);

@@ -1,0 +1,67 @@
+//! The farm's state, and the one writer that keeps the store in step with it.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use npufuzz_corpus::Corpus;
+
+use crate::farm::{Farm, Stored};
+use crate::store::{self, Change, Store, StoreError};
+use crate::{Config, Error};
+
+/// A handle; its clones share one state directory.
+#[derive(Clone)]
+pub struct Coordinator(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    /// Never held while waiting for the disk or the network.
+    farm: Mutex<Farm>,
+    /// Taken before `farm`, so that groups reach the disk in the order in which they were cut.
+    store: Mutex<Store>,
+}
+
+impl Coordinator {
+    /// Creates the store if `state` has none.
+    pub fn open(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
+        let (store, stored) = Store::open(state, &config.storage, Stored::load)?;
+        let farm = Farm::new(stored, corpus, config.jobs.clone());
+        Ok(Self(Arc::new(Shared { config, farm: farm.into(), store: store.into() })))
+    }
+
+    pub fn open_existing(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
+        if !Store::exists(state) {
+            return Err(StoreError::Absent(state.to_owned()).into());
+        }
+        Self::open(state, corpus, config)
+    }
+
+    /// Makes a store in `state` from a backup or a snapshot, and returns its number of records.
+    pub fn restore(backup: &Path, state: &Path) -> Result<usize, Error> {
+        Ok(store::restore(backup, state, |records| Stored::load(records).map(drop))?)
+    }
+
+    /// Writes all that changed as one transaction, and only then acknowledges the reports behind
+    /// it. Returns the bytes written.
+    pub(crate) fn commit(&self) -> Result<usize, Error> {
+        let mut store = self.store();
+        let (changes, receipts) = self.farm().cut_group();
+        let bytes = changes.iter().map(Change::bytes).sum();
+        store.commit(changes)?;
+        receipts.into_iter().for_each(|receipt| receipt.send());
+        Ok(bytes)
+    }
+
+    pub(crate) fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// A panic in one request does not end a farm that has run for weeks.
+    pub(crate) fn farm(&self) -> MutexGuard<'_, Farm> {
+        self.0.farm.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn store(&self) -> MutexGuard<'_, Store> {
+        self.0.store.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

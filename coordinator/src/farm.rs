@@ -1,0 +1,181 @@
+//! All that a coordinator knows, as a state machine that never waits.
+//!
+//! Every change marks its records, and [`Farm::cut_group`] takes them all at once. So a report's
+//! counts, its findings and the end of its lease always share one transaction.
+
+mod campaigns;
+mod dispatch;
+mod fleet;
+mod leases;
+mod memory;
+mod reports;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use npufuzz_corpus::Corpus;
+use npufuzz_model::Soc;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::fleet::Session;
+use self::fleet::{Fleet, Receipt};
+use self::leases::Lease;
+pub(crate) use self::memory::{Parent, Totals};
+pub(crate) use self::reports::Outcome;
+use crate::JobsConfig;
+use crate::campaign::{Campaign, Selection};
+use crate::findings::{self, Ledger, Site};
+use crate::schedule::{Arm, TriageCredit};
+use crate::store::{Change, Records, Table};
+
+const LEDGER_TABLE: &str = "findings";
+const FARM_ID: &str = "id";
+/// A longer gap between ticks is a stall of this process, and counts against no budget or lease.
+const LONGEST_TICK: Duration = Duration::from_secs(1);
+
+pub(crate) struct Farm {
+    stored: Stored,
+    corpus: Corpus,
+    config: JobsConfig,
+    fleet: Fleet,
+    pools: HashMap<PoolKey, Pool>,
+    /// The campaigns that are not over.
+    active: BTreeMap<u64, Activity>,
+    /// How long this process has served; leases and agents age by it.
+    clock: Duration,
+    last_tick: Option<Instant>,
+    /// When each open lease expires.
+    deadlines: HashMap<u64, Duration>,
+    receipts: Vec<Receipt>,
+}
+
+/// What outlives the process.
+pub(crate) struct Stored {
+    meta: Table<String, u64>,
+    campaigns: Table<u64, Campaign>,
+    selections: Table<u64, Selection>,
+    arms: Table<ArmKey, Arm>,
+    leases: Table<u64, Lease>,
+    parents: Table<(Soc, String), Vec<Parent>>,
+    pub counts: Table<(Soc, String), npufuzz_model::Counts>,
+    pub totals: Table<Soc, Totals>,
+    ledger: Ledger,
+}
+
+/// Devices that can stand in for each other.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+struct PoolKey {
+    soc: Soc,
+    build: String,
+    host_only: bool,
+}
+
+#[derive(Default)]
+struct Pool {
+    missing_operators: HashSet<String>,
+    triage_credit: TriageCredit,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct ArmKey {
+    campaign: u64,
+    pool: PoolKey,
+    operator: String,
+}
+
+/// What a campaign needs only while it runs, and can rebuild.
+#[derive(Default)]
+struct Activity {
+    /// For each pool, its operators by pass.
+    queues: HashMap<PoolKey, BTreeSet<(u64, String)>>,
+    /// By operator, the hashes of its behaviours.
+    seen: HashMap<(Soc, String), HashSet<u64>>,
+    last_served: Option<Instant>,
+}
+
+impl Stored {
+    pub fn load(records: &Records) -> Result<Self, String> {
+        let ledger: Vec<(String, findings::Record)> = records.table(LEDGER_TABLE)?;
+        Ok(Self {
+            meta: Table::load("farm", records)?,
+            campaigns: Table::load("campaigns", records)?,
+            selections: Table::load("selections", records)?,
+            arms: Table::load("progress", records)?,
+            leases: Table::load("leases", records)?,
+            parents: Table::load("parents", records)?,
+            counts: Table::load("counts", records)?,
+            totals: Table::load("totals", records)?,
+            ledger: Ledger::restore(ledger.into_iter().map(|(_, record)| record)),
+        })
+    }
+
+    fn take_changes(&mut self) -> Vec<Change> {
+        let ledger = self.ledger.take_changed();
+        let ledger =
+            ledger.iter().map(|(key, record)| Change::new(LEDGER_TABLE, key, record.as_ref()));
+        let mut changes = ledger.collect();
+        self.meta.take_changes(&mut changes);
+        self.campaigns.take_changes(&mut changes);
+        self.selections.take_changes(&mut changes);
+        self.arms.take_changes(&mut changes);
+        self.leases.take_changes(&mut changes);
+        self.parents.take_changes(&mut changes);
+        self.counts.take_changes(&mut changes);
+        self.totals.take_changes(&mut changes);
+        changes
+    }
+}
+
+impl Farm {
+    pub fn new(mut stored: Stored, corpus: Corpus, config: JobsConfig) -> Self {
+        if !stored.meta.contains_key(FARM_ID) {
+            stored.meta.insert(FARM_ID.into(), npufuzz_proto::random_id());
+        }
+        let unfinished = stored.campaigns.iter().filter(|(_, campaign)| !campaign.state.is_over());
+        Self {
+            active: unfinished.map(|(id, _)| (*id, Activity::default())).collect(),
+            deadlines: stored.leases.keys().map(|id| (*id, config.lease)).collect(),
+            stored,
+            corpus,
+            config,
+            fleet: Fleet::default(),
+            pools: HashMap::new(),
+            clock: Duration::ZERO,
+            last_tick: None,
+            receipts: Vec::new(),
+        }
+    }
+
+    pub fn tick(&mut self, now: Instant) {
+        let last = self.last_tick.replace(now).unwrap_or(now);
+        let elapsed = now.duration_since(last).min(LONGEST_TICK);
+        self.clock += elapsed;
+        self.fleet.drop_silent(self.clock, self.config.lease);
+        self.expire_leases();
+        self.offer_to_idle_devices();
+        self.advance_campaigns(elapsed);
+    }
+
+    /// The records that changed since the last group, and the receipts that wait for them.
+    pub fn cut_group(&mut self) -> (Vec<Change>, Vec<Receipt>) {
+        (self.stored.take_changes(), std::mem::take(&mut self.receipts))
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.stored.ledger
+    }
+
+    pub fn ledger_mut(&mut self) -> &mut Ledger {
+        &mut self.stored.ledger
+    }
+
+    pub fn stored(&self) -> &Stored {
+        &self.stored
+    }
+}
+
+impl PoolKey {
+    fn of(site: &Site) -> Self {
+        Self { soc: site.build.soc, build: site.build.id.clone(), host_only: site.host_only }
+    }
+}

@@ -1,0 +1,158 @@
+//! Finding a job for an idle device. The cost does not grow with operators or findings.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Instant;
+
+use npufuzz_contract::{Contract, Tag};
+use npufuzz_model::{FuzzWork, Job, Work};
+use npufuzz_proto::to_json;
+
+use super::fleet::Taker;
+use super::leases::{Lease, Task};
+use super::{ArmKey, Farm, PoolKey};
+use crate::CampaignState;
+use crate::schedule::{Crowd, TriageCredit, Turn};
+
+type Offer = (Arc<Contract>, Job, Task);
+
+impl Farm {
+    pub(super) fn offer_to_idle_devices(&mut self) {
+        for taker in self.fleet.idle() {
+            self.offer(&taker);
+        }
+    }
+
+    pub(super) fn offer(&mut self, taker: &Taker) {
+        let pool = PoolKey::of(&taker.site);
+        let Some((contract, job, task)) = self.choose(taker, &pool) else { return };
+        let lease = npufuzz_proto::Lease {
+            id: self.open_lease(Lease { holder: taker.session.instance, task }),
+            device: taker.device,
+            contract_hash: contract.hash().to_owned(),
+            job_json: to_json(&job),
+        };
+        self.fleet.hand_out(&taker.session, &contract, lease);
+    }
+
+    fn choose(&mut self, taker: &Taker, pool: &PoolKey) -> Option<Offer> {
+        let Some((arm, contract)) = self.next_arm(pool) else {
+            return self.triage_job(taker, pool, false);
+        };
+        let triage_is_due = self.pools.get(pool)?.triage_credit.is_due();
+        let triage = triage_is_due.then(|| self.triage_job(taker, pool, true)).flatten();
+        triage.or_else(|| self.fuzz_job(arm, contract))
+    }
+
+    fn triage_job(&mut self, taker: &Taker, key: &PoolKey, on_credit: bool) -> Option<Offer> {
+        // Whoever pauses the whole farm wants its devices left alone.
+        let mut states = self.active.keys().map(|id| self.stored.campaigns[id].state);
+        if !self.active.is_empty() && states.all(|state| state == CampaignState::Paused) {
+            return None;
+        }
+        let (pool, corpus) = (self.pools.get_mut(key)?, &self.corpus);
+        let job = self.stored.ledger.next_job(&taker.site, self.fleet.online(), |operator| {
+            !pool.missing_operators.contains(operator) && corpus.contract(operator).is_ok()
+        })?;
+        let Work::Triage(work) = job.work.clone() else { return None };
+        if on_credit {
+            pool.triage_credit.spend(TriageCredit::DEPOSIT);
+        }
+        let contract = corpus.contract(&job.operator).ok()?;
+        Some((contract, job, Task::Triage { pool: key.clone(), work, on_credit }))
+    }
+
+    /// The operator whose turn it is, in the campaign whose turn it is.
+    fn next_arm(&mut self, pool: &PoolKey) -> Option<(ArmKey, Arc<Contract>)> {
+        let mut campaigns: Vec<_> = self
+            .active
+            .iter()
+            .map(|(id, activity)| (&self.stored.campaigns[id], activity, *id))
+            .filter(|(campaign, ..)| campaign.takes(pool.soc))
+            .map(|(campaign, activity, id)| (Reverse(campaign.priority), activity.last_served, id))
+            .collect();
+        campaigns.sort_unstable();
+        campaigns.into_iter().find_map(|(.., id)| self.next_arm_in(id, pool))
+    }
+
+    fn next_arm_in(&mut self, campaign: u64, pool: &PoolKey) -> Option<(ArmKey, Arc<Contract>)> {
+        if !self.active.get(&campaign)?.queues.contains_key(pool) {
+            let queue = self.line_up(campaign, pool);
+            self.active.get_mut(&campaign)?.queues.insert(pool.clone(), queue);
+        }
+        loop {
+            let (_, operator) = self.active[&campaign].queues[pool].first()?;
+            let key = ArmKey { campaign, pool: pool.clone(), operator: operator.clone() };
+            match self.contract_for(&key) {
+                Ok(contract) => return Some((key, contract)),
+                Err(reason) => self.edit_arm(&key, |arm, _| arm.left_out = Some(reason))?,
+            }
+        }
+    }
+
+    fn line_up(&mut self, campaign: u64, pool: &PoolKey) -> BTreeSet<(u64, String)> {
+        let selection = self.stored.selections.get(&campaign);
+        let missing = self.pools.get(pool).map(|pool| &pool.missing_operators);
+        let mut queue = BTreeSet::new();
+        for operator in selection.into_iter().flat_map(|selection| selection.operators.keys()) {
+            let key = ArmKey { campaign, pool: pool.clone(), operator: operator.clone() };
+            let arm = self.stored.arms.or_default(key);
+            if missing.is_some_and(|missing| missing.contains(operator)) {
+                arm.left_out = Some("it is not installed".into());
+            } else if arm.left_out.is_none() {
+                queue.insert((arm.pass, operator.clone()));
+            }
+        }
+        queue
+    }
+
+    /// Contracts are parsed at their first turn, so that a large campaign starts at once.
+    fn contract_for(&self, key: &ArmKey) -> Result<Arc<Contract>, String> {
+        let ArmKey { campaign, pool, operator } = key;
+        let contract = self.corpus.contract(operator).map_err(|error| error.to_string())?;
+        if contract.supports(pool.soc) == Some(false) {
+            return Err(format!("its contract says that {} does not support it", pool.soc));
+        }
+        if contract.has_tag(Tag::Collective)
+            && !self.stored.selections[campaign].operators[operator]
+        {
+            return Err("it needs a group of devices, and runs only when named".into());
+        }
+        Ok(contract)
+    }
+
+    fn fuzz_job(&mut self, key: ArmKey, contract: Arc<Contract>) -> Option<Offer> {
+        let activity = self.active.get_mut(&key.campaign)?;
+        activity.last_served = Some(Instant::now());
+        let selected = activity.queues[&key.pool].len();
+        let crowd = Crowd { operators: selected as u64, devices: self.fleet.online().len() as u64 };
+        let length = self.config.length;
+        let turn = self.edit_arm(&key, |arm, campaign| arm.take_turn(campaign, &crowd, length))?;
+        self.stored.campaigns.get_mut(&key.campaign)?.leased_cases += turn.span.cases;
+        let job = Job {
+            operator: key.operator.clone(),
+            time_budget: turn.time_budget,
+            work: Work::Fuzz(self.fuzz_work(&key, &turn)),
+        };
+        Some((contract, job, Task::Fuzz { arm: key, turn }))
+    }
+
+    fn fuzz_work(&self, key: &ArmKey, turn: &Turn) -> FuzzWork {
+        let campaign = &self.stored.campaigns[&key.campaign];
+        let is_first = turn.span.first_index == 0 && self.stored.arms[key].counts.cases == 0;
+        let mut tile_lengths = self.stored.ledger.tile_lengths();
+        tile_lengths.retain(|length| !campaign.hidden_tiles.contains(length));
+        FuzzWork {
+            seed: campaign.seed,
+            first_index: turn.span.first_index,
+            cases: turn.span.cases,
+            from_scratch: campaign.from_scratch,
+            saved: if is_first && !campaign.from_scratch { self.saved(key) } else { Vec::new() },
+            parents: self.parents(key, campaign.from_scratch),
+            tile_lengths,
+            known_regions: self.stored.ledger.known_regions(&key.operator, key.pool.soc),
+            ..FuzzWork::default()
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Taking in the report of a job.
+
+use std::time::Duration;
+
+use npufuzz_model::{JobResult, ServedBy};
+use npufuzz_proto::{Report, Usage, from_json, report};
+use tonic::Status;
+
+use super::fleet::site_of;
+use super::leases::Task;
+use super::{ArmKey, Farm, Session};
+use crate::findings::{Origin, Site};
+use crate::schedule::{Turn, Yield};
+use crate::unix_now;
+
+/// A report, parsed.
+pub(crate) struct Outcome {
+    site: Site,
+    contract: String,
+    usage: Usage,
+    ending: Ending,
+}
+
+enum Ending {
+    Done(ServedBy, Box<JobResult>),
+    Unusable(String),
+    Failed(String),
+}
+
+impl Outcome {
+    pub fn read(session: &Session, report: Report) -> Result<Self, Status> {
+        let ending = match report.outcome {
+            Some(report::Outcome::ResultJson(result)) => Ending::Done(
+                from_json("what served the job", &report.served_by_json)?,
+                from_json("the result", &result)?,
+            ),
+            Some(report::Outcome::Unusable(reason)) => Ending::Unusable(reason),
+            Some(report::Outcome::Failed(reason)) => Ending::Failed(reason),
+            None => return Err(Status::invalid_argument("the report has no outcome")),
+        };
+        Ok(Self {
+            site: site_of(session, report.device, &report.installation.unwrap_or_default())?,
+            contract: report.contract_hash,
+            usage: report.usage.unwrap_or_default(),
+            ending,
+        })
+    }
+}
+
+impl Farm {
+    /// A report that cannot be read is acknowledged too, or it would come back for ever.
+    pub fn report(&mut self, session: &Session, lease: u64, outcome: Result<Outcome, Status>) {
+        match (self.close_lease(lease), outcome) {
+            (Some(task), Ok(outcome)) => self.settle(task, outcome),
+            (Some(task), Err(error)) => self.lose(task, error.message()),
+            (None, Ok(outcome)) => self.salvage(outcome),
+            (None, Err(error)) => tracing::warn!("agent {}: {}", session.agent, error.message()),
+        }
+        let receipt = self.fleet.receipt(session, lease);
+        self.receipts.extend(receipt);
+    }
+
+    fn settle(&mut self, task: Task, outcome: Outcome) {
+        let Outcome { site, contract, usage, ending } = outcome;
+        self.account(&task, &site, &usage);
+        let (served_by, mut result) = match (ending, &task) {
+            (Ending::Done(served_by, result), _) => (served_by, result),
+            (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
+                self.edit_arm(arm, |arm, _| arm.left_out = Some(reason));
+                return;
+            }
+            (Ending::Unusable(reason) | Ending::Failed(reason), _) => {
+                return self.lose(task, &format!("on {}, {reason}", site.device));
+            }
+        };
+        self.stored.totals.or_default(site.build.soc).jobs_done += 1;
+        let origin =
+            Origin { site: &site, served_by: &served_by, contract: &contract, now: unix_now() };
+        let hits = std::mem::take(&mut result.hits);
+        match task {
+            Task::Fuzz { arm, turn } => {
+                let cases_before = self.stored.arms.get(&arm).map_or(0, |arm| arm.counts.cases);
+                self.stored.ledger.record(&origin, cases_before, hits);
+                self.count(&arm, &turn, *result, Duration::from_micros(usage.device_micros));
+            }
+            Task::Triage { work, .. } => match result.triage {
+                Some(triage) => self.stored.ledger.apply(&origin, triage),
+                None => self.stored.ledger.work_lost(&work),
+            },
+        }
+    }
+
+    fn account(&mut self, task: &Task, site: &Site, usage: &Usage) {
+        let is_triage = matches!(task, Task::Triage { .. });
+        self.stored.totals.or_default(site.build.soc).add(usage, is_triage);
+        let time = Duration::from_micros(usage.device_micros);
+        match task {
+            Task::Fuzz { arm, .. } => {
+                self.pools.entry(arm.pool.clone()).or_default().triage_credit.earn(time);
+            }
+            Task::Triage { pool, on_credit: true, .. } => {
+                self.pools.entry(pool.clone()).or_default().triage_credit.spend(time);
+            }
+            Task::Triage { .. } => {}
+        }
+    }
+
+    fn count(&mut self, key: &ArmKey, turn: &Turn, result: JobResult, device_time: Duration) {
+        let JobResult { counts, indices, behaviours, pause, .. } = result;
+        let new_behaviours = self.learn(key, behaviours);
+        let done = Yield { counts: &counts, indices, device_time, new_behaviours };
+        self.edit_arm(key, |arm, campaign| {
+            arm.finish(campaign, turn, &done);
+            arm.left_out = pause.or(arm.left_out.take());
+        });
+        if let Some(campaign) = self.stored.campaigns.get_mut(&key.campaign) {
+            campaign.counts += &counts;
+            if counts.cases > 0 {
+                campaign.last_progress = unix_now();
+            }
+        }
+        *self.stored.counts.or_default((key.pool.soc, key.operator.clone())) += &counts;
+        self.stored.totals.or_default(key.pool.soc).behaviours += new_behaviours;
+    }
+
+    /// Without its lease a report may have been counted before, so it adds findings and no counts.
+    fn salvage(&mut self, outcome: Outcome) {
+        let Outcome { site, contract, ending: Ending::Done(served_by, mut result), .. } = outcome
+        else {
+            return;
+        };
+        result.hits.iter_mut().for_each(|hits| hits.count = 0);
+        let origin =
+            Origin { site: &site, served_by: &served_by, contract: &contract, now: unix_now() };
+        self.stored.ledger.record(&origin, 0, result.hits);
+    }
+}

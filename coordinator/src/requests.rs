@@ -1,0 +1,47 @@
+//! What users can ask, the same over gRPC and on a state directory.
+
+use npufuzz_proto::request::Body;
+use npufuzz_proto::{from_json, to_json};
+use serde::Serialize;
+
+use crate::farm::Farm;
+use crate::{Coordinator, Error};
+
+impl Coordinator {
+    /// Answers in JSON, as `farm.proto` describes. It may wait for the disk.
+    pub fn ask(&self, request: Body) -> Result<Vec<u8>, Error> {
+        match request {
+            Body::StartCampaign(scope) => self.change(|farm| farm.start_campaign(scope)),
+            Body::SteerCampaign(steer) => self.change(|farm| farm.steer(steer.id, steer.action())),
+            Body::ShowCampaign(show) => self.read(|farm| farm.campaign_in_full(show.id)),
+            Body::ListCampaigns(_) => self.read(|farm| Ok(farm.campaigns())),
+            Body::ListFindings(_) => self.read(|farm| Ok(farm.ledger().findings())),
+            Body::ListDevices(_) => self.read(|farm| Ok(farm.devices())),
+            Body::Backup(_) => {
+                self.commit()?;
+                Ok(self.store().backup()?)
+            }
+            Body::ActJson(json) => {
+                let action = from_json("the action", &json).map_err(Error::from)?;
+                self.change(|farm| farm.ledger_mut().act(action).map_err(Error::refused))
+            }
+        }
+    }
+
+    fn read<T: Serialize>(
+        &self,
+        read: impl FnOnce(&Farm) -> Result<T, Error>,
+    ) -> Result<Vec<u8>, Error> {
+        let reply = read(&self.farm())?;
+        Ok(to_json(&reply))
+    }
+
+    fn change<T: Serialize>(
+        &self,
+        change: impl FnOnce(&mut Farm) -> Result<T, Error>,
+    ) -> Result<Vec<u8>, Error> {
+        let reply = change(&mut self.farm())?;
+        self.commit()?;
+        Ok(to_json(&reply))
+    }
+}
