@@ -1,1 +1,4 @@
 //! One supervisor per device; oracles and triage.
+
+pub mod lab;
+mod oracle;

@@ -1,0 +1,238 @@
+//! A contract, a device and settings: "run this case" for the oracles and for triage.
+
+mod device;
+mod notebook;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use npufuzz_contract::{Contract, Judgement, Tag};
+use npufuzz_model::{Build, CallOptions, Case, Depth, Ending, Hit, Observation, Soc};
+
+pub use device::{Device, DeviceError};
+pub use notebook::Notebook;
+use notebook::Notes;
+
+use crate::oracle::{self, Trial};
+
+pub struct Lab<'a> {
+    device: &'a mut dyn Device,
+    contract: Arc<Contract>,
+    settings: LabSettings,
+    notebook: &'a mut Notebook,
+}
+
+#[derive(Debug, Clone)]
+pub struct LabSettings {
+    /// Make first-phase calls alone.
+    pub host_only: bool,
+    /// The base limit for each phase of a call; it grows for cases that are expected to be slow.
+    pub timeout: Duration,
+    /// A larger case is never allocated: it gets a first phase with descriptors alone.
+    pub max_case_bytes: u64,
+}
+
+impl Default for LabSettings {
+    fn default() -> Self {
+        Self { host_only: false, timeout: Duration::from_secs(5), max_case_bytes: 256 << 20 }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Thoroughness {
+    /// The oracles that need one call.
+    AlwaysOn,
+    /// Those, and one round of each costly oracle.
+    Sampled,
+    /// Every oracle, with all its variants.
+    Everything,
+}
+
+#[derive(Debug, Clone)]
+pub struct Examination {
+    pub observation: Observation,
+    pub judgement: Judgement,
+    /// One for each cause; effects of another hit are left out.
+    pub hits: Vec<Hit>,
+}
+
+impl<'a> Lab<'a> {
+    pub fn new(
+        device: &'a mut dyn Device,
+        contract: Arc<Contract>,
+        settings: &LabSettings,
+        notebook: &'a mut Notebook,
+    ) -> Self {
+        Self { device, contract, settings: settings.clone(), notebook }
+    }
+
+    /// Runs a conformed case, waiting out the whole time limit if it hangs.
+    pub fn examine(
+        &mut self,
+        case: &Case,
+        thoroughness: Thoroughness,
+    ) -> Result<Examination, DeviceError> {
+        let read_back = thoroughness != Thoroughness::AlwaysOn;
+        let trial = self.try_out(case, CallOptions { read_back, ..self.options(case) })?;
+        let hits = oracle::apply(self, &trial, thoroughness)?;
+        Ok(trial.into_examination(hits))
+    }
+
+    /// Runs the always-on oracles and the costly one behind `like`. If that is a hang, the call is
+    /// cut off early, so only [`Self::examine`] can confirm one.
+    pub fn probe(&mut self, case: &Case, like: &Hit) -> Result<Examination, DeviceError> {
+        let trial = self.try_out(case, oracle::options_like(self, case, like))?;
+        let hits = oracle::apply_like(self, &trial, like)?;
+        Ok(trial.into_examination(hits))
+    }
+
+    /// The case's hit of the same kind as `like`, whatever its cause.
+    pub fn shows(&mut self, case: &Case, like: &Hit) -> Result<Option<Hit>, DeviceError> {
+        let hits = self.probe(case, like)?.hits;
+        Ok(hits.into_iter().find(|hit| hit.signature.kind == like.signature.kind))
+    }
+
+    /// Runs `control`, and says whether it removes the hit's doubt.
+    pub fn lifts(&mut self, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
+        oracle::lifts(self, hit, control)
+    }
+
+    /// Makes the calls for what they leave behind in the process.
+    pub fn play(&mut self, history: &[Case]) -> Result<(), DeviceError> {
+        history.iter().try_for_each(|case| self.call(case, &self.options(case)).map(drop))
+    }
+
+    pub fn restart(&mut self) -> Result<(), DeviceError> {
+        self.notebook.forget_calls();
+        self.device.restart()
+    }
+
+    pub fn contract(&self) -> &Arc<Contract> {
+        &self.contract
+    }
+
+    pub fn soc(&self) -> Soc {
+        self.device.build().soc
+    }
+
+    pub fn build(&self) -> &Build {
+        self.device.build()
+    }
+
+    pub fn host_only(&self) -> bool {
+        self.settings.host_only
+    }
+
+    pub fn settings(&self) -> &LabSettings {
+        &self.settings
+    }
+
+    pub fn device(&mut self) -> &mut dyn Device {
+        self.device
+    }
+
+    pub(crate) fn notes(&mut self) -> &mut Notes {
+        self.notebook.notes_mut(self.contract.operator())
+    }
+
+    /// The calls that the process made before the last one, if that one ended it.
+    pub(crate) fn history(&self) -> Vec<Case> {
+        self.notebook.calls_before_the_end(self.contract.operator())
+    }
+
+    pub(crate) fn judge(&self, case: &Case) -> Judgement {
+        self.contract.judge(case, self.soc())
+    }
+
+    pub fn fits_in_memory(&self, case: &Case) -> bool {
+        case.bytes().is_some_and(|bytes| bytes <= self.settings.max_case_bytes)
+    }
+
+    /// How a plain call of the case is made.
+    pub(crate) fn options(&self, case: &Case) -> CallOptions {
+        let depth = match (self.fits_in_memory(case), self.settings.host_only) {
+            (false, _) => Depth::Descriptors,
+            (true, true) => Depth::FirstPhase,
+            (true, false) => Depth::Launch,
+        };
+        CallOptions {
+            depth,
+            poison: 0,
+            poison_workspace: false,
+            read_back: false,
+            executor_cache: false,
+            timeout: self.notebook.limit(case, self.settings.timeout),
+        }
+    }
+
+    /// A limit that spares most of the wait for a hang, but proves none.
+    pub(crate) fn cut_off(&self, case: &Case) -> Duration {
+        self.notebook.cut_off(case, self.settings.timeout)
+    }
+
+    pub(crate) fn try_out<'c>(
+        &mut self,
+        case: &'c Case,
+        options: CallOptions,
+    ) -> Result<Trial<'c>, DeviceError> {
+        let observation = self.call(case, &options)?;
+        Ok(Trial { case, options, observation, judgement: self.judge(case) })
+    }
+
+    pub(crate) fn call(
+        &mut self,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        if let Some(reason) = self.obstacle(case, options) {
+            return Ok(not_run(reason));
+        }
+        let observation = self.device.call(&self.contract.signature, case, options)?;
+        self.notebook.note_call(case, options, &observation);
+        Ok(observation)
+    }
+
+    /// The same case and options must go to [`Self::collect`], in the same order.
+    pub(crate) fn submit(&mut self, case: &Case, options: &CallOptions) -> Result<(), DeviceError> {
+        match self.obstacle(case, options) {
+            Some(_) => Ok(()),
+            None => self.device.submit(&self.contract.signature, case, options),
+        }
+    }
+
+    pub(crate) fn collect(
+        &mut self,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        if let Some(reason) = self.obstacle(case, options) {
+            return Ok(not_run(reason));
+        }
+        let observation = self.device.collect()?;
+        self.notebook.note_call(case, options, &observation);
+        Ok(observation)
+    }
+
+    /// Why whatever came of the call would be the farm's own doing.
+    fn obstacle(&self, case: &Case, options: &CallOptions) -> Option<&'static str> {
+        if case.bytes().is_none_or(|bytes| bytes > i64::MAX as u64) {
+            Some("the case's size in bytes overflows")
+        } else if options.depth == Depth::Descriptors && self.contract.has_tag(Tag::HostRead) {
+            Some("the case is past the memory limit, and the first phase reads its tensors")
+        } else {
+            None
+        }
+    }
+}
+
+fn not_run(reason: &str) -> Observation {
+    Observation {
+        ending: Ending::NotRun { reason: reason.to_owned() },
+        message: String::new(),
+        workspace_size: None,
+        has_executor: false,
+        tensors: Vec::new(),
+        workspace_overrun: None,
+        elapsed: Duration::ZERO,
+    }
+}

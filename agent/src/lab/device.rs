@@ -1,0 +1,102 @@
+//! The one way that oracles and triage reach a device.
+
+use npufuzz_model::{Build, CallOptions, Case, Observation, ServedBy, Signature};
+use npufuzz_sandbox::{Sandbox, SandboxError};
+
+/// Makes calls, and replaces its process by itself after a fault, a crash or a hang.
+pub trait Device {
+    fn build(&self) -> &Build;
+
+    /// The inner error says why the operator cannot be called here.
+    fn served_by(&mut self, signature: &Signature)
+    -> Result<Result<ServedBy, String>, DeviceError>;
+
+    /// Waits for the call. Submitted calls stay to be collected.
+    fn call(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError>;
+
+    /// Queues a call without waiting for it.
+    fn submit(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<(), DeviceError>;
+
+    /// Waits for the oldest submitted call.
+    fn collect(&mut self) -> Result<Observation, DeviceError>;
+
+    /// Drops the submitted calls.
+    fn cancel(&mut self) -> Result<(), DeviceError>;
+
+    /// Makes the next call in a fresh process.
+    fn restart(&mut self) -> Result<(), DeviceError>;
+
+    /// The end of CANN's log.
+    fn log_tail(&mut self) -> String;
+}
+
+/// The farm's own trouble, which is never a finding.
+#[derive(Debug, thiserror::Error)]
+pub enum DeviceError {
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error("the device is sick: {0}")]
+    Sick(String),
+}
+
+impl Device for Sandbox {
+    fn build(&self) -> &Build {
+        Sandbox::build(self)
+    }
+
+    fn served_by(
+        &mut self,
+        signature: &Signature,
+    ) -> Result<Result<ServedBy, String>, DeviceError> {
+        match self.operator(signature) {
+            Ok(served_by) => Ok(Ok(served_by)),
+            Err(why @ SandboxError::Unavailable(_)) => Ok(Err(why.to_string())),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn call(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        Ok(Sandbox::call(self, signature, case, options)?)
+    }
+
+    fn submit(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<(), DeviceError> {
+        Ok(Sandbox::submit(self, signature, case, options)?)
+    }
+
+    fn collect(&mut self) -> Result<Observation, DeviceError> {
+        Ok(Sandbox::collect(self)?)
+    }
+
+    fn cancel(&mut self) -> Result<(), DeviceError> {
+        Sandbox::cancel(self);
+        Ok(())
+    }
+
+    fn restart(&mut self) -> Result<(), DeviceError> {
+        Ok(Sandbox::restart(self)?)
+    }
+
+    fn log_tail(&mut self) -> String {
+        Sandbox::log_tail(self)
+    }
+}

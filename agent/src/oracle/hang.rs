@@ -1,0 +1,78 @@
+//! Telling a hang from a slow call.
+
+use std::time::Duration;
+
+use npufuzz_contract::Tag;
+use npufuzz_model::{CallOptions, Case, Doubt, Ending, Hit, Kind, Phase};
+
+use super::pace::{MARGIN, MAX_GROWTH, SMALL_BYTES};
+use super::{Outcome, Trial, vary};
+use crate::lab::{DeviceError, Lab};
+
+/// Smaller cases that are tried for one that finishes.
+const MAX_STEPS: usize = 5;
+/// Time may grow faster than size: a product of matrices does so by this power.
+const GROWTH_POWER: f64 = 1.5;
+
+/// For a call that outlasted its whole limit.
+pub(super) fn settle(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
+    let Some(hit) = unproven(lab, trial) else { return Ok(None) };
+    if bytes(trial.case) <= SMALL_BYTES {
+        return Ok(Some(hit));
+    }
+    let Some(expected) = expected_time(lab, trial.case)? else { return Ok(Some(hit)) };
+    let limit = expected.saturating_mul(MARGIN);
+    if limit <= trial.options.timeout {
+        return Ok(Some(hit));
+    }
+    if limit > lab.settings().timeout.saturating_mul(MAX_GROWTH) {
+        return Ok(None);
+    }
+    let again = lab.call(trial.case, &CallOptions { timeout: limit, ..trial.options })?;
+    Ok((Outcome::of(&again) == Outcome::Hang).then_some(hit))
+}
+
+/// The hit, taking the time-out at its word.
+pub(super) fn unproven(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
+    let cause = match trial.observation.ending {
+        Ending::TimedOut { phase: Phase::First, .. } => "first-phase",
+        _ if trial.excuses_kernel() => return None,
+        _ => "kernel",
+    };
+    let may_be_slow = lab.contract().has_tag(Tag::Slow) || !lab.fits_in_memory(trial.case);
+    let expected = format!("a return within {:.1?}", trial.options.timeout);
+    Some(Hit {
+        doubt: may_be_slow.then_some(Doubt::Slow),
+        ..trial.hit(Kind::Hang, cause, expected)
+    })
+}
+
+/// Scaled up from the first smaller case that finishes in a fraction of the limit. If even a small
+/// one does not, size is not the reason.
+fn expected_time(lab: &mut Lab<'_>, case: &Case) -> Result<Option<Duration>, DeviceError> {
+    let mut smaller = case.clone();
+    for _ in 0..MAX_STEPS {
+        let Some(longest) = vary::longest_axis(&smaller).filter(|&length| length > 3) else {
+            break;
+        };
+        smaller = vary::relength(&smaller, longest, longest / 4);
+        let timeout = lab.cut_off(&smaller).max(lab.settings().timeout / MARGIN);
+        let seen = lab.call(&smaller, &CallOptions { timeout, ..lab.options(&smaller) })?;
+        match Outcome::of(&seen) {
+            Outcome::Accepted => {
+                // The first call of a process also loads kernels.
+                let warm = lab.call(&smaller, &lab.options(&smaller))?;
+                let growth = (bytes(case) as f64 / bytes(&smaller) as f64).powf(GROWTH_POWER);
+                let seconds = seen.elapsed.min(warm.elapsed).as_secs_f64() * growth;
+                return Ok(Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)));
+            }
+            Outcome::Hang if bytes(&smaller) > SMALL_BYTES => {}
+            _ => break,
+        }
+    }
+    Ok(None)
+}
+
+fn bytes(case: &Case) -> u64 {
+    case.bytes().unwrap_or(u64::MAX).max(SMALL_BYTES)
+}

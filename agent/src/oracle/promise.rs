@@ -1,0 +1,92 @@
+//! Holding an incomplete contract's page to its word.
+//!
+//! Such a contract calls nothing valid, since an unread line may forbid it. A refusal counts only
+//! if the same call is accepted without the one thing that the page promises.
+
+use npufuzz_contract::Contract;
+use npufuzz_model::{Case, Depth, Direction, Doubt, Dtype, Hit, Kind};
+
+use super::trial::direction;
+use super::{Outcome, Trial, vary};
+use crate::lab::{DeviceError, Lab};
+
+pub(super) struct Promise {
+    /// Such as `self-empty`, `out-strided` or `dtype=bfloat16`.
+    pub name: String,
+    /// The call without it; all must be accepted.
+    without: Vec<Case>,
+}
+
+/// For a refused call that fits the contract.
+pub(super) fn refused(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
+    if trial.options.depth == Depth::Descriptors && !lab.fits_in_memory(trial.case) {
+        return Ok(None);
+    }
+    for promise in used_by(lab.contract(), trial.case) {
+        if all_accepted(lab, &promise.without)? {
+            let expected = format!("0 from both phases, since the page promises {}", promise.name);
+            return Ok(Some(Hit {
+                doubt: Some(Doubt::UnprovenPromise),
+                compared_with: promise.without,
+                ..trial.hit(Kind::ValidRejected, promise.name, expected)
+            }));
+        }
+    }
+    Ok(None)
+}
+
+fn all_accepted(lab: &mut Lab<'_>, cases: &[Case]) -> Result<bool, DeviceError> {
+    for case in cases {
+        if Outcome::of(&lab.call(case, &lab.options(case))?) != Outcome::Accepted {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+pub(super) fn used_by(contract: &Contract, case: &Case) -> Vec<Promise> {
+    [strided(contract, case), empty(contract, case), dtype(contract, case)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
+fn strided(contract: &Contract, case: &Case) -> Option<Promise> {
+    let (slot, _) = case.tensors().find(|(_, tensor)| !tensor.is_contiguous())?;
+    let name = format!("{}-strided", contract.signature.params[slot.param].name);
+    // No framework writes through a view whose elements share an address.
+    let mut written =
+        case.tensors().filter(|(slot, _)| direction(contract, *slot) != Direction::In);
+    if written.any(|(_, tensor)| tensor.overlaps_itself()) {
+        return None;
+    }
+    let plain = vary::map_tensors(case, |_, tensor| (tensor.strides, tensor.offset) = (None, 0));
+    Some(Promise { name, without: vec![plain] })
+}
+
+/// Two lengths stand in for 0, since one could suit a derived shape by chance.
+fn empty(contract: &Contract, case: &Case) -> Option<Promise> {
+    let (slot, _) = case.tensors().find(|(_, tensor)| tensor.is_empty())?;
+    let name = format!("{}-empty", contract.signature.params[slot.param].name);
+    Some(Promise { name, without: [2, 3].map(|length| vary::relength(case, 0, length)).into() })
+}
+
+/// Only where one dtype of the known-good call became another throughout: a page that lists
+/// dtypes for each tensor does not promise every mixture of them.
+fn dtype(contract: &Contract, case: &Case) -> Option<Promise> {
+    let example = contract.example()?;
+    let usual = |param: usize| {
+        example.tensors().find(|(slot, _)| slot.param == param).map(|(_, tensor)| tensor.dtype)
+    };
+    let pairs: Vec<(Dtype, Dtype)> =
+        case.tensors().filter_map(|(slot, now)| Some((usual(slot.param)?, now.dtype))).collect();
+    let &(from, to) = pairs.iter().find(|(from, to)| from != to)?;
+    // Packed types come with demands on lengths, which an unread line may hold.
+    if to.bits() < 8 || pairs.iter().any(|&(was, now)| now != if was == from { to } else { was }) {
+        return None;
+    }
+    let plain = vary::map_tensors(case, |slot, tensor| {
+        tensor.dtype = usual(slot.param).unwrap_or(tensor.dtype);
+    });
+    Some(Promise { name: format!("dtype={to}"), without: vec![plain] })
+}

@@ -1,0 +1,109 @@
+//! One call, with what was seen and what the contract says of it.
+
+use npufuzz_contract::{ArgSpec, Consequence, Contract, Facet, Judgement, Scope};
+use npufuzz_model::{
+    Against, CallOptions, Case, Depth, Direction, Ending, Format, Hit, HitSignature, Kind,
+    Mismatch, Number, Observation, Slot, Soc,
+};
+
+use super::Outcome;
+use super::outcome::describe;
+use crate::lab::Examination;
+
+pub(crate) struct Trial<'a> {
+    pub case: &'a Case,
+    pub options: CallOptions,
+    pub observation: Observation,
+    pub judgement: Judgement,
+}
+
+impl Trial<'_> {
+    pub fn outcome(&self) -> Outcome {
+        Outcome::of(&self.observation)
+    }
+
+    pub fn code(&self) -> Option<i32> {
+        match self.observation.ending {
+            Ending::Failed { code, .. } => Some(code),
+            _ => None,
+        }
+    }
+
+    /// A hit without doubt, whose `actual` is how the call ended.
+    pub fn hit(&self, kind: Kind, cause: impl Into<String>, expected: impl Into<String>) -> Hit {
+        let frames = match &self.observation.ending {
+            Ending::Crashed { frames, .. } | Ending::TimedOut { frames, .. } => frames.clone(),
+            _ => Vec::new(),
+        };
+        let operator = self.case.operator.clone();
+        Hit {
+            signature: HitSignature { operator, kind, cause: cause.into() },
+            severity: kind.severity(),
+            case: self.case.clone(),
+            expected: expected.into(),
+            actual: describe(&self.observation.ending),
+            doubt: None,
+            broken: self.judgement.broken.iter().map(|rule| rule.id.clone()).collect(),
+            code: self.code(),
+            message: self.observation.message.clone(),
+            frames,
+            overruns: Vec::new(),
+            history: Vec::new(),
+            compared_with: Vec::new(),
+            mismatch: None,
+            stopped_at: Some(self.options.depth).filter(|depth| *depth != Depth::Launch),
+        }
+    }
+
+    /// Whether nothing that a kernel does with the call can be held against it: the page calls it
+    /// undefined, or an unlisted blocked format needs more memory than the shape tells.
+    pub fn excuses_kernel(&self) -> bool {
+        let is_blocked = |param| {
+            let mut tensors = self.case.tensors();
+            tensors.any(|(slot, tensor)| slot.param == param && !is_plain(tensor.format))
+        };
+        self.judgement.broken.iter().any(|rule| {
+            rule.consequence == Consequence::Undefined
+                || rule.facet == Some(Facet::Format) && rule.param.is_some_and(is_blocked)
+        })
+    }
+
+    pub fn into_examination(self, hits: Vec<Hit>) -> Examination {
+        Examination { observation: self.observation, judgement: self.judgement, hits }
+    }
+}
+
+/// Points a reproducer to an element that changed or kept its poison; no values are compared.
+pub(super) fn marked_element(slot: Slot, element: u64) -> Mismatch {
+    let none = Number::Float(f64::NAN);
+    Mismatch {
+        slot,
+        element,
+        actual: none,
+        expected: none,
+        tolerance: 0.0,
+        against: Against::Rerun,
+    }
+}
+
+/// Whether the format only names the axes.
+fn is_plain(format: Format) -> bool {
+    use Format::{Hwcn, Nc, Ncdhw, Nchw, Ncl, Nd, Ndhwc, Nhwc};
+    matches!(format, Nd | Nc | Ncl | Nchw | Nhwc | Hwcn | Ncdhw | Ndhwc)
+}
+
+pub(crate) fn direction(contract: &Contract, slot: Slot) -> Direction {
+    contract.signature.params[slot.param].direction
+}
+
+/// Reads something off the facets that hold for one tensor of a call.
+pub(crate) fn with_facets<T>(
+    contract: &Contract,
+    case: &Case,
+    soc: Soc,
+    slot: Slot,
+    read: impl FnOnce(&ArgSpec, &Scope<'_>) -> T,
+) -> T {
+    let scope = contract.scope(case, soc);
+    read(&contract.facets(slot.param, &scope), &scope.at_member(slot.member.unwrap_or(0)))
+}

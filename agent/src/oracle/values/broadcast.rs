@@ -1,0 +1,103 @@
+//! Broadcast operands against expanded copies of them.
+
+use npufuzz_contract::broadcast;
+use npufuzz_model::{Case, Direction, Kind, Slot, Tensor};
+
+use super::results::{self, Subject};
+use super::twin::{self, Relation};
+use super::window::{MAX_SPELT_OUT, pattern_of};
+use super::{Found, batch};
+use crate::lab::{DeviceError, Lab, Thoroughness};
+use crate::oracle::trial::{direction, with_facets};
+
+struct Expansion {
+    operands: Vec<Slot>,
+    /// The output whose shape they take.
+    output: Slot,
+}
+
+pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
+    let stated = lab.contract().spec.relations.as_ref().and_then(|relations| relations.broadcast);
+    let Some(expansion) = Expansion::of(lab, subject).filter(|_| stated != Some(false)) else {
+        return Ok(None);
+    };
+    let Some(full) = expansion.apply(subject.case) else { return Ok(None) };
+    let Some(expected) = results::run(lab, &full)? else { return Ok(None) };
+    let Some(mismatch) = subject.mismatch(subject.seen, &expected) else { return Ok(None) };
+    let related = subject.standing_for(&full, &expected);
+    let holds = expansion.lines_up(lab, subject.case) && batch::is_pointwise(lab, subject, &full)?
+        || twin::holds(lab, subject, subject.case, &expansion)?;
+    // The expanded call may be the wrong one.
+    if !holds
+        || !results::is_steady(lab, &related)?
+        || batch::check(lab, &related, Thoroughness::Everything)?.is_some()
+    {
+        return Ok(None);
+    }
+    let hit = subject.hit(Kind::WrongValue, "broadcast", "with the operands expanded", &mismatch);
+    Ok(Some(results::against_call(hit, &full, mismatch.difference.first)))
+}
+
+impl Expansion {
+    fn of(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Self> {
+        let (output, full) = subject.outputs().next()?;
+        let operands = subject.case.tensors().filter(|(slot, tensor)| {
+            direction(lab.contract(), *slot) == Direction::In
+                && slot.member.is_none()
+                && tensor.numel() < full.numel()
+                && broadcast(&tensor.shape, &full.shape).as_ref() == Some(&full.shape)
+                // A tensor of rank 0 may count for less than others in type promotion.
+                && (tensor.rank() > 0 || subject.case.tensors().all(|(_, t)| t.dtype == tensor.dtype))
+        });
+        let operands: Vec<_> = operands.map(|(slot, _)| slot).collect();
+        (!operands.is_empty()).then_some(Self { operands, output })
+    }
+
+    fn apply(&self, case: &Case) -> Option<Case> {
+        let (mut full, shape) = (case.clone(), &case.tensor(self.output)?.shape);
+        for &slot in &self.operands {
+            let operand = case.tensor(slot).filter(|operand| !operand.overlaps_itself())?;
+            *full.tensor_mut(slot)? = expanded(operand, shape)?;
+        }
+        Some(full)
+    }
+
+    /// Whether the operands are known to line up with the last axes, as opposed to a channel axis.
+    fn lines_up(&self, lab: &Lab<'_>, case: &Case) -> bool {
+        let rank = |slot| case.tensor(slot).map(Tensor::rank);
+        let says_so = case.tensors().any(|(slot, _)| {
+            with_facets(lab.contract(), case, lab.soc(), slot, |facets, _| {
+                facets.broadcasts_with.is_some() || facets.broadcasts_to.is_some()
+            })
+        });
+        says_so || self.operands.iter().all(|&slot| rank(slot) == rank(self.output))
+    }
+}
+
+impl Relation for Expansion {
+    fn agrees(&self, lab: &mut Lab<'_>, twin: &Subject<'_>) -> Result<Option<bool>, DeviceError> {
+        let Some(full) = self.apply(twin.case) else { return Ok(None) };
+        Ok(results::run(lab, &full)?.map(|expected| {
+            twin.outputs().all(|(slot, tensor)| {
+                let [found, expected] =
+                    [twin.seen, &expected].map(|run| results::contents(run, slot));
+                found.zip(expected).is_some_and(|(a, b)| twin::is_tight(tensor.dtype, a, b))
+            })
+        }))
+    }
+}
+
+/// A contiguous tensor of `shape` that holds what broadcasting `tensor` to it gives.
+pub(super) fn expanded(tensor: &Tensor, shape: &[i64]) -> Option<Tensor> {
+    let pattern = pattern_of(tensor)?;
+    let own = Tensor::contiguous_strides(&tensor.shape).into_iter().zip(&tensor.shape);
+    let mut strides = vec![0; shape.len().checked_sub(tensor.rank())?];
+    strides.extend(own.map(|(stride, &length)| if length == 1 { 0 } else { stride }));
+    // Leading axes that are broadcast only repeat the rest.
+    let leading = strides.iter().take_while(|&&stride| stride == 0).count();
+    let mut period = Tensor::new(tensor.dtype, shape[leading..].to_vec());
+    period.strides = Some(strides.split_off(leading));
+    let mut values = Vec::with_capacity(period.numel().filter(|&n| n <= MAX_SPELT_OUT)? as usize);
+    period.for_each_address(|at| values.push(pattern[at % pattern.len()]));
+    Some(Tensor { values, format: tensor.format, ..Tensor::new(tensor.dtype, shape.to_vec()) })
+}

@@ -1,0 +1,53 @@
+//! Views against contiguous tensors with the same elements.
+
+use npufuzz_model::{Case, Kind, Tensor};
+
+use super::results::{self, Subject};
+use super::{Found, batch, broadcast};
+use crate::lab::{Lab, Thoroughness};
+
+pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
+    let Some(plain) = contiguous(subject.case) else { return Ok(None) };
+    let Some(expected) = results::run(lab, &plain)? else { return Ok(None) };
+    let Some(mismatch) = subject.mismatch(subject.seen, &expected) else { return Ok(None) };
+    let related = subject.standing_for(&plain, &expected);
+    // The contiguous call may be the wrong one, or the case may be wrong only now and then.
+    if !results::is_steady(lab, &related)?
+        || batch::check(lab, &related, Thoroughness::Everything)?.is_some()
+    {
+        return Ok(None);
+    }
+    for _ in 0..3 {
+        let again = results::run(lab, subject.case)?;
+        if again.is_none_or(|again| subject.mismatch(&again, &expected).is_none()) {
+            return Ok(None);
+        }
+    }
+    let hit = subject.hit(Kind::LayoutMismatch, "view", "with contiguous tensors", &mismatch);
+    Ok(Some(results::against_call(hit, &plain, mismatch.difference.first)))
+}
+
+/// `None` if the case has no view, or one that cannot be spelt out.
+fn contiguous(case: &Case) -> Option<Case> {
+    let mut plain = None;
+    for (slot, view) in case.tensors().filter(|(_, view)| !view.is_contiguous() || view.offset != 0)
+    {
+        *plain.get_or_insert_with(|| case.clone()).tensor_mut(slot)? = copy_of(view)?;
+    }
+    plain
+}
+
+fn copy_of(view: &Tensor) -> Option<Tensor> {
+    let mut copy = Tensor { strides: None, offset: 0, ..view.clone() };
+    if !view.overlaps_itself() {
+        return Some(copy);
+    }
+    for (length, stride) in copy.shape.iter_mut().zip(view.effective_strides()) {
+        if stride == 0 {
+            *length = 1;
+        }
+    }
+    // Elements that overlap otherwise than by expansion depend on the order of filling.
+    let distinct = Tensor { strides: view.strides.clone(), ..copy.clone() };
+    broadcast::expanded(&copy, &view.shape).filter(|_| !distinct.overlaps_itself())
+}

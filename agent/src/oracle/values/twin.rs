@@ -1,0 +1,224 @@
+//! Learning whether a relation holds, from small ordinary twins of the very call that broke it.
+//!
+//! A twin keeps the call's ranks, dtypes, modes and tied lengths. An operator that normalises,
+//! accumulates or looks at positions breaks a relation at every size, so its twins break it too.
+//! A bug in a tile or a tail leaves some twin alone.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use npufuzz_model::{Arg, Case, Dtype, Number, Tensor};
+
+use super::results::{self, Subject, contents};
+use crate::lab::{DeviceError, Lab};
+use crate::oracle::doubt::may_hold_indices;
+use crate::oracle::vary::{self, MAX_MODE};
+
+/// A twin's axes grow only while it stays below this.
+const MAX_TWIN_BYTES: u64 = 256 << 10;
+/// A relation that failed this often for a kind of call, and never held, is no longer sampled.
+const HOPELESS_FAILURES: u8 = 3;
+const MAX_LESSONS: usize = 4096;
+
+/// The length of the axis that is cut, and those that the other axes take in turn. All exceed any
+/// mode, so that a diagonal or a shift of that size shows.
+const FAMILIES: [(i64, &[i64]); 4] =
+    [(128, &[16, 32, 24, 48]), (16, &[64, 32, 24, 48]), (16, &[]), (11, &[9, 13, 10, 15])];
+
+pub(super) trait Relation {
+    /// Whether it holds for a twin; `None` if the related calls cannot be made.
+    fn agrees(&self, lab: &mut Lab<'_>, twin: &Subject<'_>) -> Result<Option<bool>, DeviceError>;
+
+    /// The length that matters most to it.
+    fn axis_length(&self, case: &Case) -> Option<i64> {
+        vary::longest_axis(case)
+    }
+}
+
+/// `case` is the subject's call, or one with the same outputs.
+pub(super) fn holds(
+    lab: &mut Lab<'_>,
+    subject: &Subject<'_>,
+    case: &Case,
+    relation: &dyn Relation,
+) -> Result<bool, DeviceError> {
+    for (length, others) in FAMILIES {
+        let twin = resized(lab, case, relation.axis_length(case), length, others);
+        if holds_in_family(lab, subject, &twin, relation)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// An operator may look at other slices only past a threshold, such as a greatest norm or a far
+/// diagonal. So the twin is also tried with large contents, small scalars and the call's contents.
+fn holds_in_family(
+    lab: &mut Lab<'_>,
+    subject: &Subject<'_>,
+    twin: &Case,
+    relation: &dyn Relation,
+) -> Result<bool, DeviceError> {
+    let (ordinary, large) = (with_contents(twin, None), with_contents(twin, Some(1000.0)));
+    let mut members = vec![ordinary.clone(), tamed(&ordinary), tamed(&large), large, twin.clone()];
+    members.dedup();
+    let mut is_telling = false;
+    for (position, member) in members.iter().enumerate() {
+        let Some(seen) = results::run(lab, member)? else {
+            if position == 0 {
+                return Ok(false);
+            }
+            continue;
+        };
+        let member = subject.standing_for(member, &seen);
+        if relation.agrees(lab, &member)? != Some(true) {
+            return Ok(false);
+        }
+        is_telling |= member.outputs().all(|(slot, tensor)| {
+            contents(&seen, slot).is_some_and(|packed| varies(tensor.dtype, packed))
+        });
+    }
+    Ok(is_telling)
+}
+
+/// Far closer than the tolerance: slices that are independent come out alike but for a rare last
+/// bit, while a norm over other slices may move every element only a little.
+pub(super) fn is_tight(dtype: Dtype, found: &[u8], expected: &[u8]) -> bool {
+    if found == expected {
+        return true;
+    }
+    let last_bits = if dtype.component().bits() >= 32 { 1e-5 } else { 1e-2 };
+    let (mut count, mut unequal) = (0, 0);
+    for (found, expected) in dtype.decode_all(found).zip(dtype.decode_all(expected)) {
+        let (found, expected) = (found.as_f64(), expected.as_f64());
+        count += 1;
+        if found != expected && !(found.is_nan() && expected.is_nan()) {
+            unequal += 1;
+            let is_near = (found - expected).abs() <= last_bits * expected.abs().max(1e-2);
+            if !is_near || !expected.is_finite() || dtype.integer_range().is_some() {
+                return false;
+            }
+        }
+    }
+    found.len() == expected.len() && (last_bits < 1e-3 || unequal * 4 <= count)
+}
+
+fn varies(dtype: Dtype, packed: &[u8]) -> bool {
+    let mut elements = packed.chunks((dtype.bits() as usize).div_ceil(8));
+    elements.next().is_some_and(|first| elements.any(|other| other != first))
+}
+
+/// Lengths that are equal stay equal, 1 stays 1, and one that the contract needs stays too.
+fn resized(lab: &Lab<'_>, case: &Case, main: Option<i64>, length: i64, others: &[i64]) -> Case {
+    let lengths = |case: &Case| -> Vec<i64> {
+        case.tensors().flat_map(|(_, tensor)| tensor.shape.iter().rev().copied()).collect()
+    };
+    let mut twin = vary::map_tensors(case, |_, tensor| {
+        (tensor.strides, tensor.offset) = (None, 0);
+        if may_hold_indices(tensor) {
+            tensor.values = tensor.pattern().into_iter().map(small_index).collect();
+        }
+    });
+    let mut rest = lengths(case);
+    rest.retain(|&from| from > 1 && Some(from) != main);
+    // Shrinking comes first, so that there is room to grow.
+    rest.sort_by_key(|&from| from <= 64);
+    let (long, short) = rest.split_at(rest.partition_point(|&from| from > 64));
+    let mut done = Vec::new();
+    for &from in long.iter().chain(&main).chain(short) {
+        let taken = lengths(&twin);
+        let mut choices = match Some(from) == main {
+            true => vec![length, length * 3 / 2, length * 2],
+            false => others.to_vec(),
+        };
+        choices.retain(|to| *to == from || !taken.contains(to));
+        let Some(&to) = choices.first().filter(|_| !done.contains(&from)) else { continue };
+        done.extend([from, to]);
+        let next = vary::relength(&twin, from, to);
+        let may_grow = to <= from || Some(from) == main || next.bytes() <= Some(MAX_TWIN_BYTES);
+        if may_grow && lab.judge(&next).rejected().next().is_none() {
+            twin = next;
+        }
+    }
+    twin
+}
+
+/// Within every axis of a twin that the index was within in the call.
+fn small_index(index: Number) -> Number {
+    let (index, most) = (index.as_i128(), i128::from(MAX_MODE));
+    Number::Int(if index.abs() > most { index.signum() * (index.abs() % most + 1) } else { index })
+}
+
+/// Pseudo-random contents, of a size if one is given. Wide integers keep theirs, since
+/// they may be indices.
+fn with_contents(twin: &Case, size: Option<f64>) -> Case {
+    vary::map_tensors(twin, |slot, tensor| {
+        if !may_hold_indices(tensor) {
+            let is_float = tensor.dtype.integer_range().is_none();
+            let range = size.filter(|_| is_float).map(|size| [(-size).into(), size.into()]);
+            let seed = (slot.param + slot.member.unwrap_or(0) * 64) as u64;
+            let plain = Tensor::new(tensor.dtype, tensor.shape.clone());
+            *tensor = Tensor { range, seed, format: tensor.format, ..plain };
+            if tensor.dtype.is_complex() {
+                tensor.values = tensor.pattern();
+            }
+        }
+    })
+}
+
+/// Scalars past the size of a mode become 2 or -2. If they repeat a length, the call is refused.
+fn tamed(twin: &Case) -> Case {
+    let mut tame = twin.clone();
+    for arg in tame.args.values_mut().flat_map(Arg::members_mut) {
+        let Some(number) = arg.as_number() else { continue };
+        let value = number.as_f64();
+        if value.abs() > MAX_MODE as f64 {
+            let small = match number {
+                Number::Int(_) => Number::Int(2 * value.signum() as i128),
+                Number::Float(_) => Number::Float(2.0 * value.signum()),
+            };
+            match arg {
+                Arg::Scalar(scalar) => scalar.value = small,
+                other => *other = small.into(),
+            }
+        }
+    }
+    tame
+}
+
+/// Which relations are not worth sampling, by the kind of call.
+#[derive(Default)]
+pub(crate) struct Lessons {
+    /// `None` once the relation has held.
+    failures: HashMap<u64, Option<u8>>,
+}
+
+impl Lessons {
+    pub(super) fn is_hopeless(&self, case: &Case, relation: &impl Hash) -> bool {
+        let failures = self.failures.get(&kind_of_call(case, relation)).copied().flatten();
+        failures >= Some(HOPELESS_FAILURES)
+    }
+
+    pub(super) fn note(&mut self, case: &Case, relation: &impl Hash, held: bool) {
+        if self.failures.len() >= MAX_LESSONS {
+            self.failures.clear();
+        }
+        let failures = self.failures.entry(kind_of_call(case, relation)).or_insert(Some(0));
+        *failures = failures.filter(|_| !held).map(|count| count.saturating_add(1));
+    }
+}
+
+/// Ranks, flags and the integers that may be axes or modes.
+fn kind_of_call(case: &Case, relation: &impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    relation.hash(&mut hasher);
+    for arg in case.args.values().flat_map(Arg::members) {
+        match arg {
+            Arg::Tensor(tensor) => tensor.rank().hash(&mut hasher),
+            Arg::Bool(flag) => flag.hash(&mut hasher),
+            Arg::Int(value) if value.abs() <= MAX_MODE.into() => value.hash(&mut hasher),
+            _ => {}
+        }
+    }
+    hasher.finish()
+}

@@ -1,0 +1,35 @@
+//! Neighbours of a case, for the oracles' own controls.
+
+use npufuzz_model::{Arg, Case, Slot, Tensor};
+
+pub(super) fn map_tensors(case: &Case, mut change: impl FnMut(Slot, &mut Tensor)) -> Case {
+    let mut changed = case.clone();
+    for (slot, _) in case.tensors() {
+        if let Some(tensor) = changed.tensor_mut(slot) {
+            change(slot, tensor);
+        }
+    }
+    changed
+}
+
+/// Every axis of length `from` becomes `to`, as does every integer that is too large to be an axis
+/// or a mode and so repeats that length. Views of such tensors become contiguous.
+pub(super) fn relength(case: &Case, from: i64, to: i64) -> Case {
+    let mut changed = map_tensors(case, |_, tensor| {
+        for length in tensor.shape.iter_mut().filter(|length| **length == from) {
+            (*length, tensor.strides) = (to, None);
+        }
+    });
+    if from > MAX_MODE {
+        let members = changed.args.values_mut().flat_map(Arg::members_mut);
+        members.filter(|arg| **arg == Arg::from(from)).for_each(|arg| *arg = to.into());
+    }
+    changed
+}
+
+/// The greatest integer that is likelier an axis or a mode than a size.
+pub(super) const MAX_MODE: i64 = 8;
+
+pub(super) fn longest_axis(case: &Case) -> Option<i64> {
+    case.tensors().flat_map(|(_, tensor)| tensor.shape.iter().copied()).max()
+}

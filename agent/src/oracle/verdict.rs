@@ -1,0 +1,134 @@
+//! The return code against the verdict.
+
+use npufuzz_contract::{Broken, Consequence, Facet, Origin, Verdict};
+use npufuzz_model::{Doubt, Hit, Kind};
+
+use super::outcome::Refusal;
+use super::{Trial, cause, promise};
+use crate::lab::{DeviceError, Lab};
+
+/// The codes of the argument checks, which run in the first phase itself.
+const EARLY_CODES: [i32; 2] = [161_001, 161_002];
+
+/// For a call that returned 0.
+pub(super) fn accepted(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
+    let rules = trial.judgement.rejected().map(|rule| (rule, acceptance_doubt(lab, trial, rule)));
+    let Some((rule, doubt)) = rules.min_by_key(|(_, doubt)| doubt.is_some()) else {
+        return unfinished_first_phase(trial);
+    };
+    let hit = trial.hit(Kind::InvalidAccepted, &rule.id, demanded(rule));
+    if !trial.observation.has_executor {
+        // The operator gave up on the call too, so the rule is right.
+        return Some(Hit { actual: format!("{}, and no executor", hit.actual), ..hit });
+    }
+    Some(Hit { doubt, ..hit })
+}
+
+pub(super) fn refused(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+    refusal: Refusal,
+) -> Result<Option<Hit>, DeviceError> {
+    let hit = match trial.judgement.verdict {
+        Verdict::Invalid => return Ok(wrong_code(lab, trial, refusal)),
+        Verdict::Valid => Some(valid_rejected(trial)),
+        Verdict::Unspecified if trial.judgement.fits => promise::refused(lab, trial)?,
+        Verdict::Unspecified => None,
+    };
+    let missing_kernel = (refusal == Refusal::NoKernel).then(|| {
+        Doubt::Other("no kernel was found: the installation may lack a package".to_owned())
+    });
+    Ok(hit.map(|hit| {
+        let doubt = missing_kernel.or_else(|| newer_feature(lab, trial)).or(hit.doubt);
+        Hit { doubt, ..hit }
+    }))
+}
+
+pub(super) fn valid_rejected(trial: &Trial<'_>) -> Hit {
+    let code = trial.code().unwrap_or_default();
+    let cause = format!("{code} {}", cause::gist(&trial.observation.message));
+    trial.hit(Kind::ValidRejected, cause.trim_end(), "0 from both phases")
+}
+
+fn acceptance_doubt(lab: &Lab<'_>, trial: &Trial<'_>, broken: &Broken) -> Option<Doubt> {
+    let rule = broken.id.clone();
+    let is_early = code_of(broken).is_some_and(|code| EARLY_CODES.contains(&code));
+    let launched = trial.options.depth == npufuzz_model::Depth::Launch;
+    if lab.contract().spec.origin != Origin::Curated {
+        Some(Doubt::UnenforcedRule { rule })
+    } else if !launched && !is_early {
+        Some(Doubt::CheckedLater { rule })
+    } else if broken.facet == Some(Facet::Dtype) {
+        // Pages gain dtypes, so a later release rightly takes one that this page does not list.
+        other_release(lab).filter(|releases| releases.0.is_lt()).map(|releases| releases.1)
+    } else {
+        None
+    }
+}
+
+/// A first phase that returns 0 owes its caller a workspace size and an executor.
+fn unfinished_first_phase(trial: &Trial<'_>) -> Option<Hit> {
+    let observation = &trial.observation;
+    let (kind, missing) = match (observation.has_executor, observation.workspace_size) {
+        (true, Some(_)) => return None,
+        (true, None) => (Kind::UnwrittenOutput, "workspaceSize"),
+        // With an error text, it saw a fault in the call and returned the wrong status.
+        (false, _)
+            if !observation.message.is_empty() && trial.judgement.verdict != Verdict::Valid =>
+        {
+            (Kind::InvalidAccepted, "executor")
+        }
+        (false, _) => (Kind::UnwrittenOutput, "executor"),
+    };
+    let hit = trial.hit(kind, missing, format!("an error, or `*{missing}` written"));
+    Some(Hit { actual: format!("0 from the first phase, with `*{missing}` unwritten"), ..hit })
+}
+
+fn wrong_code(lab: &Lab<'_>, trial: &Trial<'_>, refusal: Refusal) -> Option<Hit> {
+    // Any broken rule may be the one that is checked first, so each must name another code.
+    let mut codes = trial.judgement.broken.iter().map(code_of);
+    if refusal == Refusal::NoKernel || codes.any(|code| code.is_none() || code == trial.code()) {
+        return None;
+    }
+    let broken = trial.judgement.broken.first()?;
+    let rule = broken.id.clone();
+    let doubt = if refusal == Refusal::Late {
+        Some(Doubt::CheckedLater { rule })
+    } else if lab.contract().spec.complete || broken.facet == Some(Facet::Null) {
+        None
+    } else {
+        Some(Doubt::UnenforcedRule { rule })
+    };
+    Some(Hit { doubt, ..trial.hit(Kind::WrongCode, &broken.id, demanded(broken)) })
+}
+
+pub(super) fn code_of(rule: &Broken) -> Option<i32> {
+    match rule.consequence {
+        Consequence::Rejected(code) => code,
+        _ => None,
+    }
+}
+
+fn demanded(rule: &Broken) -> String {
+    let answer = code_of(rule).map_or_else(|| "a refusal".to_owned(), |code| code.to_string());
+    format!("{answer}, since the call breaks `{}`", rule.id)
+}
+
+/// An older installation may lack whatever the known-good call does not use. A simulator has no
+/// release of its own.
+fn newer_feature(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Doubt> {
+    let (order, doubt) = other_release(lab)?;
+    (order.is_gt() && !promise::used_by(lab.contract(), trial.case).is_empty()).then_some(doubt)
+}
+
+/// How the contract's release compares with the installed one, by their first two numbers.
+fn other_release(lab: &Lab<'_>) -> Option<(std::cmp::Ordering, Doubt)> {
+    let numbers = |release: &str| -> Option<[u32; 2]> {
+        let mut parts = release.split('.').map(str::parse);
+        Some([parts.next()?.ok()?, parts.next()?.ok()?])
+    };
+    let build = Some(lab.build()).filter(|build| !build.simulated)?;
+    let (contract, installed) = (lab.contract().spec.release.clone()?, build.cann_version.clone()?);
+    let order = numbers(&contract)?.cmp(&numbers(&installed)?);
+    Some((order, Doubt::OtherRelease { contract, installed }))
+}
