@@ -101,6 +101,14 @@ impl Tensor {
         span.checked_add(self.offset)?.try_into().ok()
     }
 
+    /// What `aclCreateTensor` is told of the storage: a plain tensor's shape, else one flat axis.
+    pub fn storage_shape(&self) -> Vec<i64> {
+        match self.storage_elements() {
+            Some(elements) if self.offset != 0 || !self.is_contiguous() => vec![elements as i64],
+            _ => self.shape.clone(),
+        }
+    }
+
     pub fn storage_bytes(&self) -> Option<u64> {
         self.dtype.bytes_of(self.storage_elements()?)
     }

@@ -1,1 +1,15 @@
 //! Drafts, C++ reproducers, tracker clients and sanitizer logs.
+
+mod draft;
+mod filing;
+mod repro;
+mod templates;
+mod tracker;
+
+pub use draft::{
+    Draft, DraftError, Issue, Language, Subject, Template, is_confirmed, is_memory_safety,
+};
+pub use filing::{
+    Filed, Filer, Filing, FilingConfig, FilingError, FilingState, Journal, Report, Round, Step,
+};
+pub use tracker::{Service, TrackerError};

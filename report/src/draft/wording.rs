@@ -1,0 +1,112 @@
+//! The words for each kind of finding, and the headings of the vendor's issue templates.
+
+use npufuzz_model::Kind;
+
+use super::{Language, Template};
+
+pub(super) fn symptom(kind: Kind, language: Language) -> &'static str {
+    let (zh, en) = match kind {
+        Kind::InvalidAccepted => ("未拦截文档禁止的参数", "accepts a call that its page forbids"),
+        Kind::ValidRejected => ("拒绝了文档允许的参数", "rejects a call that its page allows"),
+        Kind::WrongCode => {
+            ("返回的错误码与文档不符", "returns another error code than its page gives")
+        }
+        Kind::HostCrash => ("导致 host 进程崩溃", "crashes the host process"),
+        Kind::DeviceFault => ("触发 device 异常", "causes a device fault"),
+        Kind::Hang => ("卡死不返回", "hangs"),
+        Kind::OutOfBoundsWrite => ("越界写内存", "writes out of bounds"),
+        Kind::InputModified => ("修改了输入", "modifies an input"),
+        Kind::UnwrittenOutput => ("未写满输出", "leaves an output unwritten"),
+        Kind::Nondeterministic => ("相同输入的结果不确定", "is nondeterministic"),
+        Kind::LayoutMismatch => {
+            ("在非连续 Tensor 上结果不一致", "gives another result for a non-contiguous view")
+        }
+        Kind::WrongValue => ("计算结果错误", "computes a wrong result"),
+        Kind::StaleCache => ("错误命中 executor 缓存", "reuses a stale executor cache entry"),
+        Kind::Sanitizer => ("被 mssanitizer 报告异常", "is reported by mssanitizer"),
+    };
+    language.pick(zh, en)
+}
+
+/// Lower-case words by which other people's reports name the same symptom.
+pub(crate) fn symptom_words(kind: Kind) -> &'static [&'static str] {
+    match kind {
+        Kind::InvalidAccepted => {
+            &["拦截", "校验", "accept", "validat", "not rejected", "not checked"]
+        }
+        Kind::ValidRejected => &["拒绝", "误拦截", "误报", "reject", "refus"],
+        Kind::WrongCode => &["错误码", "返回码", "error code", "return code"],
+        Kind::HostCrash => &[
+            "崩溃",
+            "段错误",
+            "crash",
+            "segfault",
+            "segmentation",
+            "sigsegv",
+            "core dump",
+            "coredump",
+        ],
+        Kind::DeviceFault => &[
+            "device 异常",
+            "device fault",
+            "507035",
+            "507015",
+            "507018",
+            "aicore error",
+            "aivec error",
+        ],
+        Kind::Hang => &["卡死", "卡住", "超时", "死循环", " hang", "timeout", "infinite loop"],
+        Kind::OutOfBoundsWrite => {
+            &["越界", "踩内存", "out of bounds", "out-of-bounds", "overrun", "overflow", "oob"]
+        }
+        Kind::InputModified => &["修改了输入", "输入被", "modifies", "input is modified"],
+        Kind::UnwrittenOutput => &["未写", "未初始化", "unwritten", "not written", "uninitiali"],
+        Kind::Nondeterministic => &["不确定", "非确定", "nondeterministic", "non-deterministic"],
+        Kind::LayoutMismatch => &["非连续", "non-contiguous", "noncontiguous", "strided"],
+        Kind::WrongValue => {
+            &["结果错误", "精度", "wrong result", "wrong value", "incorrect result", "precision"]
+        }
+        Kind::StaleCache => &["缓存", "cache"],
+        Kind::Sanitizer => &["sanitizer"],
+    }
+}
+
+/// The title's prefix and the label.
+pub(super) fn marks(template: Template) -> (&'static str, &'static str) {
+    match template {
+        Template::Bug => ("[Bug-Report|缺陷反馈]: ", "bug-report"),
+        Template::Documentation => ("[Documentation|文档反馈]: ", "documentation"),
+    }
+}
+
+/// The template of ops-math has no field for logs.
+pub(super) fn headings(repository: Option<&str>, template: Template) -> &'static [&'static str] {
+    match (repository == Some("ops-math"), template) {
+        (true, Template::Bug) => &[
+            "#### 一、问题描述 （必填）",
+            "#### 二、环境信息 （可选）",
+            "#### 三、重现步骤 （可选）",
+            "#### 四、预期结果 （可选）",
+            "",
+            "💡 备注（选填）",
+        ],
+        (false, Template::Bug) => &[
+            "### Describe the current behavior / 问题描述 (Mandatory / 必填)",
+            "### Environment / 环境信息 (Mandatory / 必填)",
+            "### Steps to reproduce the issue / 重现步骤 (Mandatory / 必填)",
+            "### Describe the expected behavior / 预期结果 (Mandatory / 必填)",
+            "### Related log / screenshot / 日志 / 截图 (Mandatory / 必填)",
+            "### Special notes for this issue/备注 (Optional / 选填)",
+        ],
+        (true, Template::Documentation) => &[
+            "#### 一、文档链接 （必填）",
+            "#### 二、问题文档片段 （必填）",
+            "💡 存在的问题（选填）",
+        ],
+        (false, Template::Documentation) => &[
+            "### Document Link（文档链接）",
+            "### Issues Section（问题文档片段）",
+            "### Existing Issues（存在的问题）",
+        ],
+    }
+}

@@ -1,0 +1,102 @@
+//! What is remembered of each finding's way to the tracker.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Template;
+
+/// Durable storage for [`Filing`]s.
+pub trait Journal {
+    fn filings(&self) -> Result<Vec<Filing>, String>;
+    /// Returns once the state is on disk; a person's choices about the finding stay as they are.
+    fn save(&mut self, finding: &str, state: &FilingState) -> Result<(), String>;
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Filing {
+    pub finding: String,
+    /// A person has released it, past the hold on memory safety and on similar issues.
+    pub approved: bool,
+    pub template: Template,
+    pub state: FilingState,
+}
+
+/// Times are seconds since the Unix epoch.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "is", rename_all = "kebab-case")]
+pub enum FilingState {
+    #[default]
+    Unfiled,
+    /// This issue already names the operator and the symptom.
+    Held {
+        url: String,
+    },
+    Refused {
+        reason: String,
+    },
+    /// Stored before the request leaves, since only the tracker can then say whether it arrived.
+    Sending {
+        repository: String,
+        marker: String,
+        at: u64,
+    },
+    Filed(Filed),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Filed {
+    pub repository: String,
+    pub number: u64,
+    pub url: String,
+    pub at: u64,
+    /// The builds whose regression has its comment.
+    pub commented: Vec<String>,
+    /// When a comment left that may not have arrived.
+    pub commenting_at: Option<u64>,
+}
+
+impl FilingState {
+    pub(super) fn sent_at(&self) -> Option<u64> {
+        match self {
+            Self::Sending { at, .. } | Self::Filed(Filed { at, .. }) => Some(*at),
+            _ => None,
+        }
+    }
+}
+
+/// What one round did about one finding.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Report {
+    pub finding: String,
+    pub step: Step,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "step", content = "detail", rename_all = "kebab-case")]
+pub enum Step {
+    /// Each of these three holds the issue's address.
+    Filed(String),
+    AlreadyFiled(String),
+    Commented(String),
+    /// A dry run, with what it would send.
+    WouldSend(String),
+    /// Each of these two holds the reason.
+    NotFiled(String),
+    Failed(String),
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Filed(url) => write!(formatter, "filed as {url}"),
+            Self::AlreadyFiled(url) => write!(formatter, "already filed as {url}"),
+            Self::Commented(url) => write!(formatter, "regression reported on {url}"),
+            Self::WouldSend(what) => write!(formatter, "would send {what}"),
+            Self::NotFiled(reason) => write!(formatter, "not filed: {reason}"),
+            Self::Failed(reason) => write!(formatter, "failed: {reason}"),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+use npufuzz_model::{Arg, Finding};
+use npufuzz_report::{Draft, Subject, Template};
+use pulldown_cmark::{Event, Options, Parser, Tag};
+
+use crate::findings::{contract, finding};
+
+fn draft(findings: &[Finding], template: Template) -> Draft {
+    Draft::new(&Subject { finding: &findings[0], findings, contract: &contract }, template).unwrap()
+}
+
+fn rank_zero() -> Finding {
+    let mut finding = finding("f1", "aclnnAscendQuant", "invalid-accepted");
+    let case = finding.case.as_mut().unwrap();
+    case.args["x"].as_tensor_mut().unwrap().shape.clear();
+    finding.hit.as_mut().unwrap().case = case.clone();
+    finding
+}
+
+#[test]
+fn a_report_fills_every_field_of_the_owning_repository() {
+    let draft = draft(&[rank_zero()], Template::Bug);
+    assert_eq!(
+        draft.en.title,
+        "[Bug-Report|缺陷反馈]: aclnnAscendQuant accepts a call that its page forbids when x.rank == 0"
+    );
+    for issue in [&draft.en, &draft.zh] {
+        let fields: Vec<_> = issue.body.split("### ").skip(1).collect();
+        assert_eq!(fields.len(), 6);
+        assert!(fields.iter().all(|field| field.trim().lines().count() > 2), "{}", issue.body);
+        for fact in [
+            "`Ascend910B3`",
+            "`9.1.0`",
+            "`25.2.0`",
+            "libopapi_nn.so",
+            "`opp 9.1.0`",
+            "`x=float32[4, 2]`",
+            "the last log line",
+            "https://gitcode.com/cann/ops-nn/blob/e5c3fa932/quant/ascend_quant_v2/docs/aclnnAscendQuant.md#L93",
+        ] {
+            assert!(issue.body.contains(fact), "{fact} is not in {}", issue.body);
+        }
+    }
+    assert!(!draft.files.contains_key("security_email.txt"));
+}
+
+#[test]
+fn each_repository_and_purpose_has_its_template() {
+    let math = draft(&[finding("f1", "aclnnRepeat", "out-of-bounds-write")], Template::Bug);
+    assert!(
+        math.zh.body.starts_with("#### 一、问题描述 （必填）")
+            && math.zh.body.contains("the last log line")
+    );
+    assert!(math.files["security_email.txt"].starts_with(
+        "To: security@cann.osinfra.cn\nSubject: Suspected vulnerability: aclnnRepeat"
+    ));
+    let page = draft(&[rank_zero()], Template::Documentation);
+    assert!(page.en.title.starts_with("[Documentation|文档反馈]: "));
+    assert_eq!(page.en.label, "documentation");
+    assert!(page.en.body.starts_with("### Document Link（文档链接）\n\n<https://gitcode.com/"));
+}
+
+#[test]
+fn a_lax_rule_names_the_rest_of_its_group_in_the_same_repository() {
+    let grouped = |id, operator| Finding {
+        group: Some("rank 0".into()),
+        ..finding(id, operator, "invalid-accepted")
+    };
+    let findings = [
+        grouped("f1", "aclnnAscendQuant"),
+        grouped("f2", "aclnnBatchNorm"),
+        grouped("f3", "aclnnRepeat"),
+    ];
+    assert!(
+        draft(&findings, Template::Bug)
+            .en
+            .body
+            .contains("The same check is missing in: `aclnnBatchNorm`\n")
+    );
+}
+
+#[test]
+fn the_ttk_row_lists_all_tensors_in_order() {
+    let table =
+        draft(&[finding("f1", "aclnnRepeat", "hang")], Template::Bug).files["ttk.csv"].clone();
+    let mut reader = csv::Reader::from_reader(table.as_bytes());
+    let row: std::collections::BTreeMap<String, String> =
+        reader.deserialize().next().unwrap().unwrap();
+    assert_eq!(row["tensor_view_shapes"], "((3,2),(6,8))");
+    assert_eq!(row["output_tensor_indexes"], "(1,)");
+    assert_eq!(row["attributes"], "{'repeats': [2, 4]}");
+}
+
+const HOSTILE: &str = "=EVIL(\"); */ EVIL // \\\n```\n<script>EVIL</script> `` | [EVIL](x) @EVIL\r\n# EVIL '; $(EVIL) ??/";
+
+#[test]
+fn hostile_text_stays_text() {
+    let mut finding = finding("f1", "aclnnAscendQuant", "host-crash");
+    let hit = finding.hit.as_mut().unwrap();
+    hit.case.args["roundMode"] = Arg::Text(HOSTILE.into());
+    (hit.message, hit.actual, hit.expected) = (HOSTILE.into(), HOSTILE.into(), HOSTILE.into());
+    (finding.case, finding.region, finding.id) =
+        (Some(hit.case.clone()), Some(HOSTILE.into()), HOSTILE.into());
+    let evidence = &mut finding.evidence[0];
+    (evidence.log, evidence.build.chip, evidence.served_by.vendor) =
+        (HOSTILE.into(), HOSTILE.into(), Some(HOSTILE.into()));
+    let files = draft(&[finding], Template::Bug).files;
+
+    for name in ["issue.en.md", "issue.zh.md"] {
+        let mut headings = 0;
+        for event in Parser::new_ext(&files[name], Options::ENABLE_TABLES) {
+            match event {
+                Event::Html(html) | Event::InlineHtml(html) => {
+                    assert!(html.contains("details>"), "{html}")
+                }
+                Event::Start(Tag::Link { dest_url, .. }) => {
+                    assert!(dest_url.starts_with("https://gitcode.com/"))
+                }
+                Event::Start(Tag::Heading { .. }) => headings += 1,
+                _ => {}
+            }
+        }
+        assert_eq!(headings, 7);
+    }
+    let spoken: Vec<_> = files["repro.cpp"].lines().filter(|line| line.contains("EVIL")).collect();
+    assert_eq!(spoken.len(), 1);
+    assert!(
+        spoken[0].starts_with("  const char* roundMode_ = \"\\075EVIL\\050\\042")
+            && spoken[0].matches('"').count() == 2
+    );
+    assert!(!files["build_and_run_repro.sh"].contains("EVIL"));
+    assert!(files["security_email.txt"].lines().all(|line| !line.starts_with(['#', '<', '`'])));
+    let rows: Vec<_> =
+        csv::Reader::from_reader(files["ttk.csv"].as_bytes()).into_records().collect();
+    assert_eq!(rows.len(), 1);
+    assert!(rows[0].as_ref().unwrap().iter().all(|cell| !cell.starts_with(['=', '+', '-', '@'])));
+}

@@ -1,0 +1,213 @@
+use std::collections::BTreeMap;
+
+use npufuzz_model::{Finding, Status};
+use npufuzz_report::{Filer, Filing, FilingState, Journal, Round, Step};
+use serde_json::json;
+
+use crate::findings::{contract, evidence, finding};
+use crate::tracker::{Mishap, TOKEN, Tracker};
+
+#[derive(Default)]
+struct Notes {
+    filings: BTreeMap<String, Filing>,
+    /// The process dies at this write, counted from 0.
+    dies_at: Option<usize>,
+    writes: usize,
+}
+
+impl Journal for Notes {
+    fn filings(&self) -> Result<Vec<Filing>, String> {
+        Ok(self.filings.values().cloned().collect())
+    }
+
+    fn save(&mut self, finding: &str, state: &FilingState) -> Result<(), String> {
+        self.writes += 1;
+        if self.dies_at == Some(self.writes - 1) {
+            return Err("killed".into());
+        }
+        self.entry(finding).state = state.clone();
+        Ok(())
+    }
+}
+
+impl Notes {
+    fn entry(&mut self, finding: &str) -> &mut Filing {
+        self.filings
+            .entry(finding.into())
+            .or_insert_with(|| Filing { finding: finding.into(), ..Filing::default() })
+    }
+}
+
+struct Desk {
+    tracker: Tracker,
+    filer: Filer,
+    notes: Notes,
+    now: u64,
+    dry_run: bool,
+}
+
+impl Desk {
+    fn new(service: &str) -> Self {
+        let (tracker, token) = (Tracker::start(service), tempfile::NamedTempFile::new().unwrap());
+        std::fs::write(&token, format!("\u{feff}{TOKEN}\r\n")).unwrap();
+        let config = json!({
+            "service": service, "api": tracker.url, "owner": "cann", "token_file": token.path(), "daily_cap": 2, "timeout": "3s",
+        });
+        let filer = Filer::new(serde_json::from_value(config).unwrap()).unwrap();
+        Self { tracker, filer, notes: Notes::default(), now: 1_800_000_000, dry_run: false }
+    }
+
+    fn round_after(&mut self, seconds: u64, findings: &[Finding]) -> Vec<Step> {
+        self.now += seconds;
+        let clock = || self.now;
+        let round = Round {
+            findings,
+            only: &[],
+            contract: &contract,
+            dry_run: self.dry_run,
+            simulated: false,
+            clock: &clock,
+        };
+        self.filer
+            .file(&round, &mut self.notes)
+            .unwrap()
+            .into_iter()
+            .map(|report| report.step)
+            .collect()
+    }
+}
+
+fn lax(id: &str) -> Finding {
+    finding(id, "aclnnAscendQuant", "invalid-accepted")
+}
+
+#[test]
+fn a_finding_is_filed_once_whatever_goes_wrong() {
+    let mishaps =
+        [None, Some(Mishap::Status(429)), Some(Mishap::Status(503)), Some(Mishap::FailsAfterwards)];
+    let troubles = mishaps
+        .into_iter()
+        .flat_map(|mishap| [None, Some(0), Some(1), Some(2)].map(|dies_at| (mishap, dies_at)));
+    for (mishap, dies_at) in troubles.chain([(Some(Mishap::Silence), None)]) {
+        for service in ["gitcode", "github"] {
+            let mut desk = Desk::new(service);
+            desk.notes.dies_at = dies_at;
+            desk.tracker.data().mishaps.extend(mishap);
+            let steps =
+                [0, 1, 1000, 1000, 1000].map(|seconds| desk.round_after(seconds, &[lax("f1")]));
+            assert_eq!(
+                desk.tracker.data().issues.len(),
+                1,
+                "{service} {mishap:?} {dies_at:?}: {steps:?}"
+            );
+            assert_eq!(steps[4], [Step::AlreadyFiled("http://tracker.test/1".into())]);
+            assert!(!format!("{steps:?}").contains(TOKEN));
+        }
+    }
+}
+
+#[test]
+fn nothing_is_sent_until_a_rate_limit_ends() {
+    for (service, status) in [("gitcode", 429), ("github", 403)] {
+        let mut desk = Desk::new(service);
+        desk.tracker.data().mishaps.push_back(Mishap::Status(status));
+        desk.round_after(0, &[lax("f1")]);
+        let requests = desk.tracker.data().requests;
+        desk.round_after(599, &[lax("f1")]);
+        assert_eq!(desk.tracker.data().requests, requests);
+        assert!(matches!(desk.round_after(2, &[lax("f1")])[0], Step::Filed(_)));
+    }
+}
+
+#[test]
+fn an_issue_on_a_later_page_that_names_operator_and_symptom_holds_the_finding() {
+    for service in ["gitcode", "github"] {
+        let mut desk = Desk::new(service);
+        let mut data = desk.tracker.data();
+        for _ in 0..60 {
+            data.add(json!({"title": "aclnnAscendQuantV3 accepts rank 0", "body": null}));
+            data.add(json!({"title": "aclnnAscendQuant is slow", "body": ""}));
+        }
+        data.add(json!({"title": "aclnnAscendQuant未拦截0维输入", "state": "closed"}));
+        data.indexed = 121;
+        drop(data);
+        let steps = desk.round_after(0, &[lax("f1")]);
+        assert!(steps[0].to_string().contains("held, since http://tracker.test/121"), "{steps:?}");
+        desk.notes.entry("f1").approved = true;
+        assert_eq!(
+            desk.round_after(0, &[lax("f1")]),
+            [Step::Filed("http://tracker.test/122".into())]
+        );
+    }
+}
+
+#[test]
+fn doubtful_simulated_and_memory_safety_findings_stay_home() {
+    let mut desk = Desk::new("gitcode");
+    let findings = [
+        Finding { status: Status::Suspect, ..lax("f1") },
+        Finding { simulated: true, ..lax("f2") },
+        finding("f3", "aclnnRepeat", "out-of-bounds-write"),
+    ];
+    desk.round_after(0, &findings);
+    assert_eq!(desk.tracker.data().requests, 0);
+    for finding in &findings {
+        desk.notes.entry(&finding.id).approved = true;
+    }
+    desk.round_after(0, &findings);
+    let issues = desk.tracker.data().issues.clone();
+    assert_eq!(issues.len(), 1);
+    assert_eq!(
+        (&issues[0]["repo"], &issues[0]["security_hole"]),
+        (&json!("ops-math"), &json!("true"))
+    );
+}
+
+#[test]
+fn the_cap_and_groups_hold_in_a_dry_run_too() {
+    let grouped = |finding| Finding { group: Some("rank 0".into()), ..finding };
+    let findings = [
+        grouped(lax("f1")),
+        grouped(finding("f2", "aclnnBatchNorm", "invalid-accepted")),
+        lax("f3"),
+        lax("f4"),
+    ];
+    let mut desk = Desk::new("github");
+    for dry_run in [true, false] {
+        desk.dry_run = dry_run;
+        let stayed: Vec<_> = desk
+            .round_after(0, &findings)
+            .iter()
+            .map(|step| matches!(step, Step::NotFiled(_)))
+            .collect();
+        assert_eq!(stayed, [false, true, false, true]);
+        assert_eq!(desk.tracker.data().issues.len(), if dry_run { 0 } else { 2 });
+    }
+    desk.round_after(24 * 3600, &findings);
+    assert_eq!(desk.tracker.data().issues.len(), 3);
+}
+
+#[test]
+fn a_refused_issue_is_not_sent_again() {
+    let mut desk = Desk::new("gitcode");
+    desk.tracker.data().mishaps.push_back(Mishap::Status(418));
+    desk.round_after(0, &[lax("f1")]);
+    assert!(desk.round_after(1000, &[lax("f1")])[0].to_string().contains("refused it (418"));
+    assert!(desk.tracker.data().issues.is_empty());
+}
+
+#[test]
+fn a_regression_gets_one_comment_and_no_twin() {
+    for mishap in [None, Some(Mishap::Status(500)), Some(Mishap::FailsAfterwards)] {
+        let (mut desk, mut finding) = (Desk::new("gitcode"), lax("f1"));
+        desk.round_after(0, std::slice::from_ref(&finding));
+        finding.status = Status::Regressed;
+        finding.evidence.push(serde_json::from_value(evidence("later")).unwrap());
+        desk.tracker.data().mishaps.extend(mishap);
+        for seconds in [0, 1, 1000, 1000] {
+            desk.round_after(seconds, std::slice::from_ref(&finding));
+        }
+        let data = desk.tracker.data();
+        assert_eq!((data.issues.len(), data.comments.len()), (1, 1), "{mishap:?}");
+    }
+}

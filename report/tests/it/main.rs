@@ -1,0 +1,4 @@
+mod drafts;
+mod filing;
+mod findings;
+mod tracker;
