@@ -7,11 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use npufuzz_contract::{Contract, Judgement, Tag};
-use npufuzz_model::{Build, CallOptions, Case, Depth, Ending, Hit, Observation, Soc};
+use npufuzz_model::{Build, CallOptions, Case, Depth, Doubt, Ending, Hit, Kind, Observation, Soc};
+use npufuzz_sandbox::Target;
 
 pub use device::{Device, DeviceError};
 pub use notebook::Notebook;
 use notebook::Notes;
+
+pub use crate::oracle::describe as describe_ending;
 
 use crate::oracle::{self, Trial};
 
@@ -32,9 +35,16 @@ pub struct LabSettings {
     pub max_case_bytes: u64,
 }
 
+impl From<&Target> for LabSettings {
+    fn from(target: &Target) -> Self {
+        let (host_only, timeout) = (target.host_only, target.timeout);
+        Self { host_only, timeout, max_case_bytes: target.memory_limit }
+    }
+}
+
 impl Default for LabSettings {
     fn default() -> Self {
-        Self { host_only: false, timeout: Duration::from_secs(5), max_case_bytes: 256 << 20 }
+        Self { host_only: false, timeout: Duration::from_secs(5), max_case_bytes: 1 << 30 }
     }
 }
 
@@ -54,6 +64,14 @@ pub struct Examination {
     pub judgement: Judgement,
     /// One for each cause; effects of another hit are left out.
     pub hits: Vec<Hit>,
+}
+
+impl Examination {
+    /// Of the hits, suspect ones included, but for an unwritten output that was not promised.
+    pub fn kinds(&self) -> Vec<Kind> {
+        let hits = self.hits.iter().filter(|hit| hit.doubt != Some(Doubt::UnpromisedOutput));
+        hits.map(|hit| hit.signature.kind).collect()
+    }
 }
 
 impl<'a> Lab<'a> {

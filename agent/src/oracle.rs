@@ -24,6 +24,7 @@ use npufuzz_model::{CallOptions, Case, Doubt, Ending, Hit, Kind, Severity};
 pub(crate) use cause::gist;
 pub(crate) use doubt::lifts;
 pub(crate) use outcome::Outcome;
+pub use outcome::describe;
 pub(crate) use pace::Pace;
 pub(crate) use trial::Trial;
 pub(crate) use values::{Lessons, check_cache};

@@ -67,6 +67,21 @@ pub struct HitSignature {
     pub cause: String,
 }
 
+impl HitSignature {
+    /// Whether one bug could give both. Where a cause is only the rule or the tensor that showed
+    /// it, the kind alone decides.
+    pub fn is_like(&self, other: &Self) -> bool {
+        use Kind::{DeviceFault, HostCrash, OutOfBoundsWrite, StaleCache, ValidRejected};
+        let cause_decides = matches!(
+            self.kind,
+            HostCrash | DeviceFault | ValidRejected | OutOfBoundsWrite | StaleCache
+        );
+        self.operator == other.operator
+            && self.kind == other.kind
+            && (!cause_decides || self.cause == other.cause)
+    }
+}
+
 /// One oracle's objection to one case.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hit {

@@ -47,6 +47,9 @@ pub enum DeviceError {
     Sandbox(#[from] SandboxError),
     #[error("the device is sick: {0}")]
     Sick(String),
+    /// The agent is shutting down.
+    #[error("interrupted")]
+    Interrupted,
 }
 
 impl Device for Sandbox {

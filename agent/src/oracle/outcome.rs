@@ -73,7 +73,7 @@ fn stopped_itself(code: i32, message: &str) -> bool {
 pub(super) const AI_CPU_FAULT: i32 = 507_018;
 
 /// Such as `161002 from the first phase`.
-pub(crate) fn describe(ending: &Ending) -> String {
+pub fn describe(ending: &Ending) -> String {
     let place = |phase: &Phase| match phase {
         Phase::Prepare => "the making of the arguments",
         Phase::First => "the first phase",
