@@ -108,10 +108,6 @@ impl Ledger {
         Ok(())
     }
 
-    pub fn suppressions(&self) -> &[Suppression] {
-        &self.suppressions
-    }
-
     fn merge(&mut self, id: String, into: String) -> Result<(), LedgerError> {
         let (absorbed, root) = (self.root_id(&id)?, self.root_id(&into)?);
         let operators = [&absorbed, &root].map(|id| self.entries[id].operator().to_owned());

@@ -128,7 +128,7 @@ impl<'a> Family<'a> {
         let mut suppressions = self.ledger.suppressions.iter();
         let matching =
             suppressions.find(|rule| self.members.iter().all(|entry| rule.covers(entry)));
-        matching.map(|rule| format!("suppressed: {}", rule.reason))
+        matching.map(|rule| format!("{} (suppressed by `{}`)", rule.reason, rule.expression))
     }
 
     /// What triage makes of it, whatever later builds do.
