@@ -61,7 +61,9 @@ pub fn write_one(out: &mut impl Write, finding: &Finding) -> io::Result<()> {
         ("merged", Some(finding.merged.join(" "))),
     ];
     let variants = finding.variants.iter();
-    fields.extend(variants.map(|hit| ("variant", Some(format!("{} {}", hit.signature.kind, hit.case)))));
+    fields.extend(
+        variants.map(|hit| ("variant", Some(format!("{} {}", hit.signature.kind, hit.case)))),
+    );
     fields.extend(finding.evidence.iter().map(|evidence| {
         let (build, seen) = (&evidence.build, evidence.reliability);
         let version = build.cann_version.as_deref().unwrap_or("unknown");
@@ -108,7 +110,9 @@ fn write_totals(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
     match findings.iter().filter(|finding| finding.simulated).count() {
         _ if findings.is_empty() => writeln!(out, "No findings."),
         0 => writeln!(out, "\nFindings: {}.", totals.join(", ")),
-        all if all == findings.len() => writeln!(out, "\nFindings, all simulated: {}.", totals.join(", ")),
+        all if all == findings.len() => {
+            writeln!(out, "\nFindings, all simulated: {}.", totals.join(", "))
+        }
         some => writeln!(out, "\nFindings, {some} of them simulated: {}.", totals.join(", ")),
     }
 }

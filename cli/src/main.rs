@@ -8,6 +8,13 @@ use tracing_subscriber::EnvFilter;
 
 mod commands;
 mod corpus;
+mod finding_table;
+mod progress;
+mod scope;
+mod service;
+mod store;
+mod summary;
+mod table;
 mod target;
 
 #[derive(Parser)]

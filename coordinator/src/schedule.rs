@@ -21,8 +21,9 @@ const MIN_TURNS: u64 = 4;
 /// Under a budget of cases each costs at least this, or the fastest operator would use them all.
 const MICROS_PER_BUDGETED_CASE: u64 = 2_000;
 const MAX_LOSSES: u32 = 3;
-/// An operator is left out after this many jobs in a row that were parked or ran nothing.
-const MAX_BARREN_JOBS: u32 = 3;
+/// Past either of these, an operator is left out.
+const MAX_PARKED_IN_A_ROW: u32 = 3;
+const MAX_BARREN_INDICES: u64 = 2048;
 const MAX_PARKED_KEPT: usize = 16;
 const TRIAGE_SHARE: f64 = 0.3;
 /// Triage can save up this many device seconds, so a quiet week buys it no monopoly.
@@ -43,7 +44,9 @@ pub(crate) struct Arm {
     next_index: u64,
     /// What earlier jobs left undone.
     spare: Vec<Span>,
-    barren_jobs: u32,
+    /// Case numbers since the last that gave a case.
+    barren_indices: u64,
+    parked_in_a_row: u32,
 }
 
 /// A range of an operator's case numbers.
@@ -103,11 +106,12 @@ impl Arm {
             let (first_index, cases) = (first_index + done.indices, cases - done.indices);
             self.give_back(Span { first_index, cases, losses: 0 });
         }
-        match done.counts.cases {
-            // A short job may lie wholly in a known region.
-            0 if done.indices > 0 && done.indices < FIRST_JOB_CASES && self.counts.cases > 0 => {}
-            0 => self.note_barren("no case can be made from its contract"),
-            _ => self.barren_jobs = 0,
+        self.parked_in_a_row = 0;
+        self.barren_indices += done.indices.max(FIRST_JOB_CASES);
+        if done.counts.cases > 0 {
+            self.barren_indices = 0;
+        } else if self.barren_indices >= MAX_BARREN_INDICES {
+            self.left_out = Some("its contract yields no case outside known findings".into());
         }
     }
 
@@ -121,7 +125,10 @@ impl Arm {
         if self.parked.len() < MAX_PARKED_KEPT {
             self.parked.push(span);
         }
-        self.note_barren("its jobs keep getting lost; see the agents' logs");
+        self.parked_in_a_row += 1;
+        if self.parked_in_a_row >= MAX_PARKED_IN_A_ROW {
+            self.left_out = Some("its jobs keep getting lost; see the agents' logs".into());
+        }
         true
     }
 
@@ -161,13 +168,6 @@ impl Arm {
             self.next_index = span.first_index;
         } else {
             self.spare.push(span);
-        }
-    }
-
-    fn note_barren(&mut self, reason: &str) {
-        self.barren_jobs += 1;
-        if self.barren_jobs >= MAX_BARREN_JOBS {
-            self.left_out.get_or_insert_with(|| reason.to_owned());
         }
     }
 }

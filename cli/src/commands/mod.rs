@@ -2,12 +2,27 @@
 
 use std::process::ExitCode;
 
+mod backup;
+mod campaign;
 mod completions;
+mod coordinator;
+mod devices;
 mod replay;
+mod restore;
 mod sim;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Keep campaigns and findings, and lease jobs to agents
+    Coordinator(coordinator::Args),
+    /// Start, steer and list campaigns
+    Campaign(campaign::Args),
+    /// List a coordinator's devices and their states
+    Devices(devices::Args),
+    /// Write a store to a file, also while its coordinator runs
+    Backup(backup::Args),
+    /// Make a store from a backup or a snapshot
+    Restore(restore::Args),
     /// Run saved cases under every oracle; exits 42 if any shows a bug
     Replay(replay::Args),
     /// Manage the simulator
@@ -19,6 +34,11 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Coordinator(args) => coordinator::run(args),
+            Self::Campaign(args) => campaign::run(args),
+            Self::Devices(args) => devices::run(args),
+            Self::Backup(args) => backup::run(args),
+            Self::Restore(args) => restore::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Sim(args) => sim::run(args),
             Self::Completions(args) => completions::run(args),

@@ -68,17 +68,14 @@ impl Farm {
 
     fn next_state(&mut self, id: u64) -> CampaignState {
         let campaign = &self.stored.campaigns[&id];
-        let (state, ran_nothing) = (campaign.state, campaign.counts.cases == 0);
+        let state = campaign.state;
         let (limit_reached, settled) = (campaign.reached_a_limit(), campaign.leased_cases == 0);
         let out_of_time = campaign.triaged_for >= campaign.triage_time;
         match state {
             CampaignState::Running if limit_reached => CampaignState::Triaging,
             CampaignState::Running if settled && self.has_no_operator_left(id) => {
-                if ran_nothing {
-                    CampaignState::Failed
-                } else {
-                    CampaignState::Triaging
-                }
+                let ran_nothing = self.arms_of(id).all(|(_, arm)| arm.device_time.is_zero());
+                if ran_nothing { CampaignState::Failed } else { CampaignState::Triaging }
             }
             CampaignState::Triaging if settled && (out_of_time || !self.has_triage_to_do()) => {
                 CampaignState::Finished
