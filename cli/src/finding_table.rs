@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
-use comfy_table::{Table, presets};
 use npufuzz_model::{Finding, Status};
+
+use crate::table::table;
 
 /// What so many operators share takes one row.
 const SMALLEST_GROUP: usize = 3;
@@ -24,14 +25,13 @@ pub fn write(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
     };
     write_rows(out, findings.iter().filter(is_single))?;
     if !groups.is_empty() {
-        let mut table = table(["OPERATORS", "STATUS", "GROUP (list one with --group)", "SUCH AS"]);
-        for ((status, group), members) in &groups {
+        let rows = groups.iter().map(|((status, group), members)| {
             let operators = operators(members);
             let examples: Vec<_> = operators.iter().copied().take(2).collect();
-            let count = operators.len().to_string();
-            table.add_row([&count, status.name(), group, &examples.join(", ")].map(cell));
-        }
-        writeln!(out, "\n{}", table.trim_fmt())?;
+            [&operators.len().to_string(), status.name(), group, &examples.join(", ")].map(cell)
+        });
+        let header = ["OPERATORS", "STATUS", "GROUP (list one with --group)", "SUCH AS"];
+        writeln!(out, "\n{}", table(header, rows))?;
     }
     write_totals(out, findings)
 }
@@ -82,7 +82,8 @@ fn write_rows<'a>(
     out: &mut impl Write,
     findings: impl Iterator<Item = &'a Finding>,
 ) -> io::Result<()> {
-    let mut table = table(["ID", "SEVERITY", "STATUS", "OPERATOR", "KIND", "SOCS", "HITS", "WHEN"]);
+    let header = ["ID", "SEVERITY", "STATUS", "OPERATOR", "KIND", "SOCS", "HITS", "WHEN"];
+    let mut rows = Vec::new();
     for finding in findings {
         let socs: Vec<_> = finding.socs.iter().map(|soc| soc.name()).collect();
         let when = finding.reason.as_ref().or(finding.region.as_ref()).unwrap_or(&finding.cause);
@@ -96,9 +97,9 @@ fn write_rows<'a>(
             &finding.hits.to_string(),
             when,
         ];
-        table.add_row(row.map(cell));
+        rows.push(row.map(cell));
     }
-    if table.is_empty() { Ok(()) } else { writeln!(out, "{}", table.trim_fmt()) }
+    if rows.is_empty() { Ok(()) } else { writeln!(out, "{}", table(header, rows)) }
 }
 
 fn write_totals(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
@@ -123,13 +124,6 @@ fn status(finding: &Finding) -> String {
 
 fn operators<'a>(findings: &[&'a Finding]) -> BTreeSet<&'a str> {
     findings.iter().map(|finding| finding.operator.as_str()).collect()
-}
-
-fn table<const N: usize>(header: [&str; N]) -> Table {
-    let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(header);
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
-    table
 }
 
 fn cell(text: &str) -> String {

@@ -2,11 +2,13 @@
 
 use std::process::ExitCode;
 
+mod act;
 mod backup;
 mod campaign;
 mod completions;
 mod coordinator;
 mod devices;
+mod findings;
 mod replay;
 mod restore;
 mod sim;
@@ -17,6 +19,10 @@ pub enum Command {
     Coordinator(coordinator::Args),
     /// Start, steer and list campaigns
     Campaign(campaign::Args),
+    /// List findings, or show one in full
+    Findings(findings::Args),
+    #[command(flatten)]
+    Act(act::Command),
     /// List a coordinator's devices and their states
     Devices(devices::Args),
     /// Write a store to a file, also while its coordinator runs
@@ -36,6 +42,8 @@ impl Command {
         match self {
             Self::Coordinator(args) => coordinator::run(args),
             Self::Campaign(args) => campaign::run(args),
+            Self::Findings(args) => findings::run(args),
+            Self::Act(command) => act::run(command),
             Self::Devices(args) => devices::run(args),
             Self::Backup(args) => backup::run(args),
             Self::Restore(args) => restore::run(args),

@@ -1,0 +1,81 @@
+//! The commands that change findings.
+
+use std::process::ExitCode;
+
+use npufuzz_coordinator::findings::{Action, Suppression};
+use npufuzz_model::Kind;
+use npufuzz_proto::request::Body;
+use npufuzz_proto::to_json;
+
+use crate::store::StoreArgs;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Mark a finding as no bug
+    Dismiss {
+        id: String,
+        /// Why; it is shown with the finding
+        #[arg(long)]
+        reason: String,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Take a dismissal back
+    Reopen {
+        id: String,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Make a finding a variant of another of the same operator
+    Merge {
+        id: String,
+        /// The finding that stays
+        #[arg(long, value_name = "ID")]
+        into: String,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Make a merged finding or variant a finding of its own
+    Unmerge {
+        id: String,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Dismiss every finding, present or future, whose cases satisfy an expression
+    Suppress {
+        /// Such as "self.rank == 0"
+        expression: String,
+        /// Only in these operators; `*` and `?` match any letters
+        #[arg(long, default_value = "*", value_name = "PATTERN")]
+        operators: String,
+        /// Only of this kind
+        #[arg(long)]
+        kind: Option<Kind>,
+        /// Why; it is shown with each finding
+        #[arg(long)]
+        reason: String,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+    /// Remove the suppressions that have this expression
+    Unsuppress {
+        expression: String,
+        #[command(flatten)]
+        store: StoreArgs,
+    },
+}
+
+pub fn run(command: Command) -> anyhow::Result<ExitCode> {
+    let (store, action) = match command {
+        Command::Dismiss { id, reason, store } => (store, Action::Dismiss { id, reason }),
+        Command::Reopen { id, store } => (store, Action::Reopen { id }),
+        Command::Merge { id, into, store } => (store, Action::Merge { id, into }),
+        Command::Unmerge { id, store } => (store, Action::Unmerge { id }),
+        Command::Suppress { expression, operators, kind, reason, store } => {
+            (store, Action::Suppress(Suppression { expression, operators, kind, reason }))
+        }
+        Command::Unsuppress { expression, store } => (store, Action::Unsuppress { expression }),
+    };
+    store.open()?.ask::<()>(Body::ActJson(to_json(&action)))?;
+    Ok(ExitCode::SUCCESS)
+}
