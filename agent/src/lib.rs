@@ -1,4 +1,5 @@
 //! One supervisor per device; oracles and triage.
 
+pub mod doctor;
 pub mod lab;
 mod oracle;

@@ -36,7 +36,7 @@ const MISSING_KERNEL: &[&str] = &[
     "The tiling function does not exist",
 ];
 const LATE_REFUSAL: &[&str] = &["failed to execute tiling", "tiling failed", "infershape failed"];
-const ASSERTION: &[&str] = &["[assert]", "assertion", "param invalid", "parameter invalid"];
+const ASSERTION: &[&str] = &["[assert]", "assertion", "param invalid"];
 
 impl StatusClass {
     /// The class of a return code, with the error text that came with it.
@@ -55,9 +55,7 @@ impl StatusClass {
             }
             Self::Ambiguous if says(LATE_REFUSAL) => Self::RejectedLate,
             Self::KernelFault | Self::Hang if says(&["EZ2001"]) => Self::Doubtful,
-            Self::KernelFault if says(ASSERTION) || aicpu_refused(code, message) => {
-                Self::KernelAssertion
-            }
+            Self::KernelFault if says(ASSERTION) => Self::KernelAssertion,
             class => class,
         }
     }
@@ -88,11 +86,6 @@ impl StatusClass {
         use StatusClass::{Doubtful, Hang, Hardware, KernelAssertion, KernelFault, OutOfMemory};
         matches!(self, KernelFault | KernelAssertion | Hang | Hardware | Doubtful | OutOfMemory)
     }
-}
-
-/// An AI CPU kernel's status 1 says that a parameter is invalid.
-fn aicpu_refused(code: i32, message: &str) -> bool {
-    code == 507_018 && matches!(field(message, "errorCode"), Some("0x1" | "1"))
 }
 
 /// The part of a device fault's text that is the same on every run, core and build.
@@ -161,6 +154,7 @@ mod tests {
             (507_057, "", StatusClass::KernelFault),
             (507_035, "EZ2001: a hardware event", StatusClass::Doubtful),
             (507_035, "[ASSERT] demo.h:7", StatusClass::KernelAssertion),
+            (507_018, "errcode:1, msg:execute kernel param invalid.", StatusClass::KernelAssertion),
             (161_002, "Cannot find binary for op", StatusClass::Rejected),
         ] {
             assert_eq!(StatusClass::of(code, text), class, "{code} {text}");

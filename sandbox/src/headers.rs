@@ -65,8 +65,7 @@ impl Prototype {
         }
         let expected: Vec<_> = signature.params.iter().map(|param| param.ctype.name()).collect();
         Err(format!(
-            "{} is disabled: {} declares ({}), but its contract has ({}). Import the pages of the \
-             installed release, and pass the result as --corpus",
+            "{} is disabled: {} declares ({}), but its contract has ({}); it needs the contract of the installed release",
             signature.operator,
             self.header,
             self.parameters,

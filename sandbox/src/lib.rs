@@ -20,6 +20,7 @@ mod poison;
 mod process;
 mod protocol;
 mod sandbox;
+mod self_test;
 mod shared;
 mod symbols;
 mod target;

@@ -13,7 +13,7 @@ use rustix::net::SendFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::Platform;
+use crate::{Platform, SandboxError};
 
 pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The most error text that one call returns.
@@ -45,7 +45,11 @@ pub(crate) type Hello = Result<Platform, String>;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Request<'a> {
-    Locate { operator: &'a str },
+    Locate {
+        operator: &'a str,
+    },
+    /// Copies the image to the device, zeroes these bytes there, and copies it back.
+    Scribble(std::ops::Range<usize>),
     Call(#[serde(borrow)] Call<'a>),
 }
 
@@ -106,6 +110,13 @@ pub(crate) struct Reply {
     pub library: Option<PathBuf>,
     /// The process serves no more calls.
     pub last: bool,
+}
+
+impl Request<'_> {
+    pub fn encode(&self) -> Result<Vec<u8>, SandboxError> {
+        postcard::to_extend(self, Vec::with_capacity(512))
+            .map_err(|error| SandboxError::Internal(error.to_string()))
+    }
 }
 
 impl Reply {

@@ -15,7 +15,7 @@ use crate::headers::Headers;
 use crate::launcher::Launcher;
 use crate::protocol::{Reply, Request};
 use crate::worker::Worker;
-use crate::{Platform, SandboxError, Target, identity};
+use crate::{Platform, SandboxError, Target, identity, self_test};
 
 const LOG_TAIL_BYTES: u64 = 8 << 10;
 const REPORT_BYTES: u64 = 64 << 20;
@@ -147,8 +147,7 @@ impl Sandbox {
             Ok(layout) => layout,
             Err(reason) => return self.decline(reason),
         };
-        let request = postcard::to_stdvec(&Request::Call(layout.call(signature, case, &options)?))
-            .map_err(|error| SandboxError::Internal(error.to_string()))?;
+        let request = Request::Call(layout.call(signature, case, &options)?).encode()?;
         if self.active != usize::from(options.executor_cache) {
             self.settle_all()?;
             self.active = usize::from(options.executor_cache);
@@ -164,10 +163,12 @@ impl Sandbox {
                 None => self.settle_oldest()?,
             }
         };
-        self.workers[self.active].push(record, options.depth == Depth::Launch, |parts| {
-            parts.request[..request.len()].copy_from_slice(&request);
-            layout.fill(case, options.poison, parts.before);
-        })?;
+        self.workers[self.active].push(
+            record,
+            &request,
+            options.depth == Depth::Launch,
+            |image| layout.fill(case, options.poison, image),
+        )?;
         self.in_flight.push_back((layout, options.read_back));
         Ok(())
     }
@@ -201,6 +202,12 @@ impl Sandbox {
         Ok(())
     }
 
+    /// Overruns a tensor on purpose. The inner error says how the guards failed to show it.
+    pub fn test_guards(&mut self) -> Result<Result<(), String>, SandboxError> {
+        self.settle_all()?;
+        self_test::guards(&mut self.workers[self.active])
+    }
+
     /// How many processes have been started after the first, for any reason.
     pub fn restarts(&self) -> u64 {
         self.workers.iter().map(|worker| worker.started_processes().saturating_sub(1)).sum()
@@ -231,7 +238,7 @@ impl Sandbox {
         }
         self.settle_all()?;
         let worker = &mut self.workers[self.active];
-        let mut ask = || worker.ask(&Request::Locate { operator }).inspect_err(|_| worker.cancel());
+        let mut ask = || worker.ask(&Request::Locate { operator });
         // A process that is killed meanwhile has not said that the operator is missing.
         let reply = ask().and_then(|reply| if reply.last { ask() } else { Ok(reply) })?;
         if reply.last {

@@ -103,12 +103,15 @@ impl Worker {
     pub fn push(
         &mut self,
         record: Record,
+        request: &[u8],
         urgent: bool,
-        write: impl FnOnce(Parts),
+        fill: impl FnOnce(&mut [u8]),
     ) -> Result<(), SandboxError> {
         self.ensure_process()?;
         // SAFETY: `reserve` keeps clear of all records in flight, and this one is not submitted yet.
-        write(unsafe { self.shared.parts(record) });
+        let parts = unsafe { self.shared.parts(record) };
+        parts.request[..request.len()].copy_from_slice(request);
+        fill(parts.before);
         let (control, number) = (self.shared.control(), self.next + self.in_flight.len() as u64);
         control.set_record(number, record);
         self.in_flight.push_back(record);
@@ -141,11 +144,21 @@ impl Worker {
 
     /// One request and its reply, with nothing else in flight.
     pub fn ask(&mut self, request: &Request) -> Result<Reply, SandboxError> {
-        let bytes = postcard::to_stdvec(request)
-            .map_err(|error| SandboxError::Internal(error.to_string()))?;
-        let record = self.reserve(bytes.len(), 0).ok_or(SandboxError::NothingPending)?;
-        self.push(record, true, |parts| parts.request[..bytes.len()].copy_from_slice(&bytes))?;
-        self.pop(|reply, _| reply)
+        self.ask_over(request, 0, |_| {}, |reply, _| reply)
+    }
+
+    /// The same for a request with an image, which `fill` writes.
+    pub fn ask_over<T>(
+        &mut self,
+        request: &Request,
+        image_bytes: usize,
+        fill: impl FnOnce(&mut [u8]),
+        read: impl FnOnce(Reply, Parts) -> T,
+    ) -> Result<T, SandboxError> {
+        let bytes = request.encode()?;
+        let record = self.reserve(bytes.len(), image_bytes).ok_or(SandboxError::NothingPending)?;
+        self.push(record, &bytes, true, fill)?;
+        self.pop(read).inspect_err(|_| self.cancel())
     }
 
     /// Waits until a process is ready, and starts one if need be.

@@ -9,6 +9,7 @@ mod completions;
 mod coordinator;
 mod devices;
 mod findings;
+mod doctor;
 mod replay;
 mod restore;
 mod sim;
@@ -31,6 +32,8 @@ pub enum Command {
     Restore(restore::Args),
     /// Run saved cases under every oracle; exits 42 if any shows a bug
     Replay(replay::Args),
+    /// Check that a host is ready to fuzz, and say what to do if it is not
+    Doctor(doctor::Args),
     /// Manage the simulator
     Sim(sim::Args),
     /// Print a completion script for a shell
@@ -48,6 +51,7 @@ impl Command {
             Self::Backup(args) => backup::run(args),
             Self::Restore(args) => restore::run(args),
             Self::Replay(args) => replay::run(args),
+            Self::Doctor(args) => doctor::run(args),
             Self::Sim(args) => sim::run(args),
             Self::Completions(args) => completions::run(args),
         }

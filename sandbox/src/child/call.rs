@@ -86,10 +86,7 @@ impl Caller {
         self.step.request = request;
         let mut reply = Reply::new(Ending::Accepted);
         let outcome = self.run(call, before, after, &mut reply);
-        reply.message = self.runtime.take_message();
-        if let Err(stop) = outcome {
-            (reply.ending, reply.last) = self.ending(stop, &reply.message);
-        }
+        let mut reply = self.conclude(outcome, reply);
         // After a fault the device may still use what would be released.
         if !reply.last {
             self.release();
@@ -97,6 +94,31 @@ impl Caller {
         }
         if reply.has_executor || !self.setup.has_kernel_tree {
             WARMED_UP.store(true, Relaxed);
+        }
+        reply
+    }
+
+    pub fn scribble(
+        &mut self,
+        request: u64,
+        zone: Range<usize>,
+        before: &[u8],
+        after: &mut [u8],
+    ) -> Reply {
+        self.step.request = request;
+        self.enter(Phase::Prepare, HOUSEKEEPING_LIMIT);
+        let (acl, arena) = (&self.runtime.acl, &mut self.arena);
+        let outcome = (arena.reserve(acl, before.len()))
+            .and_then(|()| arena.write(acl, 0, before))
+            .and_then(|()| arena.write(acl, zone.start, &vec![0; zone.len()]))
+            .and_then(|()| arena.read(acl, 0, after));
+        self.conclude(outcome, Reply::new(Ending::Completed))
+    }
+
+    fn conclude(&self, outcome: Result<(), Stop>, mut reply: Reply) -> Reply {
+        reply.message = self.runtime.take_message();
+        if let Err(stop) = outcome {
+            (reply.ending, reply.last) = self.ending(stop, &reply.message);
         }
         reply
     }

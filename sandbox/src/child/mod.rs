@@ -143,6 +143,7 @@ fn serve(socket: &UnixStream, shared: &Shared, caller: &mut Caller) -> io::Resul
             Request::Locate { operator } => {
                 Reply { library: caller.locate(operator), ..Reply::new(Ending::Accepted) }
             }
+            Request::Scribble(zone) => caller.scribble(number, zone, parts.before, parts.after),
             Request::Call(call) => caller.call(number, &call, parts.before, parts.after),
         };
         postcard::to_slice(&reply, parts.reply).map_err(io::Error::other)?;

@@ -1,0 +1,55 @@
+use npufuzz_model::{Dtype, Ending, Fault, Phase, StatusClass};
+use npufuzz_sandbox::Sandbox;
+use tempfile::TempDir;
+
+use crate::support::{LAUNCH, case, signature, target};
+
+fn start(bugs: &str) -> (Sandbox, TempDir) {
+    let home = tempfile::tempdir().unwrap();
+    npufuzz_sim::install(home.path()).unwrap();
+    let target = target(home.path()).with_env("NPUFUZZ_SIM_BUGS", bugs);
+    (Sandbox::start(&target, 0).unwrap(), home)
+}
+
+#[test]
+fn results_and_error_text_belong_to_their_own_call() {
+    let (mut sandbox, _home) = start("all");
+    let repeat = signature("aclnnRepeat", "aclTensor* self, aclIntArray* repeats, aclTensor* out");
+    let mut call = |length: i64| {
+        let args = format!(
+            r#""self":{{"dtype":"int32","shape":[2],"strides":[3],"offset":1,"values":[5,6]}},
+               "repeats":[2],"out":{{"dtype":"int32","shape":[{length}]}}"#
+        );
+        sandbox.call(&repeat, &case(&repeat, &args), &LAUNCH).unwrap()
+    };
+    let (refused, done) = (call(5), call(4));
+    assert_eq!(refused.ending, Ending::Failed { phase: Phase::First, code: 161_002 });
+    assert!(!refused.message.is_empty() && done.message.is_empty(), "{done:?}");
+    let values = Dtype::Int32.decode_all(done.tensors[1].contents.as_ref().unwrap());
+    assert!(values.map(|value| value.as_i128()).eq([5, 6, 5, 6]));
+    assert!(sandbox.build().simulated && sandbox.build().id != start("none").0.build().id);
+}
+
+#[test]
+fn a_device_fault_does_not_echo_into_the_next_call() {
+    let (mut sandbox, _home) = start("all");
+    let sample = signature(
+        "aclnnTopKTopPSample",
+        "aclTensor* logits, aclTensor* topK, aclTensor* topP, aclTensor* q, double eps, bool needLogits,
+         int64_t guess, aclTensor* outIndex, aclTensor* outLogits",
+    );
+    for k in [0, 1] {
+        let args = format!(
+            r#""logits":{{"dtype":"float16","shape":[1,16384]}},"topK":{{"dtype":"int32","shape":[1],"values":[{k}]}},
+               "topP":{{"dtype":"float16","shape":[1],"values":[1]}},"q":null,"eps":1e-8,"needLogits":false,"guess":32,
+               "outIndex":{{"dtype":"int64","shape":[1]}},"outLogits":{{"dtype":"float32","shape":[1,16384]}}"#
+        );
+        sandbox.submit(&sample, &case(&sample, &args), &LAUNCH).unwrap();
+    }
+    let fault = sandbox.collect().unwrap();
+    assert_eq!(fault.ending, Ending::Failed { phase: Phase::Synchronize, code: 507_035 });
+    assert_eq!(StatusClass::of(507_035, &fault.message), StatusClass::KernelFault);
+    assert_eq!(Fault::parse(&fault.message).kernel.as_deref(), Some("TopKTopPSample"));
+    assert!(sandbox.log_tail().contains("TopKTopPSample"));
+    assert_eq!(sandbox.collect().unwrap().ending, Ending::Completed);
+}
