@@ -121,6 +121,29 @@ pub struct Hit {
     pub stopped_at: Option<Depth>,
 }
 
+impl Hit {
+    /// With its kind's severity, and no further detail.
+    pub fn new(signature: HitSignature, case: Case, expected: &str, actual: &str) -> Self {
+        Self {
+            severity: signature.kind.severity(),
+            signature,
+            case,
+            expected: expected.to_owned(),
+            actual: actual.to_owned(),
+            doubt: None,
+            broken: Vec::new(),
+            code: None,
+            message: String::new(),
+            frames: Vec::new(),
+            overruns: Vec::new(),
+            history: Vec::new(),
+            compared_with: Vec::new(),
+            mismatch: None,
+            stopped_at: None,
+        }
+    }
+}
+
 /// The element at which two results differ most.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Mismatch {

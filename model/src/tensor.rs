@@ -101,12 +101,36 @@ impl Tensor {
         span.checked_add(self.offset)?.try_into().ok()
     }
 
-    /// What `aclCreateTensor` is told of the storage: a plain tensor's shape, else one flat axis.
+    /// What `aclCreateTensor` is told of the storage. Behind a view it is one flat axis, as in torch_npu.
     pub fn storage_shape(&self) -> Vec<i64> {
-        match self.storage_elements() {
+        self.blocked_shape().unwrap_or_else(|| match self.storage_elements() {
             Some(elements) if self.offset != 0 || !self.is_contiguous() => vec![elements as i64],
             _ => self.shape.clone(),
-        }
+        })
+    }
+
+    /// The storage, with the padding of a blocked format.
+    pub fn allocated_bytes(&self) -> Option<u64> {
+        let plain = self.storage_bytes()?;
+        let Some(blocked) = self.blocked_shape() else { return Some(plain) };
+        Some(Self::new(self.dtype, blocked).storage_bytes()?.max(plain))
+    }
+
+    /// An NZ matrix is stored as whole tiles of 16 rows, and kernels touch all of them.
+    fn blocked_shape(&self) -> Option<Vec<i64>> {
+        let width = match self.format {
+            Format::FractalNz => (256 / u64::from(self.dtype.bits().max(1))).max(16),
+            Format::FractalNzC0_2 => 2,
+            Format::FractalNzC0_4 => 4,
+            Format::FractalNzC0_8 => 8,
+            Format::FractalNzC0_16 => 16,
+            Format::FractalNzC0_32 => 32,
+            _ => return None,
+        };
+        let [batch @ .., rows, columns] = self.shape.as_slice() else { return None };
+        let tiles = [(*columns as u64).div_ceil(width), (*rows as u64).div_ceil(16), 16, width];
+        let shape = [batch, &tiles.map(|length| length as i64)].concat();
+        (shape.len() <= limits::MAX_RANK).then_some(shape)
     }
 
     pub fn storage_bytes(&self) -> Option<u64> {

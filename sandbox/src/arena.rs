@@ -9,7 +9,7 @@ use std::ffi::CString;
 use std::ops::Range;
 
 use npufuzz_model::{
-    Arg, CType, CallOptions, Case, Depth, Direction, Dtype, Format, Signature, Slot, Tensor,
+    Arg, CType, CallOptions, Case, Depth, Direction, Dtype, Signature, Slot, Tensor,
 };
 
 use crate::protocol::{Call, Descriptor, Value};
@@ -55,7 +55,7 @@ impl Layout {
         let mut layout = Self::default();
         let mut total = 0u64;
         for (slot, tensor) in case.tensors() {
-            let stored = storage_bytes(tensor).ok_or_else(overflow)?;
+            let stored = tensor.allocated_bytes().ok_or_else(overflow)?;
             let packed = tensor.numel().and_then(|count| tensor.dtype.bytes_of(count));
             total = total.saturating_add(stored.max(packed.ok_or_else(overflow)?));
             let view = Tensor {
@@ -177,12 +177,7 @@ impl Placed {
         let mut dims = Vec::with_capacity(3 * view.rank() + 2);
         dims.extend(&view.shape);
         dims.extend(view.effective_strides());
-        match blocked_shape(view) {
-            Some(blocked) => dims.extend(blocked),
-            None if view.offset == 0 && view.is_contiguous() => dims.extend(&view.shape),
-            // As torch_npu describes the storage behind a view.
-            None => dims.push(view.storage_elements()? as i64),
-        }
+        dims.extend(view.storage_shape());
         Some(Descriptor {
             dtype: view.dtype.code(),
             format: view.format.code(),
@@ -193,29 +188,6 @@ impl Placed {
             bytes: self.storage.len(),
         })
     }
-}
-
-fn storage_bytes(tensor: &Tensor) -> Option<u64> {
-    let plain = tensor.storage_bytes()?;
-    let Some(blocked) = blocked_shape(tensor) else { return Some(plain) };
-    Some(Tensor::new(tensor.dtype, blocked).storage_bytes()?.max(plain))
-}
-
-/// An NZ matrix is stored as whole tiles of 16 rows, and kernels touch all of them.
-fn blocked_shape(tensor: &Tensor) -> Option<Vec<i64>> {
-    let width = match tensor.format {
-        Format::FractalNz => (256 / u64::from(tensor.dtype.bits().max(1))).max(16),
-        Format::FractalNzC0_2 => 2,
-        Format::FractalNzC0_4 => 4,
-        Format::FractalNzC0_8 => 8,
-        Format::FractalNzC0_16 => 16,
-        Format::FractalNzC0_32 => 32,
-        _ => return None,
-    };
-    let [batch @ .., rows, columns] = tensor.shape.as_slice() else { return None };
-    let tiles = [(*columns as u64).div_ceil(width), (*rows as u64).div_ceil(16), 16, width];
-    let shape = [batch, &tiles.map(|length| length as i64)].concat();
-    (shape.len() <= npufuzz_model::limits::MAX_RANK).then_some(shape)
 }
 
 fn value(ctype: CType, arg: &Arg, places: &mut std::slice::Iter<Placed>) -> Option<Value> {
