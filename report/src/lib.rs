@@ -3,6 +3,7 @@
 mod draft;
 mod filing;
 mod repro;
+mod sanitizer;
 mod templates;
 mod tracker;
 
@@ -12,4 +13,5 @@ pub use draft::{
 pub use filing::{
     Filed, Filer, Filing, FilingConfig, FilingError, FilingState, Journal, Report, Round, Step,
 };
+pub use sanitizer::{Artefacts, Cause, read_sanitizer_log};
 pub use tracker::{Service, TrackerError};

@@ -26,6 +26,9 @@ pub struct FilingConfig {
     /// File without a command.
     #[serde(default)]
     pub automatic: bool,
+    /// How often automatic filing looks for work.
+    #[serde(default = "default_every", with = "humantime_serde")]
+    pub every: Duration,
     #[serde(default)]
     pub dry_run: bool,
     /// File findings from the simulator too.
@@ -41,6 +44,10 @@ pub struct FilingConfig {
 
 fn default_cap() -> usize {
     5
+}
+
+fn default_every() -> Duration {
+    Duration::from_secs(10)
 }
 
 fn default_timeout() -> Duration {

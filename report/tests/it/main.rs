@@ -1,4 +1,5 @@
 mod drafts;
 mod filing;
 mod findings;
+mod sanitizer;
 mod tracker;

@@ -1,0 +1,77 @@
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Context;
+use npufuzz_contract::{Expr, Verdict};
+use npufuzz_corpus::{CaseLine, Corpus, read_cases};
+use npufuzz_model::Soc;
+use serde::Serialize;
+
+use crate::corpus::CorpusArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A file of JSON cases, one a line; `-` is standard input
+    cases: PathBuf,
+    /// 910b, 910_93, 950 or 310p
+    #[arg(long)]
+    soc: Soc,
+    /// Also say whether this expression holds for each case
+    #[arg(long, value_name = "CEL", value_parser = Expr::parse, allow_hyphen_values = true)]
+    expr: Option<Expr>,
+    #[command(flatten)]
+    corpus: CorpusArgs,
+    /// Print JSON, which this command always does
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Line {
+    Judged {
+        verdict: Verdict,
+        broken: Vec<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        holds: Option<bool>,
+    },
+    Failed {
+        error: String,
+    },
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let corpus = args.corpus.load()?;
+    let (mut out, mut status) = (BufWriter::new(std::io::stdout().lock()), ExitCode::SUCCESS);
+    let mut warned = false;
+    for read in read_cases(&args.cases)? {
+        let judged = read
+            .map_err(anyhow::Error::from)
+            .and_then(|read| judge(&args, &corpus, read, &mut warned));
+        let line = judged.unwrap_or_else(|error| {
+            status = ExitCode::FAILURE;
+            Line::Failed { error: format!("{error:#}") }
+        });
+        writeln!(out, "{}", serde_json::to_string(&line)?)?;
+    }
+    out.flush()?;
+    Ok(status)
+}
+
+fn judge(args: &Args, corpus: &Corpus, read: CaseLine, warned: &mut bool) -> anyhow::Result<Line> {
+    let CaseLine { line, mut case } = read;
+    let place = || format!("{}:{line}", args.cases.display());
+    let contract = corpus.conform(&mut case).with_context(place)?;
+    let judgement = contract.judge(&case, args.soc);
+    let broken = judgement.broken_ids();
+    // A file may mix operators, so a foreign name is no error; but it may be a typing mistake.
+    if let Some(Err(problem)) = args.expr.as_ref().map(|expr| contract.check_names(expr))
+        && !std::mem::replace(warned, true)
+    {
+        tracing::warn!("{}: --expr cannot hold for {}: {problem}", place(), case.operator);
+    }
+    let scope = contract.scope(&case, args.soc).with_broken(&broken);
+    let holds = args.expr.as_ref().map(|expr| expr.holds(&scope));
+    Ok(Line::Judged { verdict: judgement.verdict, broken, holds })
+}
