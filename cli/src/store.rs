@@ -1,9 +1,9 @@
 //! The STORE flags: one way to read and act, on a state directory or through a coordinator.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Context;
-use npufuzz_coordinator::{Config, Coordinator};
+use npufuzz_coordinator::{Config, Coordinator, Error};
 use npufuzz_corpus::Corpus;
 use npufuzz_proto::request::Body;
 use npufuzz_proto::{Client, Remote, Token};
@@ -41,10 +41,16 @@ pub enum Store {
 
 impl StoreArgs {
     pub fn open(&self) -> anyhow::Result<Store> {
+        self.open_with(|state, corpus| Coordinator::open_existing(state, corpus, Config::default()))
+    }
+
+    /// `local` opens a state directory.
+    pub fn open_with(
+        &self,
+        local: impl FnOnce(&Path, Corpus) -> Result<Coordinator, Error>,
+    ) -> anyhow::Result<Store> {
         if let Some(state) = &self.state {
-            let coordinator =
-                Coordinator::open_existing(state, Corpus::load(&[])?, Config::default());
-            return Ok(Store::Local(coordinator?));
+            return Ok(Store::Local(local(state, Corpus::load(&[])?)?));
         }
         let remote = self.access.remote(self.coordinator.as_deref().unwrap_or_default())?;
         let runtime = Builder::new_current_thread().enable_all().build()?;

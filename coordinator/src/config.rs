@@ -13,6 +13,8 @@ pub struct Config {
     pub jobs: JobsConfig,
     pub storage: StorageConfig,
     pub security: SecurityConfig,
+    /// Without it, nothing is filed.
+    pub filing: Option<npufuzz_report::FilingConfig>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -60,7 +62,8 @@ impl Config {
         let mut config: Self = toml::from_str(&text).map_err(|cause| error(cause.to_string()))?;
         config.check().map_err(error)?;
         let SecurityConfig { token_file, tls_cert, tls_key } = &mut config.security;
-        for file in [token_file, tls_cert, tls_key].into_iter().flatten() {
+        let tracker_token = config.filing.as_mut().map(|filing| &mut filing.token_file);
+        for file in [token_file, tls_cert, tls_key].into_iter().chain(tracker_token).flatten() {
             *file = path.with_file_name(&*file);
         }
         Ok(config)

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use npufuzz_corpus::Corpus;
 
 use crate::farm::{Farm, Stored};
+use crate::reporting::Desk;
 use crate::store::{self, Change, Store, StoreError};
 use crate::{Config, Error};
 
@@ -19,6 +20,7 @@ struct Shared {
     farm: Mutex<Farm>,
     /// Taken before `farm`, so that groups reach the disk in the order in which they were cut.
     store: Mutex<Store>,
+    desk: Desk,
 }
 
 impl Coordinator {
@@ -26,7 +28,8 @@ impl Coordinator {
     pub fn open(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
         let (store, stored) = Store::open(state, &config.storage, Stored::load)?;
         let farm = Farm::new(stored, corpus, config.jobs.clone());
-        Ok(Self(Arc::new(Shared { config, farm: farm.into(), store: store.into() })))
+        let desk = Desk::new(state, config.filing.clone())?;
+        Ok(Self(Arc::new(Shared { config, farm: farm.into(), store: store.into(), desk })))
     }
 
     pub fn open_existing(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
@@ -54,6 +57,10 @@ impl Coordinator {
 
     pub(crate) fn config(&self) -> &Config {
         &self.0.config
+    }
+
+    pub(crate) fn desk(&self) -> &Desk {
+        &self.0.desk
     }
 
     /// A panic in one request does not end a farm that has run for weeks.

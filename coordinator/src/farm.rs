@@ -8,6 +8,7 @@ mod dispatch;
 mod fleet;
 mod leases;
 mod memory;
+mod paperwork;
 mod reports;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -59,6 +60,9 @@ pub(crate) struct Stored {
     parents: Table<(Soc, String), Vec<Parent>>,
     pub counts: Table<(Soc, String), npufuzz_model::Counts>,
     pub totals: Table<Soc, Totals>,
+    pub filings: Table<String, npufuzz_report::Filing>,
+    /// For each operator with findings, the text of its contract, so that drafts need no `--corpus`.
+    contracts: Table<String, String>,
     ledger: Ledger,
 }
 
@@ -105,6 +109,8 @@ impl Stored {
             parents: Table::load("parents", records)?,
             counts: Table::load("counts", records)?,
             totals: Table::load("totals", records)?,
+            filings: Table::load("filings", records)?,
+            contracts: Table::load("contracts", records)?,
             ledger: Ledger::restore(ledger.into_iter().map(|(_, record)| record)),
         })
     }
@@ -122,6 +128,8 @@ impl Stored {
         self.parents.take_changes(&mut changes);
         self.counts.take_changes(&mut changes);
         self.totals.take_changes(&mut changes);
+        self.filings.take_changes(&mut changes);
+        self.contracts.take_changes(&mut changes);
         changes
     }
 }

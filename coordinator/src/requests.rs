@@ -21,6 +21,13 @@ impl Coordinator {
                 self.commit()?;
                 Ok(self.store().backup()?)
             }
+            Body::ShowDraft(show) => Ok(to_json(&self.draft(&show.id)?)),
+            Body::FileFindings(request) => Ok(to_json(&self.file(&request)?)),
+            Body::ReviewFinding(review) => self.change(|farm| farm.review(&review)),
+            Body::IngestJson(json) => {
+                let causes = from_json("the causes", &json).map_err(Error::from)?;
+                self.change(|farm| Ok(farm.ingest(causes)))
+            }
             Body::ActJson(json) => {
                 let action = from_json("the action", &json).map_err(Error::from)?;
                 self.change(|farm| farm.ledger_mut().act(action).map_err(Error::refused))

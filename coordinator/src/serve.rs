@@ -66,13 +66,15 @@ impl Coordinator {
         }
         tasks.spawn(self.clone().keep_time());
         tasks.spawn(self.clone().keep_writing());
+        tasks.spawn(self.clone().keep_reporting());
         let ended = stop.run_until_cancelled(tasks.join_next()).await.flatten();
         tasks.shutdown().await;
         self.farm().close();
         if let Some(ended) = ended {
             ended.map_err(|error| Error::Server(error.to_string()))??;
         }
-        self.blocking(|coordinator| coordinator.commit().map(|_| coordinator.snapshot())).await
+        self.blocking(|coordinator| coordinator.commit().map(|_| coordinator.snapshot())).await?;
+        self.blocking(Self::write_drafts).await
     }
 
     async fn keep_time(self) -> Result<(), Error> {

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 mod act;
+mod approve;
 mod backup;
 mod campaign;
 mod completions;
@@ -10,6 +11,10 @@ mod coordinator;
 mod devices;
 mod findings;
 mod doctor;
+mod draft;
+mod file;
+mod ingest;
+mod judge;
 mod replay;
 mod restore;
 mod sim;
@@ -34,6 +39,16 @@ pub enum Command {
     Replay(replay::Args),
     /// Check that a host is ready to fuzz, and say what to do if it is not
     Doctor(doctor::Args),
+    /// Write a finding's bug report and reproducer
+    Draft(draft::Args),
+    /// File confirmed findings with the tracker
+    File(file::Args),
+    /// Release a finding that filing holds back
+    Approve(approve::Args),
+    /// Fold an mssanitizer log into findings
+    Ingest(ingest::Args),
+    /// Give the contract's verdict on cases, without running them
+    Judge(judge::Args),
     /// Manage the simulator
     Sim(sim::Args),
     /// Print a completion script for a shell
@@ -52,6 +67,11 @@ impl Command {
             Self::Restore(args) => restore::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Doctor(args) => doctor::run(args),
+            Self::Draft(args) => draft::run(args),
+            Self::File(args) => file::run(args),
+            Self::Approve(args) => approve::run(args),
+            Self::Ingest(args) => ingest::run(args),
+            Self::Judge(args) => judge::run(args),
             Self::Sim(args) => sim::run(args),
             Self::Completions(args) => completions::run(args),
         }

@@ -80,6 +80,9 @@ impl Farm {
         match task {
             Task::Fuzz { arm, turn } => {
                 let cases_before = self.stored.arms.get(&arm).map_or(0, |arm| arm.counts.cases);
+                if !hits.is_empty() {
+                    self.keep_contract(&arm.operator);
+                }
                 self.stored.ledger.record(&origin, cases_before, hits);
                 self.count(&arm, &turn, *result, Duration::from_micros(usage.device_micros));
             }

@@ -1,0 +1,54 @@
+use std::fs::{self, File};
+use std::io::{self, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Context;
+use npufuzz_coordinator::{Config, Coordinator};
+use npufuzz_model::Finding;
+use npufuzz_proto::request::Body;
+use npufuzz_proto::to_json;
+use npufuzz_report::{Artefacts, read_sanitizer_log};
+
+use crate::store::StoreArgs;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// mssanitizer's output; `-` is standard input
+    log: PathBuf,
+    #[command(flatten)]
+    store: StoreArgs,
+    /// More rules for known artefacts of the tool
+    #[arg(long, value_name = "FILE")]
+    artefacts: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut artefacts = Artefacts::shipped();
+    if let Some(path) = &args.artefacts {
+        let place = || format!("cannot read the rules in {}", path.display());
+        artefacts
+            .extend_from(&fs::read_to_string(path).with_context(place)?)
+            .with_context(place)?;
+    }
+    let causes = if args.log == Path::new("-") {
+        read_sanitizer_log(io::stdin().lock(), &artefacts)
+    } else {
+        File::open(&args.log).and_then(|file| read_sanitizer_log(BufReader::new(file), &artefacts))
+    };
+    let causes = causes.with_context(|| format!("cannot read the log {}", args.log.display()))?;
+    let mut store = args
+        .store
+        .open_with(|state, corpus| Coordinator::open(state, corpus, Config::default()))?;
+    let findings: Vec<Finding> = store.ask(Body::IngestJson(to_json(&causes)))?;
+    let mut out = io::stdout().lock();
+    if args.json {
+        writeln!(out, "{}", serde_json::to_string(&findings)?)?;
+    } else {
+        crate::finding_table::write(&mut out, &findings)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
