@@ -183,7 +183,8 @@ impl Worker {
                     "the runtime hangs while it opens the device; check it with `npu-smi info`"
                         .to_owned()
                 }
-                _ if killed && deaths < IDLE_DEATHS => continue,
+                // A spare may have died of anything while it waited.
+                _ if deaths == 1 || (killed && deaths < IDLE_DEATHS) => continue,
                 _ => self.describe_death(status),
             }));
         }
