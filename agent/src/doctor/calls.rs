@@ -107,7 +107,12 @@ fn problem_with(
             let outputs = (seen.tensors.iter()).filter(|tensor| {
                 contract.signature.params[tensor.slot.param].direction == Direction::Out
             });
-            let untouched: Vec<_> = outputs.map(|output| Some(output.marked_elements) == case.tensor(output.slot).and_then(|tensor| tensor.numel())).collect();
+            let untouched: Vec<_> = outputs
+                .map(|output| {
+                    Some(output.marked_elements)
+                        == case.tensor(output.slot).and_then(|tensor| tensor.numel())
+                })
+                .collect();
             let remedy = "This runtime launches no kernels; use --host-only";
             (!untouched.is_empty() && !untouched.contains(&false))
                 .then(|| Problem { text: "wrote no output.".to_owned(), remedy })
