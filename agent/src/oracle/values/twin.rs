@@ -20,10 +20,10 @@ const MAX_TWIN_BYTES: u64 = 256 << 10;
 const HOPELESS_FAILURES: u8 = 3;
 const MAX_LESSONS: usize = 4096;
 
-/// The length of the axis that is cut, and those that the other axes take in turn. All exceed any
+/// The length of the axis that is cut, and those that the other axes take in turn. All are twice any
 /// mode, so that a diagonal or a shift of that size shows.
 const FAMILIES: [(i64, &[i64]); 4] =
-    [(128, &[16, 32, 24, 48]), (16, &[64, 32, 24, 48]), (16, &[]), (11, &[9, 13, 10, 15])];
+    [(128, &[16, 32, 24, 48]), (16, &[64, 32, 24, 48]), (16, &[]), (19, &[21, 27, 18, 23])];
 
 pub(super) trait Relation {
     /// Whether it holds for a twin; `None` if the related calls cannot be made.

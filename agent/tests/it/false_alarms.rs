@@ -1,0 +1,152 @@
+//! What looks like a bug and is none, or may be none: by a contract that is wrong or incomplete.
+
+use npufuzz_contract::{Consequence, Facet, Origin, Spec};
+use npufuzz_model::{Doubt, Dtype, Hit, Kind};
+
+use crate::rig::{Rig, call, edited, shipped};
+
+const REPEAT: &str = "aclnnRepeat";
+
+fn repeat(dtype: &str, input: &str, repeats: &str, output: &str) -> String {
+    format!(
+        r#""self":{{"dtype":"{dtype}","shape":{input}}},"repeats":{repeats},"out":{{"dtype":"{dtype}","shape":{output}}}"#
+    )
+}
+
+fn as_imported(spec: &mut Spec) {
+    (spec.origin, spec.complete) = (Origin::Imported, false);
+}
+
+#[track_caller]
+fn only(mut hits: Vec<Hit>, kind: Kind) -> Hit {
+    assert_eq!(hits.iter().map(|hit| hit.signature.kind).collect::<Vec<_>>(), [kind]);
+    hits.remove(0)
+}
+
+#[test]
+fn an_unlisted_format_is_no_finding() {
+    let (mut rig, contract) = (Rig::new("all"), shipped(REPEAT));
+    let args =
+        repeat("float32", r#"[1,3,2],"format":"NCL""#, "[1,1,2]", r#"[1,3,4],"format":"NCL""#);
+    assert_eq!(rig.hits(&contract, &call(&contract, &args)), []);
+}
+
+#[test]
+fn an_imported_rule_needs_a_control_that_breaks_it_and_is_refused() {
+    let (mut rig, contract) = (Rig::new("repeat-early-return"), edited(REPEAT, as_imported));
+    let case = |repeats, output| call(&contract, &repeat("float32", "[3,2]", repeats, output));
+    let hit = only(rig.hits(&contract, &case("[0,4]", "[4,4]")), Kind::InvalidAccepted);
+    assert_eq!(hit.doubt, Some(Doubt::UnenforcedRule { rule: "out-shape".to_owned() }));
+    let mut lifts = |control| rig.lab(&contract).lifts(&hit, &control).unwrap();
+    assert!(lifts(case("[2,4]", "[4,4]")));
+    assert!(!lifts(case("[0,4]", "[5,4]")), "accepted as well");
+    assert!(!lifts(case("[-1,4]", "[4,4]")), "refused for another rule");
+}
+
+#[test]
+fn under_host_only_a_rule_without_an_early_code_may_be_checked_later() {
+    let mut rig = Rig::new("repeat-early-return");
+    rig.settings.host_only = true;
+    let early = edited(REPEAT, |spec| {
+        spec.otherwise.insert(Facet::Shape, Consequence::Rejected(Some(161_002)));
+    });
+    let later = Some(Doubt::CheckedLater { rule: "out-shape".to_owned() });
+    for (contract, doubt) in [(shipped(REPEAT), later), (early, None)] {
+        let case = call(&contract, &repeat("float32", "[3,2]", "[0,4]", "[4,4]"));
+        assert_eq!(only(rig.hits(&contract, &case), Kind::InvalidAccepted).doubt, doubt);
+    }
+}
+
+#[test]
+fn a_code_is_wrong_only_if_no_broken_rule_allows_it() {
+    let contract = edited(REPEAT, |spec| {
+        spec.otherwise.insert(Facet::Shape, Consequence::Rejected(Some(161_001)));
+    });
+    let mut rig = Rig::new("none");
+    let mut case = call(&contract, &repeat("float32", "[3,2]", "[2,4]", "[6,4]"));
+    assert_eq!(only(rig.hits(&contract, &case), Kind::WrongCode).code, Some(161_002));
+    case.args["out"].as_tensor_mut().unwrap().dtype = Dtype::Int8;
+    assert_eq!(rig.hits(&contract, &case), []);
+}
+
+#[test]
+fn an_incomplete_contract_reports_a_refused_promise_and_no_other_refusal() {
+    let promising = |spec: &mut Spec| {
+        spec.args["self"].dtypes.as_mut().unwrap().push(Dtype::Float8E8m0);
+        spec.args["out"].shape = None;
+    };
+    let (complete, mut rig) = (edited(REPEAT, promising), Rig::new("none"));
+    let imported = edited(REPEAT, |spec| {
+        promising(spec);
+        as_imported(spec);
+    });
+    let promised = call(&imported, &repeat("float8_e8m0", "[3,2]", "[2,4]", "[6,8]"));
+    let hit = only(rig.hits(&imported, &promised), Kind::ValidRejected);
+    assert_eq!(
+        (hit.signature.cause.as_str(), hit.doubt),
+        ("dtype=float8_e8m0", Some(Doubt::UnprovenPromise))
+    );
+    assert_eq!(only(rig.hits(&complete, &promised), Kind::ValidRejected).doubt, None);
+    let misshapen = call(&imported, &repeat("float16", "[3,2]", "[2,4]", "[6,4]"));
+    assert_eq!(rig.hits(&imported, &misshapen), []);
+}
+
+#[test]
+fn an_output_that_a_flag_turns_off_counts_only_if_it_is_promised() {
+    let (operator, mut rig) = ("aclnnBatchNorm", Rig::new("none"));
+    let with_promise = |written: Option<&str>| {
+        edited(operator, |spec| {
+            spec.args["saveMean"].written =
+                written.map(|text| npufuzz_contract::Expr::parse(text).unwrap());
+        })
+    };
+    let mut case = shipped(operator).example().unwrap().clone();
+    case.args["training"] = npufuzz_model::Arg::Bool(false);
+    assert_eq!(rig.hits(&shipped(operator), &case), []);
+    let mut doubt =
+        |written| only(rig.hits(&with_promise(written), &case), Kind::UnwrittenOutput).doubt;
+    assert_eq!(doubt(None), Some(Doubt::UnpromisedOutput));
+    assert_eq!(doubt(Some("true")), None);
+}
+
+#[test]
+fn a_changed_input_is_a_finding_unless_the_call_updates_it() {
+    let (operator, mut rig) = ("aclnnBatchNorm", Rig::new("none"));
+    let case = shipped(operator).example().unwrap().clone();
+    assert_eq!(rig.hits(&shipped(operator), &case), []);
+    let never = edited(operator, |spec| {
+        spec.args["runningVar"].updated = Some(npufuzz_contract::Expr::parse("!training").unwrap());
+    });
+    let plain = edited(operator, |spec| {
+        spec.in_place.retain(|name| name != "runningVar");
+        let variance = &mut spec.args["runningVar"];
+        (variance.updated, variance.terms) = (None, None);
+    });
+    for contract in [never, plain] {
+        assert_eq!(
+            only(rig.hits(&contract, &case), Kind::InputModified).signature.cause,
+            "runningVar"
+        );
+    }
+}
+
+#[test]
+fn a_fault_that_contents_of_unknown_meaning_explain_is_suspect() {
+    let bug = npufuzz_sim::BUGS.iter().find(|bug| bug.name == "top-k-zero").unwrap();
+    let contract = edited(bug.operator, |spec| {
+        as_imported(spec);
+        spec.args["topK"].contents = None;
+    });
+    let hits = Rig::new(bug.name).hits(&contract, &crate::rig::parsed(&contract, bug.trigger()));
+    assert_eq!(only(hits, Kind::DeviceFault).doubt, Some(Doubt::UnknownContents));
+}
+
+#[test]
+fn a_case_past_the_limits_is_never_allocated_and_no_finding() {
+    let (mut rig, contract) = (Rig::new("none"), shipped(REPEAT));
+    for length in [1i64 << 32, 1 << 62] {
+        let shape = format!("[{length}]");
+        let case = call(&contract, &repeat("float32", &shape, "[1]", &shape));
+        assert_eq!(rig.hits(&contract, &case), []);
+    }
+}

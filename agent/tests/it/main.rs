@@ -1,0 +1,8 @@
+//! The agent against the simulator, in real sandbox processes.
+
+mod false_alarms;
+mod planted;
+mod relations;
+mod rig;
+
+npufuzz_sandbox::serve_from_test_binary!();

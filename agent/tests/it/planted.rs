@@ -1,0 +1,58 @@
+//! Every planted bug, switched on and off.
+
+use npufuzz_model::Kind;
+use npufuzz_sim::{BUGS, PlantedBug};
+
+use crate::rig::{Rig, parsed, shipped};
+
+/// The kinds of the hits without doubt, after the calls that lead up to the last.
+fn kinds(rig: &mut Rig, bug: &PlantedBug, lines: &str) -> Vec<&'static str> {
+    let contract = shipped(bug.operator);
+    let mut cases: Vec<_> = lines.lines().map(|line| parsed(&contract, line)).collect();
+    let last = cases.pop().unwrap();
+    rig.lab(&contract).play(&cases).unwrap();
+    let hits = rig.hits(&contract, &last).into_iter().filter(|hit| hit.doubt.is_none());
+    hits.map(|hit| hit.signature.kind.name()).collect()
+}
+
+#[test]
+fn a_trigger_shows_its_one_kind_and_its_control_nothing() {
+    let mut wrong = Vec::new();
+    for bug in BUGS {
+        let mut rig = Rig::on(bug.name, bug.soc);
+        let (shown, control) =
+            (kinds(&mut rig, bug, bug.trigger()), kinds(&mut rig, bug, bug.control()));
+        // A cache key that lacks an argument lacks it for every call.
+        let control_behaves = control.is_empty() || bug.kind == Kind::StaleCache.name();
+        if shown != [bug.kind] || !control_behaves {
+            wrong.push(format!("{}: {shown:?}, and {control:?} for the control", bug.name));
+        }
+    }
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn with_bugs_off_no_trigger_shows_anything() {
+    for soc in ["910b", "950"] {
+        let mut rig = Rig::on("none", soc);
+        for bug in BUGS {
+            assert_eq!(kinds(&mut rig, bug, bug.trigger()), [""; 0], "{} on {soc}", bug.name);
+        }
+    }
+}
+
+#[test]
+fn a_crash_has_one_signature_whatever_the_shapes() {
+    let bug = BUGS.iter().find(|bug| bug.name == "batch-norm-null-variance").unwrap();
+    let (mut rig, contract) = (Rig::new(bug.name), shipped(bug.operator));
+    let mut case = parsed(&contract, bug.trigger());
+    let first = rig.hits(&contract, &case).remove(0);
+    for name in ["input", "output"] {
+        case.args[name].as_tensor_mut().unwrap().shape[0] += 5;
+    }
+    rig.lab(&contract).play(&[parsed(&contract, bug.control())]).unwrap();
+    let second = rig.hits(&contract, &case).remove(0);
+    assert_eq!(first.signature, second.signature);
+    assert!(!first.signature.cause.starts_with("SIG"), "{}", first.signature.cause);
+    assert_eq!(second.history, [parsed(&contract, bug.control())]);
+}
