@@ -18,7 +18,7 @@ fn every_curated_contract_is_complete_and_judges_its_known_good_call_valid() {
         }
     }
     assert!(problems.is_empty(), "{}", problems.join("\n"));
-    assert!(curated >= 30, "only {curated} contracts are curated");
+    assert!(curated >= 150, "only {curated} contracts are curated");
 }
 
 fn shortfall(contract: &Contract) -> Option<String> {
