@@ -7,6 +7,7 @@ mod error;
 mod farm;
 pub mod findings;
 mod metrics;
+mod pages;
 mod reporting;
 mod requests;
 mod schedule;

@@ -162,6 +162,10 @@ impl Ledger {
         self.tile_lengths.iter().copied().collect()
     }
 
+    pub fn suppressions(&self) -> &[Suppression] {
+        &self.suppressions
+    }
+
     fn entries_of(&self, operator: &str) -> impl Iterator<Item = &Entry> + use<'_> {
         self.by_operator.get(operator).into_iter().flatten().map(|id| &self.entries[id])
     }

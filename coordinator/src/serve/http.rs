@@ -2,9 +2,9 @@
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{StatusCode, header};
+use axum::middleware;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use axum::{Router, middleware};
 
 use super::{Port, guard};
 use crate::{Coordinator, Error, metrics};
@@ -13,7 +13,7 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 
 pub(super) async fn serve(coordinator: Coordinator, port: Port) -> Result<(), Error> {
     // A layer covers the routes above it, and any path that has no route.
-    let routes = Router::new()
+    let routes = crate::pages::routes()
         .layer(middleware::from_fn_with_state(port.token, guard::check))
         .route("/healthz", get("ok\n"))
         .route("/metrics", get(scrape))

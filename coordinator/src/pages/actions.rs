@@ -1,0 +1,135 @@
+//! The forms on the pages, and what they do.
+
+use axum::Form;
+use axum::extract::{Path, State};
+use axum::response::Redirect;
+use maud::{Markup, html};
+use npufuzz_model::{Finding, Status};
+use npufuzz_proto::request::Body;
+use npufuzz_proto::{FileFindings, ReviewFinding, SteerCampaign, steer_campaign, to_json};
+use npufuzz_report::{Filing, Step, Template};
+use serde::Deserialize;
+
+use super::layout::Failure;
+use crate::findings::{Action, Suppression};
+use crate::{Coordinator, Error};
+
+#[derive(Deserialize)]
+#[serde(tag = "action", rename_all = "kebab-case")]
+pub(super) enum Choice {
+    Dismiss { reason: String },
+    Reopen,
+    Merge { into: String },
+    Unmerge { part: String },
+    Suppress { expression: String, reason: String },
+    Approve,
+    Disapprove,
+    BlamePage,
+    BlameLibrary,
+    File,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Removal {
+    expression: String,
+}
+
+pub(super) fn forms(finding: &Finding, filing: &Filing, can_file: bool) -> Markup {
+    let field = |name: &str, hint: &str| html! { input name=(name) placeholder=(hint) aria-label=(hint) required; };
+    let button =
+        |action: &str, label: &str| html! { button name="action" value=(action) { (label) } };
+    html! {
+        form.row method="post" {
+            @if finding.status == Status::Dismissed { (button("reopen", "reopen")) }
+            @else { (field("reason", "why this is no bug")) (button("dismiss", "dismiss")) }
+        }
+        form.row method="post" { (field("into", "id of the same bug")) (button("merge", "merge into it")) }
+        @if !finding.merged.is_empty() {
+            form.row method="post" {
+                select name="part" aria-label="merged finding" { @for id in &finding.merged { option { (id) } } }
+                (button("unmerge", "unmerge"))
+            }
+        }
+        form.row method="post" {
+            input.wide name="expression" value=[&finding.region] placeholder="expression" aria-label="expression" required;
+            (field("reason", "why")) (button("suppress", "suppress in this operator"))
+        }
+        form.row method="post" {
+            @if filing.approved { (button("disapprove", "withdraw approval")) } @else { (button("approve", "approve for filing")) }
+            @if filing.template == Template::Bug { (button("blame-page", "make it a documentation report")) }
+            @else { (button("blame-library", "make it a bug report")) }
+            @if can_file { (button("file", "file now")) }
+        }
+    }
+}
+
+pub(super) async fn on_finding(
+    State(coordinator): State<Coordinator>,
+    Path(id): Path<String>,
+    Form(choice): Form<Choice>,
+) -> Result<Redirect, Failure> {
+    let Finding { id, operator, kind, .. } = coordinator.farm().finding(&id)?;
+    let back = Redirect::to(&format!("/findings/{id}"));
+    let review = |id, approved, documentation| {
+        Body::ReviewFinding(ReviewFinding { id, approved, documentation })
+    };
+    let request = match choice {
+        Choice::Dismiss { reason } => act(&Action::Dismiss { id, reason }),
+        Choice::Reopen => act(&Action::Reopen { id }),
+        Choice::Merge { into } => act(&Action::Merge { id, into: into.trim().to_owned() }),
+        Choice::Unmerge { part } => act(&Action::Unmerge { id: part }),
+        Choice::Suppress { expression, reason } => act(&Action::Suppress(Suppression {
+            expression,
+            operators: globset::escape(&operator),
+            kind: Some(kind),
+            reason,
+        })),
+        Choice::Approve => review(id, Some(true), None),
+        Choice::Disapprove => review(id, Some(false), None),
+        Choice::BlamePage => review(id, None, Some(true)),
+        Choice::BlameLibrary => review(id, None, Some(false)),
+        Choice::File => return file(&coordinator, id).await.map(|()| back),
+    };
+    ask(&coordinator, request).await.map(|()| back)
+}
+
+pub(super) async fn unsuppress(
+    State(coordinator): State<Coordinator>,
+    Form(removal): Form<Removal>,
+) -> Result<Redirect, Failure> {
+    ask(&coordinator, act(&Action::Unsuppress { expression: removal.expression })).await?;
+    Ok(Redirect::to("/findings"))
+}
+
+pub(super) async fn steer(
+    State(coordinator): State<Coordinator>,
+    Path((id, action)): Path<(u64, String)>,
+) -> Result<Redirect, Failure> {
+    let action =
+        steer_campaign::Action::from_str_name(&format!("ACTION_{}", action.to_uppercase()));
+    ask(
+        &coordinator,
+        Body::SteerCampaign(SteerCampaign { id, action: action.unwrap_or_default().into() }),
+    )
+    .await?;
+    Ok(Redirect::to(&format!("/campaigns/{id}")))
+}
+
+async fn file(coordinator: &Coordinator, id: String) -> Result<(), Failure> {
+    let request = FileFindings { ids: vec![id], ..FileFindings::default() };
+    let reports = coordinator.blocking(move |coordinator| coordinator.file(&request)).await?;
+    match reports.first().map(|report| &report.step) {
+        Some(step @ (Step::NotFiled(_) | Step::Failed(_) | Step::WouldSend(_))) => {
+            Err(Error::refused(step).into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn act(action: &Action) -> Body {
+    Body::ActJson(to_json(action))
+}
+
+async fn ask(coordinator: &Coordinator, request: Body) -> Result<(), Failure> {
+    Ok(coordinator.blocking(|coordinator| coordinator.ask(request).map(drop)).await?)
+}

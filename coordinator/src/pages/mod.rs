@@ -1,0 +1,31 @@
+//! The web pages. They run no script and load nothing from elsewhere.
+
+mod actions;
+mod campaigns;
+mod evidence;
+mod finding;
+mod findings;
+mod fleet;
+mod layout;
+mod markdown;
+
+use axum::Router;
+use axum::http::header;
+use axum::routing::{get, post};
+
+use crate::Coordinator;
+
+pub(crate) fn routes() -> Router<Coordinator> {
+    Router::new()
+        .route("/", get(campaigns::list))
+        .route("/campaigns", get(campaigns::list))
+        .route("/campaigns/{id}", get(campaigns::one))
+        .route("/campaigns/{id}/{action}", post(actions::steer))
+        .route("/devices", get(fleet::devices))
+        .route("/operators", get(fleet::operators))
+        .route("/findings", get(findings::list))
+        .route("/findings/{id}", get(finding::page).post(actions::on_finding))
+        .route("/findings/{id}/draft.tar", get(finding::download))
+        .route("/suppressions", post(actions::unsuppress))
+        .route("/style.css", get(([(header::CONTENT_TYPE, "text/css")], include_str!("style.css"))))
+}
