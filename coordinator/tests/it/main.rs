@@ -1,0 +1,8 @@
+//! A real coordinator on loopback and on disk, with agents that follow a script.
+
+mod campaigns;
+mod leases;
+mod rig;
+mod scheduling;
+mod security;
+mod storage;
