@@ -4,11 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-fn npufuzz(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_npufuzz"));
-    command.args(args).env_remove("ASCEND_HOME_PATH").env_remove("ASCEND_CUSTOM_OPP_PATH");
-    command
-}
+use crate::support::npufuzz;
 
 /// The exit status, and each check that is not `ok` as one text.
 fn complaints(command: &mut Command) -> (Option<i32>, Vec<String>) {

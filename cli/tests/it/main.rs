@@ -1,3 +1,6 @@
 //! End-to-end tests of the command line.
 
 mod doctor;
+mod ingest;
+mod judge;
+mod support;
