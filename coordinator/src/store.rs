@@ -115,7 +115,11 @@ impl Store {
             return Err(io::Error::other(format!("the disk is full ({free_mib} MiB free)")));
         }
         self.group += 1;
-        write(&self.database, changes, self.group)?;
+        write(&self.database, changes, self.group).map_err(|error| match error {
+            // sled passes on an error's debug form, of which only the kind reads well.
+            sled::Error::Io(cause) => io::Error::from(cause.kind()),
+            other => other.into(),
+        })?;
         replace_file(&self.directory.join(FLUSHED), self.group.to_string().as_bytes())
     }
 

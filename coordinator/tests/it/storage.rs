@@ -5,6 +5,8 @@ use npufuzz_coordinator::{CampaignState, CampaignView, Config, Coordinator};
 use npufuzz_model::{Finding, Soc};
 use npufuzz_proto::request::Body;
 use npufuzz_proto::{Backup, ListCampaigns, ListFindings};
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::rig::{Rig, Setup, config, open, scope};
 
@@ -156,4 +158,22 @@ fn a_bad_configuration_names_the_file_and_the_key() {
     fs::write(&file, "\u{feff}[security]\r\ntoken_file = 'secrets/token'\r\n").unwrap();
     let token_file = Config::read(&file).unwrap().security.token_file;
     assert_eq!(token_file, Some(folder.path().join("secrets/token")));
+}
+
+#[tokio::test]
+async fn a_garbled_backup_is_refused_or_gives_a_store_that_opens() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, backup) = fill(&folder.path().join("state")).await;
+    let (file, mut random) = (folder.path().join("backup"), Xoshiro256PlusPlus::seed_from_u64(1));
+    for round in 0..100 {
+        let mut bytes = backup.clone().into_bytes();
+        let [at, from] = [(); 2].map(|()| random.random_range(0..bytes.len()));
+        bytes[at] = if round % 2 == 0 { bytes[from] } else { random.random() };
+        fs::write(&file, bytes).unwrap();
+        let restored = folder.path().join(round.to_string());
+        match Coordinator::restore(&file, &restored) {
+            Ok(_) => assert!(findings(&restored).len() <= 1),
+            Err(_) => assert!(!restored.exists()),
+        }
+    }
 }
