@@ -3,3 +3,4 @@
 pub mod doctor;
 pub mod lab;
 mod oracle;
+pub mod pytorch;

@@ -43,6 +43,8 @@ pub fn examine(target: &Target, devices: &[u32], corpus: &Corpus, report: &mut d
         platform.devices.map_or("an unknown number".to_owned(), |count| count.to_string());
     report(Check::ok("devices", format!("{visible} visible; checking {devices:?}")));
 
+    report(describe_reference());
+
     let mut usable = None;
     for device in devices {
         let topic = format!("device {device}");
@@ -89,6 +91,20 @@ fn check_libraries(platform: &Platform, report: &mut Report) {
             lost.join("\n"),
             "None is needed; newer releases have them",
         ));
+    }
+}
+
+/// It is optional, so its absence is no warning.
+fn describe_reference() -> Check {
+    match crate::pytorch::PyTorch::shared().version() {
+        Ok(version) => Check::ok("reference", format!("PyTorch {version} on the CPU")),
+        Err(reason) => Check::ok(
+            "reference",
+            format!(
+                "off ({reason}), so a value that is wrong at every size and layout goes unseen\n\
+                 to turn it on, set NPUFUZZ_PYTHON to a Python that has PyTorch"
+            ),
+        ),
     }
 }
 

@@ -4,6 +4,7 @@ mod batch;
 mod broadcast;
 mod cache;
 mod layout;
+mod reference;
 mod repeat;
 mod results;
 mod twin;
@@ -56,6 +57,7 @@ fn first_mismatch(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thoroughne
         None => batch::check(lab, &subject, thoroughness)?,
         found => found,
     };
+    let found = found.or_else(|| reference::check(lab, &subject));
     // A rare race may have spoilt both runs of the case alike.
     match found {
         Some(hit) => {

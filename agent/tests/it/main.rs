@@ -2,6 +2,7 @@
 
 mod false_alarms;
 mod planted;
+mod pytorch;
 mod relations;
 mod rig;
 

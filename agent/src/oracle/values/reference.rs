@@ -1,0 +1,49 @@
+//! A call's results against PyTorch's.
+
+use npufuzz_contract::{Comparable, Verdict};
+use npufuzz_model::{Against, Hit, Kind, Slot};
+
+use super::results::{Deviation, Subject, contents};
+use crate::lab::Lab;
+use crate::oracle::trial::with_facets;
+use crate::pytorch::{Precision, PyTorch};
+
+/// The worker serves all devices, so no case may hold it for long.
+const MAX_BYTES: u64 = 4 << 20;
+
+/// A kernel may compute in the call's dtypes or in wider ones, so agreeing with either passes.
+pub(super) fn check(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Hit> {
+    let function = &lab.contract().spec.reference.as_ref()?.function;
+    if subject.trial.judgement.verdict != Verdict::Valid || subject.case.bytes()? > MAX_BYTES {
+        return None;
+    }
+    let mut deviation = None;
+    for precision in [Precision::Double, Precision::Native] {
+        // PyTorch lacks some dtypes on the CPU, and refuses some calls that CANN allows.
+        let Ok(expected) =
+            PyTorch::shared().compute(lab.contract(), subject.case, lab.soc(), precision)
+        else {
+            continue;
+        };
+        let mut compared = expected.iter().filter(|(slot, _)| !is_per_soc(lab, subject, *slot));
+        let found = compared.find_map(|&(slot, ref expected)| {
+            Some(Deviation {
+                slot,
+                difference: subject.difference(slot, contents(subject.seen, slot)?, expected)?,
+            })
+        })?;
+        deviation.get_or_insert(found);
+    }
+    let deviation = deviation?;
+    let hit = subject.hit(Kind::WrongValue, "reference", &format!("`{function}`"), &deviation);
+    Some(Hit {
+        mismatch: Some(deviation.difference.mismatch(deviation.slot, Against::Known)),
+        ..hit
+    })
+}
+
+pub(super) fn is_per_soc(lab: &Lab<'_>, subject: &Subject<'_>, slot: Slot) -> bool {
+    with_facets(lab.contract(), subject.case, lab.soc(), slot, |facets, _| {
+        facets.comparable == Some(Comparable::SameSoc)
+    })
+}

@@ -1,0 +1,155 @@
+//! PyTorch on the CPU as a reference, in one optional worker process for all devices.
+
+mod worker;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use npufuzz_contract::{Contract, Expr, Reference, Scope, Value};
+use npufuzz_model::{Case, Direction, Slot, Soc};
+use serde_json::{Value as Json, json};
+
+use worker::Worker;
+
+const PYTHON_VARIABLE: &str = "NPUFUZZ_PYTHON";
+/// A restart takes seconds, so an operator that keeps killing the worker loses its reference.
+const MAX_DEATHS: u32 = 3;
+
+pub struct PyTorch {
+    python: PathBuf,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// `None` until it is first needed.
+    worker: Option<Result<Worker, String>>,
+    deaths: HashMap<String, u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Precision {
+    /// The call's own dtypes, with their rounding and overflow.
+    Native,
+    Double,
+}
+
+impl PyTorch {
+    /// Under the Python that `NPUFUZZ_PYTHON` names, or `python3`; an empty value turns it off.
+    pub fn shared() -> &'static Self {
+        static SHARED: std::sync::LazyLock<PyTorch> = std::sync::LazyLock::new(|| PyTorch {
+            python: std::env::var_os(PYTHON_VARIABLE).unwrap_or_else(|| "python3".into()).into(),
+            state: Mutex::default(),
+        });
+        &SHARED
+    }
+
+    /// PyTorch's version, or why the reference is off.
+    pub fn version(&self) -> Result<String, String> {
+        self.worker(&mut self.state()).map(|worker| worker.version.clone())
+    }
+
+    /// The packed elements that the contract's counterpart gives for each output that it covers.
+    pub fn compute(
+        &self,
+        contract: &Contract,
+        case: &Case,
+        soc: Soc,
+        precision: Precision,
+    ) -> Result<Vec<(Slot, Vec<u8>)>, String> {
+        let (scope, mut state) = (contract.scope(case, soc), self.state());
+        let reference = contract
+            .spec
+            .reference
+            .as_ref()
+            .filter(|reference| reference.when.as_ref().is_none_or(|when| when.holds(&scope)));
+        let reference = reference.ok_or("the call has no counterpart")?;
+        if state.deaths.get(&case.operator) >= Some(&MAX_DEATHS) {
+            return Err("the counterpart keeps ending the worker".into());
+        }
+        let worker = self.worker(&mut state)?;
+        let slots = result_slots(contract, reference, case);
+        let dtypes: Vec<_> = slots.iter().map(|slot| Some(case.tensor((*slot)?)?.dtype)).collect();
+        let args = reference.args.iter().map(|expr| argument(expr, &scope));
+        let kwargs =
+            reference.kwargs.iter().map(|(key, expr)| Ok((key.clone(), argument(expr, &scope)?)));
+        let request = json!({
+            "function": reference.function,
+            "args": args.collect::<Result<Json, _>>()?,
+            "kwargs": kwargs.collect::<Result<Json, String>>()?,
+            "results": dtypes,
+            "widen": precision == Precision::Double,
+        });
+        let reply: Result<Vec<Option<String>>, String> = worker.ask(&request).map_err(|error| {
+            state.worker = None;
+            *state.deaths.entry(case.operator.clone()).or_default() += 1;
+            format!("the worker ended: {error}")
+        })?;
+        let decode = |(slot, data): (Option<Slot>, Option<String>)| {
+            Some((slot?, BASE64_STANDARD.decode(data?).ok()?))
+        };
+        Ok(slots.into_iter().zip(reply?).filter_map(decode).collect())
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn worker<'a>(&self, state: &'a mut State) -> Result<&'a mut Worker, String> {
+        let start = || match self.python.as_os_str().is_empty() {
+            true => Err(format!("{PYTHON_VARIABLE} is empty")),
+            false => Worker::start(&self.python)
+                .map_err(|error| format!("{}: {error}", self.python.display())),
+        };
+        state.worker.get_or_insert_with(start).as_mut().map_err(|reason| reason.clone())
+    }
+}
+
+/// For each of the function's results, the tensor that it stands for; a list takes one a member.
+fn result_slots(contract: &Contract, reference: &Reference, case: &Case) -> Vec<Option<Slot>> {
+    let params = &contract.signature.params;
+    let with = |direction| {
+        params.iter().filter(move |param| param.direction == direction).map(|param| &param.name)
+    };
+    let candidates = [
+        reference.results.iter().collect(),
+        with(Direction::Out).collect(),
+        with(Direction::InOut).collect(),
+    ];
+    let names: Vec<&String> =
+        candidates.into_iter().find(|names: &Vec<_>| !names.is_empty()).unwrap_or_default();
+    let slots_of = |name: &String| {
+        let param = contract.signature.position(name);
+        let slots: Vec<_> = case
+            .tensors()
+            .filter(|(slot, _)| Some(slot.param) == param)
+            .map(|(slot, _)| Some(slot))
+            .collect();
+        if slots.is_empty() { vec![None] } else { slots }
+    };
+    names.into_iter().flat_map(slots_of).collect()
+}
+
+fn argument(expr: &Expr, scope: &Scope<'_>) -> Result<Json, String> {
+    expr.eval(scope)
+        .map(|value| encode(&value))
+        .map_err(|error| format!("`{}`: {error}", expr.text()))
+}
+
+fn encode(value: &Value<'_>) -> Json {
+    match value {
+        Value::Null => Json::Null,
+        Value::Bool(value) => json!(value),
+        Value::Int(value) => json!(value),
+        // JSON has no NaN or infinity.
+        Value::Float(value) => json!({ "float": value.to_string() }),
+        Value::Text(text) => json!(text),
+        Value::List(members) => members.iter().map(encode).collect(),
+        Value::Scalar(scalar) => encode(&scalar.dtype.round(scalar.value).into()),
+        Value::Tensor(tensor) => {
+            json!({ "dtype": tensor.dtype, "shape": tensor.shape, "data": BASE64_STANDARD.encode(tensor.contents()) })
+        }
+    }
+}

@@ -1,0 +1,81 @@
+use npufuzz_agent::pytorch::{Precision, PyTorch};
+use npufuzz_contract::Verdict;
+use npufuzz_corpus::Corpus;
+use npufuzz_model::{Kind, Soc};
+
+use crate::rig::{Rig, call, edited, shipped};
+
+const OPERAND: &str = r#""self":{"dtype":"float16","shape":[3],"values":[-1,0.5,2]},"out":{"dtype":"float16","shape":[3]}"#;
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn every_counterpart_gives_results_of_the_size_of_the_outputs() {
+    let (corpus, mut checked, mut wrong) = (Corpus::load(&[]).unwrap(), 0, Vec::new());
+    for name in corpus.names() {
+        let contract = corpus.contract(name).unwrap();
+        let (Some(reference), Some(case)) = (&contract.spec.reference, contract.example()) else {
+            continue;
+        };
+        let soc = [Soc::Ascend910B, Soc::Ascend950]
+            .into_iter()
+            .find(|soc| contract.judge(case, *soc).verdict == Verdict::Valid)
+            .unwrap();
+        if reference.when.as_ref().is_some_and(|when| !when.holds(&contract.scope(case, soc))) {
+            continue;
+        }
+        checked += 1;
+        match PyTorch::shared().compute(&contract, case, soc, Precision::Double) {
+            Ok(results) if results.is_empty() => wrong.push(format!("{name}: no result")),
+            Ok(results) => {
+                let misfits = results.iter().filter(|(slot, bytes)| {
+                    case.tensor(*slot).unwrap().contents().len() != bytes.len()
+                });
+                wrong.extend(
+                    misfits.map(|(slot, _)| format!("{name}: size of {}", case.slot_name(*slot))),
+                );
+            }
+            Err(error) => wrong.push(format!("{name}: {error}")),
+        }
+    }
+    assert!(wrong.is_empty() && checked > 150, "{checked} checked; {wrong:#?}");
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_value_that_is_wrong_everywhere_is_seen() {
+    let mut rig = Rig::new("none");
+    let right = shipped("aclnnAbs");
+    assert_eq!(rig.hits(&right, &call(&right, OPERAND)), []);
+    let other =
+        edited("aclnnAbs", |spec| spec.reference.as_mut().unwrap().function = "torch.neg".into());
+    let hits = rig.hits(&other, &call(&other, OPERAND));
+    let mismatch = hits[0].mismatch.as_ref().unwrap();
+    assert_eq!(
+        (hits[0].signature.kind, mismatch.element, mismatch.expected.as_f64()),
+        (Kind::WrongValue, 1, -0.5)
+    );
+}
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_contract_can_name_only_tensor_operations() {
+    for function in [
+        "os.getcwd",
+        "torch.os.getcwd",
+        "torch.save",
+        "torch.load",
+        "torch.from_file",
+        "torch.ops.aten.save",
+        "torch.Tensor.__init__",
+    ] {
+        let contract =
+            edited("aclnnAbs", |spec| spec.reference.as_mut().unwrap().function = function.into());
+        let refusal = PyTorch::shared().compute(
+            &contract,
+            &call(&contract, OPERAND),
+            Soc::Ascend910B,
+            Precision::Native,
+        );
+        assert!(refusal.unwrap_err().contains("is no tensor operation"), "{function}");
+    }
+}
