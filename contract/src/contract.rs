@@ -16,6 +16,7 @@ pub struct Contract {
     /// By position in the signature.
     pub(crate) args: Vec<ArgSpec>,
     pub(crate) build_order: Vec<usize>,
+    pub(crate) reads: Vec<u64>,
 }
 
 impl Contract {
@@ -50,6 +51,11 @@ impl Contract {
     /// Positions of the parameters, each after those that its facets read, as far as cycles allow.
     pub fn build_order(&self) -> &[usize] {
         &self.build_order
+    }
+
+    /// The parameters that a parameter's facets read, as one bit for each position.
+    pub fn reads(&self, param: usize) -> u64 {
+        self.reads[param]
     }
 
     pub fn scope<'a>(&'a self, case: &'a Case, soc: Soc) -> Scope<'a> {

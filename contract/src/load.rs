@@ -65,27 +65,31 @@ impl Contract {
             example: validate::example(&spec, &signature)?,
             args: signature.params.iter().map(|param| own_facets(&param.name)).collect(),
             build_order: Vec::new(),
+            reads: Vec::new(),
             signature,
             spec,
         };
         validate::references(&contract)?;
+        contract.reads =
+            contract.signature.params.iter().map(|p| contract.read_by(&p.name)).collect();
         contract.build_order = contract.order_by_dependency();
         Ok(contract)
     }
 
+    fn read_by(&self, name: &str) -> u64 {
+        let recipes = self.spec.args.get(name).map(|spec| spec.recipes()).unwrap_or_default();
+        let params = recipes.into_iter().flat_map(|recipe| self.params_of(recipe));
+        params.fold(0, |set, param| set | 1 << param)
+    }
+
     fn order_by_dependency(&self) -> Vec<usize> {
-        let reads = |name: &String| -> Vec<usize> {
-            let recipes = self.spec.args.get(name).map(|spec| spec.recipes()).unwrap_or_default();
-            recipes.into_iter().flat_map(|recipe| self.params_of(recipe)).collect()
-        };
-        let reads: Vec<_> = self.signature.params.iter().map(|param| reads(&param.name)).collect();
-        let (mut waiting, mut order) = (Vec::from_iter(0..reads.len()), Vec::new());
+        let (mut waiting, mut order) = (Vec::from_iter(0..self.reads.len()), Vec::new());
+        let mut built = 0u64;
         while !waiting.is_empty() {
-            let ready = |&param: &usize| {
-                reads[param].iter().all(|read| *read == param || order.contains(read))
-            };
-            let next = waiting.iter().position(ready).unwrap_or(0);
-            order.push(waiting.remove(next));
+            let ready = |&param: &usize| self.reads[param] & !(built | 1 << param) == 0;
+            let next = waiting.remove(waiting.iter().position(ready).unwrap_or(0));
+            built |= 1 << next;
+            order.push(next);
         }
         order
     }

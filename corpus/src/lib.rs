@@ -2,7 +2,17 @@
 
 mod case_file;
 mod catalogue;
+mod dice;
+mod domain;
+mod draw;
+mod editor;
 mod embedded;
+mod fit;
+mod place;
+mod ties;
+mod view;
 
 pub use case_file::{CaseFileError, CaseLine, CaseLines, read_cases};
 pub use catalogue::{Corpus, CorpusError};
+pub use editor::{Editor, Factor, complexity};
+pub use place::FactorKind;
