@@ -4,3 +4,4 @@ pub mod doctor;
 pub mod lab;
 mod oracle;
 pub mod pytorch;
+pub mod triage;

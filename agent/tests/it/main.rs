@@ -5,5 +5,6 @@ mod planted;
 mod pytorch;
 mod relations;
 mod rig;
+mod triage;
 
 npufuzz_sandbox::serve_from_test_binary!();

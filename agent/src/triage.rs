@@ -1,0 +1,147 @@
+//! Triage: confirming, shrinking and mapping one hit, and replaying it on another build.
+//! `docs/findings.md` is the manual.
+
+mod conditions;
+mod control;
+mod hypothesis;
+mod law;
+mod map;
+mod prober;
+mod repeat;
+mod shrink;
+mod terms;
+
+use std::time::Instant;
+
+use npufuzz_corpus::Editor;
+use npufuzz_model::{Case, Hit, Kind, Reliability, Stage, TriageResult, TriageWork};
+
+use crate::lab::{DeviceError, Lab};
+use prober::Prober;
+
+/// Why a search ends early.
+enum Stop {
+    OutOfTime,
+    Device(DeviceError),
+}
+
+impl From<DeviceError> for Stop {
+    fn from(error: DeviceError) -> Self {
+        Self::Device(error)
+    }
+}
+
+/// Does one stage, and gives what it has found by the deadline.
+pub fn run(
+    lab: &mut Lab<'_>,
+    work: &TriageWork,
+    deadline: Instant,
+) -> Result<TriageResult, DeviceError> {
+    let (contract, mut result) = (lab.contract().clone(), TriageResult::of(work));
+    let mut hit = work.hit.clone();
+    let fits = |case: &mut Case| contract.signature.conform(case).is_ok();
+    if !fits(&mut hit.case) || !hit.history.iter_mut().all(fits) {
+        return Ok(result);
+    }
+    let editor = Editor::new(&contract, lab.soc());
+    match work.stage {
+        Stage::Confirm => confirm(lab, &editor, work, &hit, deadline, &mut result)?,
+        Stage::Replay => repeat::replay(lab, &hit, work.runs, deadline, &mut result)?,
+        Stage::Shrink | Stage::Map => explore(lab, &editor, work, &hit, deadline, &mut result)?,
+    }
+    Ok(result)
+}
+
+fn confirm(
+    lab: &mut Lab<'_>,
+    editor: &Editor<'_>,
+    work: &TriageWork,
+    hit: &Hit,
+    deadline: Instant,
+    result: &mut TriageResult,
+) -> Result<(), DeviceError> {
+    repeat::confirm(lab, hit, deadline, result)?;
+    // A doubt is settled on the shrunk case, and until then no control could confirm anything.
+    let proven = result.hit.as_ref().filter(|hit| hit.doubt.is_none() && !result.needs_history);
+    if let Some(hit) = proven {
+        let mut prober = Prober::new(lab, hit, result.reliability, &work.known_regions, deadline);
+        result.control = in_time(control::find(&mut prober, editor, control::QUICK))?.flatten();
+    }
+    Ok(())
+}
+
+fn explore(
+    lab: &mut Lab<'_>,
+    editor: &Editor<'_>,
+    work: &TriageWork,
+    hit: &Hit,
+    deadline: Instant,
+    result: &mut TriageResult,
+) -> Result<(), DeviceError> {
+    // Probes cut a hang off early, so the last case needs the time to wait one out.
+    let is_hang = hit.signature.kind == Kind::Hang;
+    let reserve = if is_hang { lab.settings().timeout } else { Default::default() };
+    let search_end = deadline.checked_sub(reserve).unwrap_or(deadline);
+    let mut prober = Prober::new(lab, hit, work.reliability, &work.known_regions, search_end);
+    if in_time(prober.start())? != Some(true) {
+        return Ok(());
+    }
+    if work.stage == Stage::Shrink {
+        in_time(shrink::shrink(&mut prober, editor))?;
+    } else {
+        map::map(&mut prober, editor, &work.related, result)?;
+    }
+    prober.extend_deadline();
+    if result.control.is_none() {
+        result.control = in_time(control::find(&mut prober, editor, control::THOROUGH))?.flatten();
+    }
+    let lifted = match (&hit.doubt, work.stage) {
+        (None, _) => true,
+        (Some(_), Stage::Shrink) => lift(&mut prober, editor, work.reliability, result)?,
+        (Some(_), _) => false,
+    };
+    let mut found = prober.into_hit();
+    found.doubt.take_if(|doubt| lifted && doubt.liftable());
+    if is_hang && found.case != hit.case && repeat::run_once(lab, &found)?.hit.is_none() {
+        (found, result.control) = (hit.clone(), None);
+    }
+    result.hit = Some(found);
+    Ok(())
+}
+
+/// Whether a control removes the doubt, and the hit then repeats alone in a fresh sandbox.
+fn lift(
+    prober: &mut Prober<'_, '_>,
+    editor: &Editor<'_>,
+    reliability: Reliability,
+    result: &mut TriageResult,
+) -> Result<bool, DeviceError> {
+    if prober.hit().doubt.is_some() {
+        let Some(control) = in_time(control::lifting(prober, editor))?.flatten() else {
+            return Ok(false);
+        };
+        // For a promise the call without it is the control; this one only shows that it is kept.
+        if prober.hit().signature.kind != Kind::ValidRejected || result.control.is_none() {
+            result.control = Some(control);
+        }
+    }
+    let hit = prober.hit().clone();
+    let lab = prober.lab();
+    lab.restart()?;
+    for _ in 0..prober::repeats(reliability) {
+        if repeat::run_once(lab, &hit)?.hit.is_some() {
+            result.log = lab.device().log_tail();
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// `None` if time ran out.
+fn in_time<T>(outcome: Result<T, Stop>) -> Result<Option<T>, DeviceError> {
+    match outcome {
+        Ok(value) => Ok(Some(value)),
+        Err(Stop::OutOfTime) => Ok(None),
+        Err(Stop::Device(error)) => Err(error),
+    }
+}

@@ -1,0 +1,158 @@
+//! The conjunction that best fits the trials so far.
+
+use npufuzz_contract::{Expr, Scope};
+use npufuzz_model::{Case, Condition, Hit, Pattern, Soc};
+
+use super::prober::Prober;
+
+/// What is known of one factor: it satisfies one of these, most likely the chosen one.
+struct Clause {
+    wordings: Vec<(Condition, Expr)>,
+    chosen: usize,
+}
+
+pub(super) struct Hypothesis<'a> {
+    clauses: Vec<Clause>,
+    /// Hits that probably have the same cause; they only break ties.
+    related: &'a [Hit],
+    soc: Soc,
+}
+
+/// How badly a wording fits. A trial that behaves may do so for a reason not yet known, so one
+/// that shows the hit outside the wording weighs more than any number of those.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Misfit {
+    missed: usize,
+    overreached: usize,
+    missed_related: usize,
+}
+
+impl<'a> Hypothesis<'a> {
+    pub fn new(related: &'a [Hit], soc: Soc) -> Self {
+        Self { clauses: Vec::new(), related, soc }
+    }
+
+    /// Whether any of the wordings holds for the prober's own case, and a clause was added.
+    pub fn add(&mut self, prober: &Prober<'_, '_>, wordings: Vec<Condition>) -> bool {
+        let scope = Scope::new(prober.case(), self.soc).with_broken(&prober.hit().broken);
+        let parse = |condition: Condition| {
+            let expr = Expr::parse(&condition.text).ok().filter(|expr| expr.holds(&scope))?;
+            Some((condition, expr))
+        };
+        let wordings: Vec<_> = wordings.into_iter().filter_map(parse).collect();
+        if wordings.is_empty() {
+            return false;
+        }
+        let added = self.clauses.len();
+        self.clauses.push(Clause { wordings, chosen: 0 });
+        self.choose(prober, added);
+        if self.is_refuted(prober, added) {
+            self.clauses.pop();
+        }
+        self.clauses.len() > added
+    }
+
+    /// Adds a clause that stays where it and another explain the same trials.
+    pub fn add_preferred(&mut self, prober: &Prober<'_, '_>, wordings: Vec<Condition>) {
+        if self.add(prober, wordings) {
+            self.clauses.rotate_right(1);
+        }
+    }
+
+    pub fn holds(&self, case: &Case, broken: &[String]) -> bool {
+        self.holds_without(None, &Scope::new(case, self.soc).with_broken(broken))
+    }
+
+    /// Whether running `case` could tell the likely wordings of the last clause apart.
+    pub fn is_undecided_on(&self, prober: &Prober<'_, '_>, case: &Case) -> bool {
+        let Some(last) = self.clauses.len().checked_sub(1) else { return false };
+        let (misfits, broken) = (self.misfits(prober, last), prober.broken(case));
+        let Some(best) = misfits.iter().min() else { return false };
+        let scope = Scope::new(case, self.soc).with_broken(&broken);
+        let clause = &self.clauses[last];
+        let expected = clause.wordings[clause.chosen].1.holds(&scope);
+        // A case that is expected to behave is cheap, and so tried for unlikely wordings too.
+        let is_rival = |((_, expr), misfit): (&(Condition, Expr), &Misfit)| {
+            misfit.missed == best.missed
+                && (!expected || misfit.overreached <= best.overreached + 1)
+                && expr.holds(&scope) != expected
+        };
+        clause.wordings.iter().zip(&misfits).any(is_rival) && self.holds_without(Some(last), &scope)
+    }
+
+    pub fn choose_all(&mut self, prober: &Prober<'_, '_>) {
+        (0..self.clauses.len()).for_each(|clause| self.choose(prober, clause));
+    }
+
+    /// The conditions that some trial needs, the oddities first.
+    pub fn into_conditions(mut self, prober: &Prober<'_, '_>) -> Vec<Condition> {
+        self.choose_all(prober);
+        for at in (0..self.clauses.len()).rev() {
+            if self.is_refuted(prober, at) {
+                self.clauses.remove(at);
+            }
+        }
+        for at in (0..self.clauses.len()).rev() {
+            let pattern = &self.clauses[at].condition().pattern;
+            let is_subject =
+                matches!(pattern, Pattern::Breaks(rule) if prober.rule() == Some(rule));
+            if !is_subject && !self.is_needed(prober, at) {
+                self.clauses.remove(at);
+            }
+        }
+        let mut conditions: Vec<_> = self.clauses.iter().map(|c| c.condition().clone()).collect();
+        conditions.sort_by_key(|condition| condition.pattern == Pattern::Path);
+        conditions
+    }
+
+    fn is_needed(&self, prober: &Prober<'_, '_>, at: usize) -> bool {
+        prober.trials().iter().any(|trial| {
+            let scope = Scope::new(&trial.case, self.soc).with_broken(&trial.broken);
+            prober.meaning(trial.answer) == Some(false)
+                && self.holds_without(Some(at), &scope)
+                && !self.holds_without(None, &scope)
+        })
+    }
+
+    /// A change of rank or dtype drags others along, one of which may have been what mattered.
+    fn is_refuted(&self, prober: &Prober<'_, '_>, at: usize) -> bool {
+        let clause = &self.clauses[at];
+        matches!(clause.condition().pattern, Pattern::Path | Pattern::LengthWithin)
+            && self.misfits(prober, at)[clause.chosen].missed > 0
+    }
+
+    fn choose(&mut self, prober: &Prober<'_, '_>, clause: usize) {
+        let misfits = self.misfits(prober, clause);
+        self.clauses[clause].chosen = (0..misfits.len()).min_by_key(|at| misfits[*at]).unwrap_or(0);
+    }
+
+    fn misfits(&self, prober: &Prober<'_, '_>, clause: usize) -> Vec<Misfit> {
+        let (mut showing, mut absent) = (Vec::new(), Vec::new());
+        for trial in prober.trials() {
+            let scope = Scope::new(&trial.case, self.soc).with_broken(&trial.broken);
+            match prober.meaning(trial.answer) {
+                Some(true) => showing.push(scope),
+                Some(false) if self.holds_without(Some(clause), &scope) => absent.push(scope),
+                _ => {}
+            }
+        }
+        let scope = |hit: &'a Hit| Scope::new(&hit.case, self.soc).with_broken(&hit.broken);
+        let misfit = |(_, expr): &(Condition, Expr)| Misfit {
+            missed: showing.iter().filter(|scope| !expr.holds(scope)).count(),
+            overreached: absent.iter().filter(|scope| expr.holds(scope)).count(),
+            missed_related: self.related.iter().filter(|hit| !expr.holds(&scope(hit))).count(),
+        };
+        self.clauses[clause].wordings.iter().map(misfit).collect()
+    }
+
+    fn holds_without(&self, left_out: Option<usize>, scope: &Scope<'_>) -> bool {
+        let mut clauses = self.clauses.iter().enumerate().filter(|(at, _)| Some(*at) != left_out);
+        clauses.all(|(_, clause)| clause.wordings[clause.chosen].1.holds(scope))
+    }
+}
+
+impl Clause {
+    fn condition(&self) -> &Condition {
+        &self.wordings[self.chosen].0
+    }
+}

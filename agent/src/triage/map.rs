@@ -1,0 +1,339 @@
+//! Stating when a hit shows, by varying one factor of its case at a time.
+
+use std::sync::Arc;
+
+use npufuzz_contract::Contract;
+use npufuzz_corpus::{Editor, Factor, FactorKind};
+use npufuzz_model::{Arg, Case, Condition, Hit, Kind, Number, Slot, Sweep, TriageResult, Trigger};
+
+use super::hypothesis::Hypothesis;
+use super::law::{Law, Search};
+use super::prober::Prober;
+use super::shrink::{length, whole_number};
+use super::{Stop, conditions, control, in_time, terms};
+use crate::lab::DeviceError;
+
+/// A factor does not matter if so many other values show the hit before any behaves.
+const PATIENCE: usize = 24;
+const PATIENCE_WITH_FAULTS: usize = 5;
+/// A number may be a count of iterations, so it is not raised far past this.
+const MODEST_NUMBER: i64 = 256;
+/// Members of a long list are alike.
+const MEMBERS_VARIED: usize = 3;
+const MAX_CULPRITS: usize = 8;
+
+struct Mapper<'m, 'l, 'd> {
+    prober: &'m mut Prober<'l, 'd>,
+    editor: &'m Editor<'m>,
+    contract: Arc<Contract>,
+    related: &'m [Hit],
+    hypothesis: Hypothesis<'m>,
+    /// For each factor that matters, its nearest value without the hit.
+    antidotes: Vec<(Factor, Arg)>,
+    sweep: Option<Sweep>,
+}
+
+/// Fills in the trigger, the sweep and a control. The prober's case may get smaller.
+pub(super) fn map(
+    prober: &mut Prober<'_, '_>,
+    editor: &Editor<'_>,
+    related: &[Hit],
+    result: &mut TriageResult,
+) -> Result<(), DeviceError> {
+    if prober.hit().signature.kind == Kind::StaleCache {
+        // It takes two calls, and an expression speaks of one.
+        result.trigger = Some(Trigger::default());
+        return Ok(());
+    }
+    let (contract, hypothesis) =
+        (prober.lab().contract().clone(), Hypothesis::new(related, prober.soc()));
+    let mut mapper = Mapper {
+        prober,
+        editor,
+        contract,
+        related,
+        hypothesis,
+        antidotes: Vec::new(),
+        sweep: None,
+    };
+    let partial = in_time(mapper.vary_all())?.is_none();
+    mapper.prober.extend_deadline();
+    result.control = in_time(mapper.control())?.flatten();
+    if mapper.prober.rule().is_none() {
+        for rule in mapper.prober.hit().broken.clone() {
+            mapper.hypothesis.add(mapper.prober, vec![conditions::breaks(&rule)]);
+        }
+    }
+    let conditions = mapper.hypothesis.into_conditions(mapper.prober);
+    // Cut short before anything was known, it would claim every call.
+    result.trigger =
+        (!partial || !conditions.is_empty()).then_some(Trigger { conditions, partial });
+    result.sweep = mapper.sweep;
+    Ok(())
+}
+
+impl Mapper<'_, '_, '_> {
+    fn vary_all(&mut self) -> Result<(), Stop> {
+        if let Some(rule) = self.prober.rule() {
+            self.hypothesis.add(self.prober, vec![conditions::breaks(rule)]);
+        } else if let Some(repaired) = self.editor.repair(self.prober.case()) {
+            self.prober.ask(&repaired)?;
+        }
+        for factor in control::oddest_first(self.editor, self.prober.case()) {
+            self.prober.check_time()?;
+            // The case shrinks on the way, and with it the values of other factors.
+            let mut current = self.editor.factors(self.prober.case()).into_iter();
+            let current = current.find(|now| now.term == factor.term && now.kind == factor.kind);
+            if let Some(factor) = current.filter(|factor| self.is_worth_varying(factor)) {
+                self.vary(&factor)?;
+            }
+        }
+        // Trials at other ranks named other axes too, and may have behaved for that reason.
+        for wordings in terms::axis_conditions(&self.contract, self.prober.case()) {
+            self.hypothesis.add_preferred(self.prober, wordings);
+        }
+        Ok(())
+    }
+
+    fn is_worth_varying(&self, factor: &Factor) -> bool {
+        let is_null = factor.kind == FactorKind::Presence && factor.value == Arg::Bool(false);
+        let is_array = factor.kind == FactorKind::Value;
+        is_null || is_array || factor.member.is_none_or(|member| member < MEMBERS_VARIED)
+    }
+
+    fn vary(&mut self, factor: &Factor) -> Result<(), Stop> {
+        let param = self.contract.signature.params.get(factor.param);
+        let spec = param.and_then(|param| self.contract.spec.args.get(&param.name));
+        let is_mode = spec.is_some_and(|spec| spec.one_of.is_some() || spec.axis_of.is_some())
+            || terms::axis_params(&self.contract, self.prober.case()).contains(&factor.param);
+        match (&factor.kind, whole_number(factor)) {
+            (&FactorKind::Length { axis }, Some(start)) => self.vary_length(factor, axis, start),
+            (FactorKind::Count, Some(start)) => self.vary_number(factor, start, start.min(1)),
+            (FactorKind::Value, Some(start)) if !is_mode => {
+                self.vary_number(factor, start, i64::MIN)
+            }
+            (FactorKind::Contents, _) => self.vary_contents(factor),
+            _ => self.vary_choice(factor),
+        }
+    }
+
+    fn vary_length(&mut self, factor: &Factor, axis: usize, start: i64) -> Result<(), Stop> {
+        let slot = Slot { param: factor.param, member: factor.member };
+        let tensors = self.related.iter().filter_map(|hit| hit.case.tensor(slot));
+        let hints: Vec<_> = tensors.flat_map(|tensor| tensor.shape.iter().copied().max()).collect();
+        let Some((mut law, absent)) = self.search(factor, start, start.min(1), &hints)? else {
+            return Ok(());
+        };
+        if law.to == Some(0) {
+            law.from = Some(0);
+        }
+        let least = law.least().filter(|least| *least < start);
+        let mut showing = start;
+        if let Some(least) = least
+            && let Some(case) = self.editor.set(self.prober.case(), factor, &least.into())
+            && self.prober.adopt(&case)?
+        {
+            showing = least;
+        }
+        let absent = absent.into_iter().min_by_key(|value| value.abs_diff(showing));
+        let (case, soc) = (self.prober.case(), self.prober.soc());
+        let wordings = terms::length_conditions(&self.contract, case, soc, (slot, axis), &law);
+        if self.hypothesis.add(self.prober, wordings) {
+            self.antidotes.extend(absent.map(|absent| (factor.clone(), absent.into())));
+            self.find_term(slot, [showing].into_iter().chain(absent))?;
+        }
+        Ok(())
+    }
+
+    /// Moves the lengths around the axes, until one wording of the last clause is left.
+    fn find_term(&mut self, slot: Slot, lengths: impl Iterator<Item = i64>) -> Result<(), Stop> {
+        let lengths: Vec<_> = lengths.collect();
+        for frame in self.frames(slot) {
+            let mut axes = self.editor.factors(&frame);
+            axes.retain(|f| {
+                length(f).is_some() && (f.param, f.member) == (slot.param, slot.member)
+            });
+            for shape in shapes(axes.len(), &lengths) {
+                self.prober.check_time()?;
+                let set = |case, (axis, length): (&Factor, i64)| {
+                    self.editor.set(&case, axis, &length.into())
+                };
+                let mut changes: Vec<_> = axes.iter().zip(shape).collect();
+                // The short ones first, so that no step passes a limit on size.
+                changes.sort_by_key(|change| change.1);
+                if let Some(case) = changes.into_iter().try_fold(frame.clone(), set)
+                    && self.hypothesis.is_undecided_on(self.prober, &case)
+                {
+                    self.prober.ask(&case)?;
+                    self.hypothesis.choose_all(self.prober);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The case at its own and at higher ranks, with each axis that an argument could name.
+    fn frames(&self, slot: Slot) -> Vec<Case> {
+        let case = self.prober.case();
+        let set = |case: &Case, is_it: &dyn Fn(&Factor) -> bool, value: i64| {
+            let factor = self.editor.factors(case).into_iter().find(is_it)?;
+            self.editor.set(case, &factor, &value.into())
+        };
+        let rank = case.tensor(slot).map_or(0, |tensor| tensor.rank() as i64);
+        let is_rank = |f: &Factor| f.kind == FactorKind::Rank && f.param == slot.param;
+        let higher = (rank + 1..=(rank + 2).min(4)).filter_map(|rank| set(case, &is_rank, rank));
+        let mut frames: Vec<_> = [case.clone()].into_iter().chain(higher).collect();
+        for param in terms::axis_params(&self.contract, case).into_iter().take(1) {
+            let is_axis = |f: &Factor| f.kind == FactorKind::Value && f.param == param;
+            let turned =
+                frames.iter().flat_map(|frame| [0, 1, -1].map(|a| set(frame, &is_axis, a)));
+            frames.extend(turned.flatten().collect::<Vec<_>>());
+        }
+        frames
+    }
+
+    fn vary_number(&mut self, factor: &Factor, start: i64, floor: i64) -> Result<(), Stop> {
+        let Some((mut law, absent)) = self.search(factor, start, floor, &[])? else {
+            return Ok(());
+        };
+        // Below it nothing could be tried, as when a count must not be negative.
+        if law.to == Some(start)
+            && law.from.is_none()
+            && self.ask(factor, &(start - 1).into())?.is_none()
+        {
+            law.from = Some(start);
+        }
+        let wordings = conditions::of_number(self.prober.case(), factor, &law);
+        let absent = absent.into_iter().min_by_key(|value| value.abs_diff(start));
+        self.conclude(factor, wordings, absent.map(Arg::from));
+        Ok(())
+    }
+
+    /// Ordinary contents are not varied: with others, a wrong result may just not be visible.
+    fn vary_contents(&mut self, factor: &Factor) -> Result<(), Stop> {
+        let ordinary = Arg::List(Vec::new());
+        if factor.value == ordinary || self.ask(factor, &ordinary)? != Some(false) {
+            return Ok(());
+        }
+        let slot = Slot { param: factor.param, member: factor.member };
+        let Some(tensor) = self.prober.case().tensor(slot).cloned() else { return Ok(()) };
+        let mut culprit = None;
+        for number in tensor.pattern().into_iter().take(MAX_CULPRITS) {
+            if self.ask(factor, &number.into())? == Some(true) {
+                culprit = Some(tensor.dtype.round(number));
+                break;
+            }
+        }
+        let law = match culprit {
+            Some(Number::Int(start)) if let Ok(start) = start.try_into() => {
+                self.search(factor, start, i64::MIN, &[])?
+            }
+            _ => None,
+        };
+        if law.is_none() && culprit.is_some() {
+            for value in [f64::NAN, f64::INFINITY, 0.0, -1.0, 1.0] {
+                self.ask(factor, &Arg::Float(value))?;
+            }
+        }
+        let wordings = match law {
+            Some((law, _)) => conditions::of_integers(self.prober.case(), factor, &law),
+            None => conditions::of_contents(self.prober.case(), factor, culprit),
+        };
+        self.conclude(factor, wordings, Some(ordinary));
+        Ok(())
+    }
+
+    fn vary_choice(&mut self, factor: &Factor) -> Result<(), Stop> {
+        let patience = if self.prober.is_dear() { PATIENCE_WITH_FAULTS } else { PATIENCE };
+        let (mut showing, mut absent) = (vec![factor.value.clone()], Vec::new());
+        for value in control::values(self.editor, self.prober.case(), factor) {
+            match self.ask(factor, &value)? {
+                Some(true) => showing.push(value),
+                Some(false) => absent.push(value),
+                None => {}
+            }
+            if absent.is_empty() && showing.len() > patience {
+                break;
+            }
+        }
+        if !absent.is_empty() {
+            let wordings = conditions::of_choice(self.prober.case(), factor, &showing, &absent);
+            self.conclude(factor, wordings, absent.into_iter().next());
+        }
+        Ok(())
+    }
+
+    fn conclude(&mut self, factor: &Factor, wordings: Vec<Condition>, absent: Option<Arg>) {
+        if self.hypothesis.add(self.prober, wordings) {
+            self.antidotes.extend(absent.map(|absent| (factor.clone(), absent)));
+        }
+    }
+
+    /// The factor's law, and the values at which the hit was absent, if it has any.
+    fn search(
+        &mut self,
+        factor: &Factor,
+        start: i64,
+        floor: i64,
+        hints: &[i64],
+    ) -> Result<Option<(Law, Vec<i64>)>, Stop> {
+        let ceiling =
+            length(factor).map_or(start.saturating_mul(8).max(MODEST_NUMBER), |_| i64::MAX);
+        let mut ask =
+            |value: i64| if value > ceiling { Ok(None) } else { self.ask(factor, &value.into()) };
+        let mut search = Search::new(floor, &mut ask);
+        let law = search.law(start, hints)?;
+        let points = search.points.into_iter().filter_map(|(value, shows)| Some((value, shows?)));
+        let points: Vec<_> = points.collect();
+        if law.holds_everywhere() {
+            return Ok(None);
+        }
+        let absent = points.iter().filter(|point| !point.1).map(|point| point.0).collect();
+        self.sweep.get_or_insert(Sweep { term: factor.term.clone(), points });
+        Ok(Some((law, absent)))
+    }
+
+    /// `None` also where the conditions so far already say that the hit is absent.
+    fn ask(&mut self, factor: &Factor, value: &Arg) -> Result<Option<bool>, Stop> {
+        let Some(case) = self.editor.set(self.prober.case(), factor, value) else {
+            return Ok(None);
+        };
+        let broken = self.prober.broken(&case);
+        // A length that happens to mend a broken shape is no bound on lengths.
+        let mends = length(factor).is_some_and(|length| length > 0)
+            && broken.len() < self.prober.hit().broken.len();
+        if mends || !self.hypothesis.holds(&case, &broken) {
+            return Ok(None);
+        }
+        self.prober.ask(&case)
+    }
+
+    fn control(&mut self) -> Result<Option<Case>, Stop> {
+        for (factor, value) in &self.antidotes {
+            let Some(case) = self.editor.set(self.prober.case(), factor, value) else { continue };
+            let answer = self.prober.run(&case)?;
+            if control::is_telling(self.prober, &case, answer) {
+                return Ok(Some(case));
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Each length on each axis beside short ones, and split over two axes.
+fn shapes(rank: usize, lengths: &[i64]) -> Vec<Vec<i64>> {
+    let mut shapes = Vec::new();
+    for (axis, &length) in (0..rank).flat_map(|axis| lengths.iter().map(move |n| (axis, n))) {
+        for filler in [1, 3] {
+            shapes.push((0..rank).map(|at| if at == axis { length } else { filler }).collect());
+        }
+        if let Some(part) = (2..length.min(64)).find(|part| length % part == 0) {
+            for other in (0..rank).filter(|other| *other != axis) {
+                let mut shape = vec![1; rank];
+                (shape[axis], shape[other]) = (length / part, part);
+                shapes.push(shape);
+            }
+        }
+    }
+    shapes
+}

@@ -1,0 +1,251 @@
+//! Asking whether a varied case shows the same bug as the one under triage.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use npufuzz_contract::{Expr, Scope};
+use npufuzz_model::{Case, Doubt, Hit, Kind, KnownRegion, Reliability, Soc};
+
+use super::Stop;
+use super::repeat::is_excused;
+use crate::lab::{Examination, Lab};
+use crate::oracle::Outcome;
+
+/// Varied cases may grow to this size, or to a few times the size of the hit's.
+const AMPLE_BYTES: u64 = 8 << 20;
+const GROWTH: u64 = 6;
+/// The chance of taking a flaky hit for absent.
+const MISS_RISK: f64 = 0.02;
+const MAX_REPEATS: u32 = 24;
+/// For a control after the search has used its time.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Answer {
+    Shows,
+    /// It was accepted, and no oracle objects beyond doubt.
+    Behaves,
+    /// It was refused, and no oracle objects to that.
+    Refused,
+    /// It was not run, or another bug got in the way.
+    Unclear,
+}
+
+pub(super) struct Trial {
+    pub case: Case,
+    pub broken: Vec<String>,
+    pub answer: Answer,
+    hit: Option<Hit>,
+}
+
+pub(super) struct Prober<'l, 'd> {
+    lab: &'l mut Lab<'d>,
+    /// What the case that is being varied shows.
+    hit: Hit,
+    deadline: Instant,
+    repeats: u32,
+    max_bytes: u64,
+    /// Other findings: a case inside one would cost a fault, or lead the search over to it.
+    foreign_regions: Vec<Expr>,
+    trials: Vec<Trial>,
+    by_case: HashMap<String, usize>,
+}
+
+/// The runs after which a hit that has not shown counts as absent.
+pub(super) fn repeats(reliability: Reliability) -> u32 {
+    if reliability.hits >= reliability.runs {
+        return 1;
+    }
+    let miss = 1.0 - f64::from(reliability.hits.max(1)) / f64::from(reliability.runs + 1);
+    ((MISS_RISK.ln() / miss.ln()).ceil() as u32).clamp(1, MAX_REPEATS)
+}
+
+impl<'l, 'd> Prober<'l, 'd> {
+    pub fn new(
+        lab: &'l mut Lab<'d>,
+        hit: &Hit,
+        reliability: Reliability,
+        known: &[KnownRegion],
+        deadline: Instant,
+    ) -> Self {
+        let in_the_way = |region: &&KnownRegion| {
+            let kind = region.signature.kind;
+            is_dear(kind) || region.signature == hit.signature && !concerns_a_rule(kind)
+        };
+        let scope = Scope::new(&hit.case, lab.soc()).with_broken(&hit.broken);
+        let regions = known.iter().filter(in_the_way).flat_map(|known| Expr::parse(&known.region));
+        let foreign_regions = regions.filter(|region| !region.holds(&scope)).collect();
+        let bytes = hit.case.bytes().unwrap_or(u64::MAX);
+        let ample = AMPLE_BYTES.max(bytes.saturating_mul(GROWTH));
+        // Past the lab's limit nothing is launched, which only a hit that was past it can do without.
+        let limit = lab.settings().max_case_bytes;
+        Self {
+            max_bytes: if bytes > limit { ample } else { ample.min(limit) },
+            hit: hit.clone(),
+            repeats: repeats(reliability),
+            trials: Vec::new(),
+            by_case: HashMap::new(),
+            lab,
+            deadline,
+            foreign_regions,
+        }
+    }
+
+    /// Whether the hit's own case still shows it.
+    pub fn start(&mut self) -> Result<bool, Stop> {
+        self.adopt(&self.hit.case.clone())
+    }
+
+    /// Goes on from `case` if it shows the hit.
+    pub fn adopt(&mut self, case: &Case) -> Result<bool, Stop> {
+        let shows = self.ask(case)? == Some(true);
+        if shows && let Some(hit) = &self.trials[self.by_case[&case.to_string()]].hit {
+            self.hit = hit.clone();
+        }
+        Ok(shows)
+    }
+
+    /// Whether a case shows the hit. One that breaks other rules says nothing about it.
+    pub fn ask(&mut self, case: &Case) -> Result<Option<bool>, Stop> {
+        let answer = if self.is_comparable(case) { self.run(case)? } else { Answer::Unclear };
+        Ok(self.meaning(answer))
+    }
+
+    pub fn is_comparable(&self, case: &Case) -> bool {
+        let broken = self.broken(case);
+        broken.iter().all(|rule| self.hit.broken.contains(rule))
+            && self.rule().is_none_or(|rule| broken.iter().any(|id| id == rule))
+    }
+
+    pub fn may_run(&self, case: &Case) -> bool {
+        let judgement = self.lab.contract().judge(case, self.soc());
+        let broken = judgement.broken_ids();
+        let scope = Scope::new(case, self.soc()).with_broken(&broken);
+        case.bytes().is_some_and(|bytes| bytes <= self.max_bytes)
+            && (!judgement.is_undefined() || broken == self.hit.broken)
+            && !self.foreign_regions.iter().any(|region| region.holds(&scope))
+    }
+
+    /// A refusal keeps a call from the kernel, and so tells nothing about what the kernel does.
+    pub fn meaning(&self, answer: Answer) -> Option<bool> {
+        let kind = self.hit.signature.kind;
+        let on_the_host = concerns_a_rule(kind) || kind == Kind::HostCrash || self.lab.host_only();
+        match answer {
+            Answer::Shows => Some(true),
+            Answer::Behaves => Some(false),
+            Answer::Refused => on_the_host.then_some(false),
+            Answer::Unclear => None,
+        }
+    }
+
+    pub fn run(&mut self, case: &Case) -> Result<Answer, Stop> {
+        let key = case.to_string();
+        if let Some(&known) = self.by_case.get(&key) {
+            return Ok(self.trials[known].answer);
+        }
+        self.check_time()?;
+        if !self.may_run(case) {
+            return Ok(Answer::Unclear);
+        }
+        let (mut answer, mut hit) = (Answer::Unclear, None);
+        for _ in 0..self.repeats {
+            let examination = self.lab.probe(case, &self.hit)?;
+            (answer, hit) = self.read(examination);
+            if answer != Answer::Behaves {
+                break;
+            }
+        }
+        tracing::trace!(?answer, case = key, "triage");
+        self.by_case.insert(key, self.trials.len());
+        self.trials.push(Trial { case: case.clone(), broken: self.broken(case), answer, hit });
+        Ok(answer)
+    }
+
+    fn read(&self, examination: Examination) -> (Answer, Option<Hit>) {
+        let outcome = Outcome::of(&examination.observation);
+        let mut objections = examination.hits;
+        if let Some(same) = objections.iter().position(|hit| self.is_same(hit)) {
+            let hit = Hit { history: Vec::new(), ..objections.swap_remove(same) };
+            return (Answer::Shows, Some(hit));
+        }
+        let is_habit =
+            |hit: &Hit| matches!(hit.doubt, Some(Doubt::Padding | Doubt::UnpromisedOutput));
+        // Another code for a refusal does not undo that the check is there.
+        let is_beside = |hit: &Hit| hit.signature.kind == Kind::WrongCode;
+        let answer = match outcome {
+            _ if !objections.iter().all(|hit| is_habit(hit) || is_beside(hit)) => Answer::Unclear,
+            Outcome::Accepted => Answer::Behaves,
+            Outcome::Refused(_) => Answer::Refused,
+            _ => Answer::Unclear,
+        };
+        (answer, None)
+    }
+
+    fn is_same(&self, hit: &Hit) -> bool {
+        let kind = self.hit.signature.kind;
+        let cause_decides =
+            matches!(kind, Kind::HostCrash | Kind::DeviceFault | Kind::ValidRejected)
+                || self.hit.doubt == Some(Doubt::Padding);
+        let same_cause = hit.signature.cause == self.hit.signature.cause;
+        hit.signature.kind == kind
+            && (same_cause || !cause_decides)
+            && (same_cause || self.rule().is_none_or(|rule| hit.broken.iter().any(|id| id == rule)))
+            && !is_excused(hit, &self.hit)
+    }
+
+    /// The rule whose check is at fault, if that is what the hit is about.
+    pub fn rule(&self) -> Option<&str> {
+        let cause = &self.hit.signature.cause;
+        (concerns_a_rule(self.hit.signature.kind) && self.hit.broken.contains(cause))
+            .then_some(cause)
+    }
+
+    pub fn broken(&self, case: &Case) -> Vec<String> {
+        self.lab.contract().judge(case, self.soc()).broken_ids()
+    }
+
+    pub fn is_dear(&self) -> bool {
+        is_dear(self.hit.signature.kind)
+    }
+
+    pub fn check_time(&self) -> Result<(), Stop> {
+        if Instant::now() < self.deadline { Ok(()) } else { Err(Stop::OutOfTime) }
+    }
+
+    pub fn extend_deadline(&mut self) {
+        self.deadline = self.deadline.max(Instant::now() + GRACE);
+    }
+
+    pub fn hit(&self) -> &Hit {
+        &self.hit
+    }
+
+    pub fn case(&self) -> &Case {
+        &self.hit.case
+    }
+
+    pub fn into_hit(self) -> Hit {
+        self.hit
+    }
+
+    pub fn trials(&self) -> &[Trial] {
+        &self.trials
+    }
+
+    pub fn soc(&self) -> Soc {
+        self.lab.soc()
+    }
+
+    pub fn lab(&mut self) -> &mut Lab<'d> {
+        self.lab
+    }
+}
+
+fn concerns_a_rule(kind: Kind) -> bool {
+    matches!(kind, Kind::InvalidAccepted | Kind::WrongCode)
+}
+
+/// Whether each hit costs a restart of the sandbox.
+fn is_dear(kind: Kind) -> bool {
+    matches!(kind, Kind::Hang | Kind::DeviceFault | Kind::HostCrash)
+}

@@ -1,0 +1,175 @@
+//! Triage on the simulator's bugs, and on faults that a test rigs into its sound operators.
+
+mod doubts;
+mod regions;
+mod repeats;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use npufuzz_agent::lab::{Device, DeviceError, Lab, LabSettings, Notebook, Thoroughness};
+use npufuzz_agent::triage;
+use npufuzz_contract::{Contract, Expr, Scope};
+use npufuzz_model::{
+    Build, CallOptions, Case, Ending, Hit, KnownRegion, Observation, Phase, Reliability, ServedBy,
+    Signature, Stage, TriageResult, TriageWork,
+};
+use serde_json::{Value, json};
+
+use crate::rig::{Rig, edited, parsed, shipped};
+
+/// Sees the process's calls, the present one last, and may replace how that ends.
+type Script = Box<dyn FnMut(&[Case]) -> Option<Ending>>;
+
+const FAULT: Ending = Ending::Failed { phase: Phase::Synchronize, code: 507_035 };
+
+struct Rigged {
+    simulator: Rig,
+    script: Script,
+    calls: Vec<Case>,
+    rigged_calls: usize,
+}
+
+struct Bench {
+    device: Rigged,
+    notebook: Notebook,
+    contract: Arc<Contract>,
+    settings: LabSettings,
+    known_regions: Vec<KnownRegion>,
+}
+
+struct Triaged {
+    hit: Hit,
+    control: Case,
+    region: String,
+}
+
+impl Bench {
+    fn new(operator: &str, bugs: &str) -> Self {
+        let simulator = Rig::new(bugs);
+        Self {
+            device: Rigged {
+                simulator,
+                script: Box::new(|_| None),
+                calls: Vec::new(),
+                rigged_calls: 0,
+            },
+            notebook: Notebook::default(),
+            contract: shipped(operator),
+            settings: LabSettings::default(),
+            known_regions: Vec::new(),
+        }
+    }
+
+    fn rigged(operator: &str, rig: impl FnMut(&[Case]) -> Option<Ending> + 'static) -> Self {
+        let mut bench = Self::new(operator, "none");
+        bench.device.script = Box::new(rig);
+        bench
+    }
+
+    fn case(&self, args: Value) -> Case {
+        let case = json!({"operator": self.contract.operator(), "args": args});
+        parsed(&self.contract, &case.to_string())
+    }
+
+    fn lab(&mut self) -> Lab<'_> {
+        Lab::new(&mut self.device, self.contract.clone(), &self.settings, &mut self.notebook)
+    }
+
+    fn hit(&mut self, case: &Case) -> Option<Hit> {
+        self.lab().examine(case, Thoroughness::AlwaysOn).unwrap().hits.pop()
+    }
+
+    fn stage(&mut self, stage: Stage, hit: &Hit, reliability: Reliability) -> TriageResult {
+        let work = TriageWork {
+            finding: "test".to_owned(),
+            stage,
+            hit: hit.clone(),
+            reliability,
+            related: Vec::new(),
+            known_regions: self.known_regions.clone(),
+            runs: 4,
+        };
+        triage::run(&mut self.lab(), &work, Instant::now() + Duration::from_secs(600)).unwrap()
+    }
+
+    /// Takes a case through all stages, and checks what holds for every finding.
+    fn triage(&mut self, case: &Case) -> Triaged {
+        let hit = self.hit(case).expect("the case has a hit");
+        let confirmed = self.stage(Stage::Confirm, &hit, Reliability::default());
+        let shrunk = self.stage(Stage::Shrink, &confirmed.hit.unwrap(), confirmed.reliability);
+        let mapped = self.stage(Stage::Map, &shrunk.hit.unwrap(), confirmed.reliability);
+        let (hit, control) = (mapped.hit.unwrap(), mapped.control.unwrap());
+        let region = mapped.trigger.unwrap().to_string();
+        assert!(self.holds(&region, &hit.case), "{region} on {}", hit.case);
+        assert!(!self.holds(&region, &control), "{region} on {control}");
+        assert_eq!(self.hit(&control).filter(|hit| hit.doubt.is_none()), None);
+        Triaged { hit, control, region }
+    }
+
+    fn holds(&self, region: &str, case: &Case) -> bool {
+        let soc = self.device.build().soc;
+        let broken = self.contract.judge(case, soc).broken_ids();
+        Expr::parse(region).unwrap().holds(&Scope::new(case, soc).with_broken(&broken))
+    }
+}
+
+fn tensor(dtype: &str, shape: &[i64]) -> Value {
+    json!({"dtype": dtype, "shape": shape})
+}
+
+fn repeat(shape: &[i64], repeats: &[i64], out: &[i64]) -> Value {
+    json!({"self": tensor("float32", shape), "repeats": repeats, "out": tensor("float32", out)})
+}
+
+fn shape(case: &Case) -> &[i64] {
+    case.args[0].as_tensor().map_or(&[], |tensor| &tensor.shape)
+}
+
+impl Device for Rigged {
+    fn build(&self) -> &Build {
+        self.simulator.sandbox.build()
+    }
+
+    fn served_by(&mut self, of: &Signature) -> Result<Result<ServedBy, String>, DeviceError> {
+        self.simulator.sandbox.served_by(of)
+    }
+
+    fn call(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        let mut observation = self.simulator.sandbox.call(signature, case, options)?;
+        self.calls.push(case.clone());
+        let is_accepted = matches!(observation.ending, Ending::Accepted | Ending::Completed);
+        if is_accepted && let Some(ending) = (self.script)(&self.calls) {
+            (observation.ending, observation.tensors) = (ending, Vec::new());
+            self.rigged_calls += 1;
+            self.calls.clear();
+        }
+        Ok(observation)
+    }
+
+    fn submit(&mut self, _: &Signature, _: &Case, _: &CallOptions) -> Result<(), DeviceError> {
+        unreachable!("triage makes one call at a time")
+    }
+
+    fn collect(&mut self) -> Result<Observation, DeviceError> {
+        unreachable!("triage makes one call at a time")
+    }
+
+    fn cancel(&mut self) -> Result<(), DeviceError> {
+        Ok(())
+    }
+
+    fn restart(&mut self) -> Result<(), DeviceError> {
+        self.calls.clear();
+        Device::restart(&mut self.simulator.sandbox)
+    }
+
+    fn log_tail(&mut self) -> String {
+        self.simulator.sandbox.log_tail()
+    }
+}
