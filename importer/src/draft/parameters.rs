@@ -1,0 +1,58 @@
+//! Matching a page's rows to the prototype, and the directions that they give.
+
+use npufuzz_model::{CType, Direction};
+
+use crate::page::Row;
+use crate::prototype::Prototype;
+use crate::reading::Names;
+use crate::pattern;
+
+/// The header's names, and the page's where it calls a parameter otherwise.
+pub fn names(prototype: &Prototype, on_page: Option<&Prototype>, rows: &[Row]) -> Names {
+    let numbered = |prototype: &Prototype| -> Vec<_> {
+        prototype.signature.params.iter().map(|param| param.name.clone()).zip(0..).collect()
+    };
+    let mut known = numbered(prototype);
+    let on_page = on_page.filter(|other| other.declarations.len() == known.len());
+    known.extend(on_page.map(numbered).unwrap_or_default());
+    // A row that no name explains stands for the parameter in its place, if that has no other.
+    let names = Names::new(&known);
+    let taken: Vec<_> = rows.iter().filter_map(|row| names.position(&row.name)).collect();
+    if rows.len() == prototype.declarations.len() + 2 {
+        let strays = rows[..rows.len() - 2].iter().zip(0..);
+        let strays = strays.filter(|(row, at)| names.position(&row.name).is_none() && !taken.contains(at));
+        known.extend(strays.map(|(row, at)| (row.name.clone(), at)));
+    }
+    Names::new(&known)
+}
+
+/// Where rows are missing, or leave an operator with no result, names and `const` decide.
+pub fn set_directions(prototype: &mut Prototype, rows: &[Option<&Row>]) {
+    let is_tensor = |ctype| matches!(ctype, CType::Tensor | CType::TensorList);
+    let is_named_output = |name: &str| pattern!(r"^(out|output|y|result)[0-9]?$|Out(put)?(Optional)?$").is_match(name);
+    let is_in_place = prototype.signature.operator.contains("Inplace");
+    let params = &mut prototype.signature.params;
+    for ((param, row), declaration) in params.iter_mut().zip(rows).zip(&prototype.declarations) {
+        let stated = row.map(|row| (row.direction.contains('入'), row.direction.contains('出')));
+        param.direction = match stated.filter(|&(reads, writes)| reads || writes) {
+            _ if !is_tensor(param.ctype) => Direction::In,
+            Some((true, true)) => Direction::InOut,
+            _ if param.name.ends_with("Ref") => Direction::InOut,
+            Some((_, true)) => Direction::Out,
+            None if is_named_output(&param.name) && !param.name.starts_with("grad") => Direction::Out,
+            None if !declaration.starts_with("const") => Direction::Out,
+            _ => Direction::In,
+        };
+    }
+    if params.iter().all(|param| param.direction == Direction::In) {
+        let mut tensors = params.iter_mut().filter(|param| is_tensor(param.ctype));
+        let (result, direction) = match is_in_place {
+            true => (tensors.next(), Direction::InOut),
+            false => match tensors.next_back() {
+                Some(last) if is_named_output(&last.name) => (Some(last), Direction::Out),
+                last => (tensors.next().or(last), Direction::InOut),
+            },
+        };
+        result.into_iter().for_each(|param| param.direction = direction);
+    }
+}

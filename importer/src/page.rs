@@ -1,0 +1,183 @@
+//! An operator page, cut into what it says about each function. No sentence is interpreted here.
+
+mod outline;
+mod products;
+mod tables;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use npufuzz_model::Soc;
+
+use crate::{pattern, prototype};
+use outline::{Line, Outline};
+pub use outline::Passage;
+use tables::{Cell, Table};
+
+pub struct Page {
+    pub socs: BTreeMap<Soc, bool>,
+    /// Every operator that has a prototype or a section here.
+    pub operators: Vec<String>,
+    /// The code blocks that are programs.
+    pub programs: Vec<String>,
+    /// All before the first program.
+    pub text: String,
+    outline: Outline,
+}
+
+/// What a page says about one function.
+#[derive(Default)]
+pub struct Section {
+    pub rows: Vec<Row>,
+    /// Conditions, each with the code that the first phase returns for it.
+    pub errors: Vec<(i32, Passage)>,
+    /// Remarks under the tables, and the constraints of the whole page.
+    pub notes: Vec<Passage>,
+    /// Where tables of another kind start.
+    pub other_tables: Vec<u32>,
+}
+
+/// A parameter's row or bullet.
+#[derive(Default)]
+pub struct Row {
+    pub line: u32,
+    pub name: String,
+    pub direction: String,
+    pub cells: Vec<(Column, Passage)>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Column {
+    Description,
+    Usage,
+    Dtype,
+    Format,
+    Rank,
+    Strided,
+}
+
+impl Page {
+    pub fn parse(text: &str) -> Self {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let end = text.find("#include").unwrap_or(text.len());
+        let outline = Outline::parse(&text[..end]);
+        let mut operators = prototype::operators_in(&text[..end]);
+        operators.retain(|operator| prototype::find(&text[..end], operator).is_some());
+        for line in &outline.lines {
+            let titled = line.section().and_then(|title| title.strip_suffix(prototype::SUFFIX));
+            if let Some(name) = titled.filter(|_| operators.is_empty()) {
+                operators.push(name.to_owned());
+            }
+        }
+        let programs = text.split("```").filter(|block| block.contains("#include"));
+        Self {
+            socs: products::support(&outline),
+            operators,
+            programs: programs.map(|block| block[block.find('\n').unwrap_or(0)..].into()).collect(),
+            text: text[..end].to_owned(),
+            outline,
+        }
+    }
+
+    pub fn section(&self, operator: &str) -> Section {
+        let title = format!("{operator}{}", prototype::SUFFIX);
+        let own = self.part(|heading| heading.eq_ignore_ascii_case(&title), 0).or_else(|| {
+            let position = self.operators.iter().position(|known| known == operator)?;
+            self.part(|heading| heading.ends_with(prototype::SUFFIX), position)
+        });
+        let constraints = self.part(|heading| heading.starts_with("约束"), 0);
+        let mut section = Section::default();
+        for part in [own, constraints].into_iter().flatten() {
+            let tables = self.outline.tables.iter().filter(|table| part.contains(&table.line));
+            tables.for_each(|table| section.add_table(table, &self.outline));
+            let lines = self.outline.lines.iter().filter(|line| part.contains(&line.number));
+            section.add_prose(self.outline.passages(lines));
+        }
+        section
+    }
+
+    /// The lines between a section's heading and the next.
+    fn part(&self, is_wanted: impl Fn(&str) -> bool, nth: usize) -> Option<Range<u32>> {
+        let headings = || self.outline.lines.iter().filter(|line| line.section().is_some());
+        let start = headings().filter(|line| line.section().is_some_and(&is_wanted)).nth(nth)?.number;
+        let end = headings().map(|line| line.number).find(|&number| number > start);
+        Some(start + 1..end.unwrap_or(u32::MAX))
+    }
+}
+
+impl Section {
+    fn add_table(&mut self, table: &Table, outline: &Outline) {
+        let Some((header, rows)) = table.rows.split_first() else { return };
+        let titles: Vec<_> = header.iter().map(Cell::text).collect();
+        let lists_codes = |row: &Vec<Cell>| row.iter().any(|cell| cell.text().starts_with("ACLNN_"));
+        if titles.get(1).is_some_and(|title| title.contains("输入") && title.contains("输出")) {
+            self.rows.extend(rows.iter().filter_map(|row| parameter_row(&titles, row, outline)));
+        } else if table.rows.iter().any(lists_codes) {
+            self.add_errors(&table.rows, outline);
+        } else {
+            self.other_tables.push(table.line);
+        }
+    }
+
+    /// A row without a code has that of the row above, whatever the spans say.
+    fn add_errors(&mut self, rows: &[Vec<Cell>], outline: &Outline) {
+        let mut code = None;
+        for row in rows {
+            code = row.iter().find_map(|cell| cell.text().parse().ok()).or(code);
+            let is_condition = |cell: &&Cell| !pattern!(r"^(ACLNN_\w+|\d*)$").is_match(&cell.text());
+            if let Some((code, cell)) = code.zip(row.iter().rfind(is_condition)) {
+                let passages = outline.passages(&cell.lines).into_iter();
+                self.errors.extend(passages.map(|passage| (code, passage)));
+            }
+        }
+    }
+
+    /// Older pages give parameters as bullets, and return codes as plain text.
+    fn add_prose(&mut self, passages: Vec<Passage>) {
+        let bullet = pattern!(r"^(\w+)\s*[(（][^()（）]*?((?:计算|可选)?[输入出参][^()（）]*)[)）]\s*[:：]");
+        let has_table = !self.rows.is_empty();
+        let mut code = None;
+        for mut passage in passages {
+            let returned = pattern!(r"^(?:返回)?\s*(\d{6})\s*[(（]\s*ACLNN_\w+\s*[)）]\s*[:：]?(.*)");
+            if let Some(found) = returned.captures(&passage.text) {
+                (code, passage.text) = (found[1].parse().ok(), found[2].to_owned());
+            } else if !pattern!(r"^\d+\s*[.、]").is_match(&passage.text) {
+                code = None;
+            }
+            if let Some(code) = code {
+                self.errors.push((code, passage));
+            } else if let Some(found) = bullet.captures(&passage.text).filter(|_| !has_table) {
+                let (name, direction) = (found[1].to_owned(), found[2].to_owned());
+                passage.text = passage.text[found[0].len()..].to_owned();
+                let (line, cells) = (passage.line, vec![(Column::Description, passage)]);
+                self.rows.push(Row { line, name, direction, cells });
+            } else if let Some(row) = self.rows.last_mut().filter(|_| {
+                !has_table && passage.headings.first().is_some_and(|above| bullet.is_match(above))
+            }) {
+                passage.headings.remove(0);
+                row.cells.push((Column::Usage, passage));
+            } else {
+                self.notes.push(passage);
+            }
+        }
+    }
+}
+
+fn parameter_row(titles: &[String], cells: &[Cell], outline: &Outline) -> Option<Row> {
+    let name = pattern!(r"(?-u:\w)+").find(&cells.first()?.text())?.as_str().to_owned();
+    let line = cells[0].lines.first().map(|line: &Line| line.number)?;
+    let mut row = Row { line, name, direction: cells.get(1)?.text(), cells: Vec::new() };
+    for (title, cell) in titles.iter().zip(cells).skip(2) {
+        let columns = [
+            ("格式", Column::Format),
+            ("类型", Column::Dtype),
+            ("维度", Column::Rank),
+            ("连续", Column::Strided),
+            ("说明", Column::Usage),
+        ];
+        let column = columns.into_iter().find(|(word, _)| title.contains(word));
+        let column = column.map_or(Column::Description, |(_, column)| column);
+        row.cells.extend(outline.passages(&cell.lines).into_iter().map(|passage| (column, passage)));
+    }
+    Some(row)
+}

@@ -1,0 +1,213 @@
+//! From a sentence to rules: its conditions, its clauses, and whom they speak of.
+
+use npufuzz_model::Direction;
+
+use super::fact::{Claim, Fact, Measure, Terms};
+use super::phrase;
+use super::phrases::{self, Context};
+use super::quantities::{MEASURES, split_outside_brackets};
+use super::wording::{param_of, param_symbol, params_in};
+use crate::pattern;
+
+/// What must hold, whenever all conditions do.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Demand {
+    pub when: Vec<Claim>,
+    pub claim: Claim,
+}
+
+#[derive(Default)]
+pub struct Reading {
+    pub demands: Vec<Demand>,
+    /// The clauses that were not understood.
+    pub unread: Vec<String>,
+}
+
+pub struct Reader<'a> {
+    pub terms: Terms<'a>,
+    pub context: Context,
+}
+
+/// Whether what follows this text may hold in some cases only.
+pub fn is_conditional(text: &str) -> bool {
+    pattern!("当|若|如果|假设|时|场景|情况|模式下|格式下|否则|其他|其它|其余|除|对于|针对|示例|例如|举例|建议|推荐|默认|量化|(?i:per[-_]?[ctgb])").is_match(text)
+}
+
+impl Reader<'_> {
+    /// A sentence that says what a call must be like. `subject` is whom it speaks of by default.
+    pub fn requirement(&mut self, sentence: &str, subject: &str) -> Reading {
+        let whole = || Reading { unread: vec![sentence.to_owned()], ..Reading::default() };
+        let Some((when, body)) = self.conditions(sentence, subject) else { return whole() };
+        if pattern!(",(但|除非|否则|或|也可|也支持|可为)").is_match(body) {
+            return whole();
+        }
+        let (mut reading, mut head) = (Reading::default(), Head::new(subject));
+        let clauses = clauses(body, &[',', '且']);
+        for (position, clause) in clauses.iter().enumerate() {
+            let claims = self.clause(clause, &mut head);
+            if claims.is_none() && is_conditional(clause) {
+                reading.unread.push(clauses[position..].join(","));
+                break;
+            }
+            reading.unread.extend(claims.is_none().then(|| clause.clone()));
+            let demands = claims.into_iter().flatten().map(|claim| Demand { when: when.clone(), claim });
+            reading.demands.extend(demands);
+        }
+        reading
+    }
+
+    /// A sentence that says when a call is refused.
+    pub fn refusal(&mut self, sentence: &str) -> Reading {
+        let sentence = self.name_subjects(sentence.trim_end_matches('时'));
+        let whole = || Reading { unread: vec![sentence.clone()], ..Reading::default() };
+        let Some((when, body)) = self.conditions(&sentence, "") else { return whole() };
+        let body = pattern!("^(当|如果|若)").replace(body, "");
+        let body = phrase!("(一致|范围内|[0-9]维?|<D>)或(<P>|类型|shape|维度|格式|[<>]|不)").replace_all(&body, "$1,或$2");
+        let alternatives = clauses(&body, &[',']);
+        // A bare comma means "or" only between faults; otherwise it may join a case to its fault.
+        let is_fault = |clause: &String| pattern!("不|[<>≤≥]|空指针$|超出").is_match(clause);
+        let is_listed = alternatives.iter().skip(1).all(|clause| clause.starts_with('或'));
+        let is_joined = |clause: &String| clause.starts_with('且') || is_conditional(clause);
+        let is_list = is_listed || alternatives.iter().all(is_fault);
+        if alternatives.len() > 1 && (!is_list || alternatives.iter().any(is_joined)) {
+            return whole();
+        }
+        let (mut reading, mut head) = (Reading::default(), Head::new(""));
+        for alternative in alternatives {
+            match self.fault(alternative.trim_start_matches('或'), &when, &mut head) {
+                Some(demands) => reading.demands.extend(demands),
+                None => reading.unread.push(alternative),
+            }
+        }
+        reading
+    }
+
+    /// Of clauses that are all true of a refused call, the last must be false where the others hold.
+    fn fault(&mut self, text: &str, when: &[Claim], head: &mut Head) -> Option<Vec<Demand>> {
+        let parts = clauses(text, &['且']);
+        let (last, earlier) = parts.split_last()?;
+        let mut when = when.to_vec();
+        for part in earlier {
+            when.extend(self.clause(part, head)?);
+        }
+        let claims = self.clause(last, head)?.into_iter();
+        Some(claims.map(|claim| Demand { when: when.clone(), claim: claim.denied() }).collect())
+    }
+
+    /// Splits off a leading "when …,". Nothing, if there is one that is not understood.
+    fn conditions<'t>(&mut self, sentence: &'t str, subject: &str) -> Option<(Vec<Claim>, &'t str)> {
+        let opening = pattern!("^(?:[当若在]|如果)?([^时]+?)(?:时|情况下|场景下)[,:]?则?(.+)$|^(?:[当若]|如果)([^,]+),则?(.+)$");
+        let Some(found) = opening.captures(sentence).filter(|_| !sentence.contains("时)")) else {
+            return Some((Vec::new(), sentence));
+        };
+        let (condition, body) = (found.get(1).or(found.get(3))?, found.get(2).or(found.get(4))?);
+        let mut head = Head::new(subject);
+        let mut when = Vec::new();
+        for part in clauses(condition.as_str(), &['且', ',']) {
+            // Of "A or B is X", each would be a condition of its own.
+            let claims = self.clause(&part, &mut head);
+            match claims.filter(|claims| claims.len() == 1 || !part.contains('或')) {
+                Some(claims) => when.extend(claims),
+                // The words before a comma may be clauses of their own.
+                None if !is_conditional(condition.as_str().split(',').next()?) && condition.start() == 0 && condition.as_str().contains(',') => {
+                    return Some((Vec::new(), sentence));
+                }
+                None => return None,
+            }
+        }
+        Some((when, body.as_str()))
+    }
+
+    fn clause(&mut self, text: &str, head: &mut Head) -> Option<Vec<Claim>> {
+        let text = pattern!("^(且|并|其中|其)+").replace(text, "");
+        let candidates = head.candidates(&text);
+        let read = |full: String| Some((phrases::read(&full, self.terms, &self.context)?, full));
+        let found = candidates.into_iter().find_map(read);
+        head.follow(&text, found.as_ref().map(|(_, full)| full.as_str()));
+        let (claims, _) = found?;
+        for claim in &claims {
+            let is_input = |param: &usize| self.terms.0.params[*param].direction != Direction::Out;
+            let (known, named) = match &claim.fact {
+                Fact::Promotable(params) => (&mut self.context.promoted, params.clone()),
+                Fact::Broadcastable(left, right) => (&mut self.context.broadcast, vec![*left, *right]),
+                _ => continue,
+            };
+            known.extend(named.into_iter().filter(is_input));
+            known.sort_unstable();
+            known.dedup();
+        }
+        Some(claims)
+    }
+
+    /// Rows that speak of "the inputs and outputs" mean every parameter that the rest fits.
+    fn name_subjects(&self, sentence: &str) -> String {
+        let everyone = pattern!("^(如果)?(传入|必选|计算|参数|输入|输出|指针类型入参|tensor|[与或、])+(类型为acltensor且其)?(类型|shape|维度|格式|为空指针$)");
+        let sentence = pattern!("^(如果)?传入参数为必选.*且为空指针.*").replace(sentence, "参数为空指针");
+        let Some(rest) = everyone.captures(&sentence).and_then(|found| found.get(4)) else {
+            return sentence.into();
+        };
+        let (subject, rest) = sentence.split_at(rest.start());
+        let is_meant = |&param: &usize| {
+            let is_output = self.terms.0.params[param].direction == Direction::Out;
+            let is_named = subject.contains(if is_output { "输出" } else { "输入" });
+            (is_named || !subject.contains('输')) && self.terms.has(Measure::Dtype, param)
+        };
+        if !rest.contains("范围") && rest != "为空指针" {
+            return sentence.into();
+        }
+        let params = (0..self.terms.0.params.len()).filter(is_meant);
+        params.map(|param| param_symbol(param).to_string()).collect::<Vec<_>>().join("、") + rest
+    }
+}
+
+/// The subject of the last clause, and what of it was measured.
+struct Head {
+    subject: String,
+    measure: String,
+    /// After a clause that was not understood, "the value" may be that of anything in it.
+    is_lost: bool,
+}
+
+impl Head {
+    fn new(subject: &str) -> Self {
+        Self { subject: subject.to_owned(), measure: String::new(), is_lost: false }
+    }
+
+    fn candidates(&self, text: &str) -> Vec<String> {
+        let Self { subject, measure, is_lost } = self;
+        if text.starts_with(|first| param_of(first).is_some()) || subject.is_empty() {
+            return vec![text.to_owned()];
+        }
+        let is_plain = pattern!("^(类型|shape|格式|维度|长度)|空tensor|空指针|非连续").is_match(text);
+        let has_measure = is_plain || pattern!(&format!("^(?:{MEASURES}|各)")).is_match(text);
+        match (has_measure, *is_lost && !is_plain) {
+            (_, true) => vec![text.to_owned()],
+            (true, _) => vec![format!("{subject}{text}")],
+            _ if measure.is_empty() => vec![text.to_owned(), format!("{subject}{text}")],
+            _ => vec![text.to_owned(), format!("{subject}{measure}{text}")],
+        }
+    }
+
+    fn follow(&mut self, text: &str, understood: Option<&str>) {
+        let start = phrase!(&format!("^(<PS>)(类型|格式|{MEASURES})?"));
+        if let Some(found) = start.captures(understood.unwrap_or(text)) {
+            self.subject = found[1].to_owned();
+            self.measure = found.get(2).map_or("", |measure| measure.as_str()).to_owned();
+        }
+        let names_others = text.contains(|letter: char| letter.is_ascii_alphabetic()) || !params_in(text).is_empty();
+        self.is_lost |= understood.is_none() && (names_others || text.contains('维'));
+    }
+}
+
+/// A comma inside a list of numbers or words does not end a clause.
+fn clauses(text: &str, marks: &[char]) -> Vec<String> {
+    let mut clauses: Vec<String> = Vec::new();
+    for part in split_outside_brackets(text, marks) {
+        let continues = pattern!(r#"^(-?[0-9.]+|"[^"]*"|[A-Z_]+|[\[(].*[\])])([、或与].*|维|范围内|[二三四]值之一)?$"#).is_match(part);
+        match clauses.last_mut().filter(|_| continues) {
+            Some(last) => *last = format!("{last},{part}"),
+            None => clauses.push(part.to_owned()),
+        }
+    }
+    clauses
+}

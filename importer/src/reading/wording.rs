@@ -1,0 +1,168 @@
+//! One spelling for the many ways in which pages say the same thing.
+//!
+//! In canonical text each parameter and each dtype is one private-use character, synonyms are one
+//! word, and spaces and filler words are gone, so that a short pattern matches a whole clause.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use npufuzz_model::Dtype;
+use regex::{Captures, Regex};
+
+use crate::pattern;
+
+const FIRST_PARAM: u32 = 0xE000;
+const FIRST_DTYPE: u32 = 0xE100;
+
+/// In order; a later entry sees what the earlier ones left.
+const REWRITES: &[(&str, &str)] = &[
+    (r"[\s`$\\]", ""),
+    (r"^(-|\d[.、)]([^\d]))", "$2"),
+    (r"\((参见|详见|参考|具体参见|请参见)[^()]*\)|,(参见|详见|具体参见)[^,]*$", ""),
+    (r"(?i)tensor|张量", "tensor"),
+    (r"(?i)broadcast|广播", "broadcast"),
+    (r"(?i)shapesize|元素(的)?(个数|数量|总数|数)", "个数"),
+    (r"(?i)(数据|元素数据)?(shape|形状)", "shape"),
+    (r"(?i)(元素)?数据类型|dtype|\btype", "类型"),
+    (r"(?i)数据格式|\bformat\b", "格式"),
+    (r"(?i)nullptr|null", "空指针"),
+    (r"(shape的?|数据)?(维度的?(数量|个数|数)|维数)|shape的?(维度|dim)|数据维度", "维度"),
+    (r"(数组的?)?(长度|size(大小)?)", "长度"),
+    (r"tensor的?(数量|个数)", "长度"),
+    (r"不同", "不一致"),
+    (r"相同|一样|相等", "一致"),
+    (r"(当前|目前)(版本)?|暂时?|保持|完全|(必须|需要|要求|应该|应当)|[需须的均都]", ""),
+    (r"(传入|输入|输出|指定|入参|出参|参数|属性|计算|可选)+(<P>)", "$2"),
+    (r"(<P>)(参数|数组|列表|输入|输出)+", "$1"),
+    (r"^(<PS>):", "$1"),
+    (r"[要应](与|和|为|是|满足|大于|小于)", "$1"),
+    (r"或者|或是", "或"),
+    (r"并且|而且|同时", "且"),
+    (r"以及|[和跟及]", "与"),
+    (r"只能|只支持|仅支持|仅能|只有|固定为|恒为", "仅支持"),
+    (r"仅支持[为是]", "仅支持"),
+    (r"不能够?|不可以?|无法|不得|不允许", "不能"),
+    (r"可以|能够", "可"),
+    (r"转[化换][成为到]?", "转换"),
+    (r"之(后|内)", "$1"),
+    (r"互相?推导", "推导"),
+    (r"(取值|数值|元素值|值域|数据)范围", "值范围"),
+    (r"取值|数值|元素值", "值"),
+    (r"最后一(维度|个维度|维|根轴|轴)|尾轴", "第-1维"),
+    (r"倒数第[二2]个?(维度|维)", "第-2维"),
+    (r"零", "0"),
+    (r"(支持|为|是|于|过|或|、|^|<P>)一维", "${1}1维"),
+    (r"(支持|为|是|于|过|或|、|^|<P>)[二两]维", "${1}2维"),
+    (r"(支持|为|是|于|过|或|、|^|<P>)三维", "${1}3维"),
+    (r"(支持|为|是|于|过|或|、|^|<P>)四维", "${1}4维"),
+    (r"(支持|为|是|于|过|或|、|^|<P>)五维", "${1}5维"),
+    (r"(\d)D(tensor|$|[/、或,])", "${1}维$2"),
+    (r"大于或?等于|不能?小于|不低于|不少于|至少为?|>=", "≥"),
+    (r"小于或?等于|等于或小于|(最大)?不能?(大于|超过|高于)|最[多大](支持|为)|<=", "≤"),
+    (r"大于|超过了?", ">"),
+    (r"小于", "<"),
+    (r"!=", "不为"),
+    (r"等于|是|==?", "为"),
+    (r"(?i)true", "true"),
+    (r"(?i)false", "false"),
+    (r"(<P>)[/,与、](<P>)", "$1、$2"),
+    (r"(<P>)[/,与、](<P>)", "$1、$2"),
+    (r"(<D>)[/,与、或]+(<D>)", "$1$2"),
+    (r"(<D>)[/,与、或]+(<D>)", "$1$2"),
+];
+
+/// Compiles a pattern over canonical text: `<P>` is a parameter, `<PS>` a run of them, `<D>` a dtype.
+pub fn compile(pattern: &str) -> Regex {
+    let pattern = pattern.replace("<PS>", "<P>(?:[、或]<P>)*");
+    let pattern = pattern.replace("<P>", r"[\x{E000}-\x{E0FF}]").replace("<D>", r"[\x{E100}-\x{E1FF}]");
+    crate::compile(&pattern)
+}
+
+/// The names by which a page calls a function's parameters.
+pub struct Names(HashMap<String, usize>);
+
+impl Names {
+    /// Earlier names win. Pages often leave out a suffix, and mix snake case with camel case.
+    pub fn new(names: &[(String, usize)]) -> Self {
+        let short = names.iter().flat_map(|(name, param)| {
+            let stems = ["Optional", "Ref", "Out", "OutOptional"].map(|end| name.strip_suffix(end));
+            stems.into_iter().flatten().map(|stem| (key(stem), *param))
+        });
+        let all: Vec<_> = names.iter().map(|(name, param)| (key(name), *param)).chain(short).collect();
+        Self(all.into_iter().rev().collect())
+    }
+
+    pub fn position(&self, word: &str) -> Option<usize> {
+        self.0.get(&key(word)).copied()
+    }
+
+    pub fn canonical(&self, text: &str) -> String {
+        static COMPILED: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+            REWRITES.iter().map(|(pattern, new)| (compile(pattern), *new)).collect()
+        });
+        let narrow: String = text.chars().filter_map(narrow).collect();
+        let narrow = pattern!(r"\.n?dims?(\(\))?").replace_all(&narrow, "维度");
+        let words = pattern!(r#""[^"]*"|(?<attribute>[的.] ?(?:shape|size|dtype|dim)(?-u:\b))|[A-Za-z_][A-Za-z_0-9]*"#);
+        let mut text = words.replace_all(&narrow, |found: &Captures<'_>| self.symbol(&found[0])).into_owned();
+        for (pattern, new) in COMPILED.iter() {
+            if let std::borrow::Cow::Owned(rewritten) = pattern.replace_all(&text, *new) {
+                text = rewritten;
+            }
+        }
+        text
+    }
+
+    fn symbol(&self, word: &str) -> String {
+        match (self.position(word), dtype_named(word)) {
+            (Some(param), _) => param_symbol(param).into(),
+            (_, Some(dtype)) => char::from_u32(FIRST_DTYPE + dtype as u32).into_iter().collect(),
+            _ => word.to_owned(),
+        }
+    }
+}
+
+/// One or two letters name sizes as well, and there `K` and `k` differ.
+fn key(name: &str) -> String {
+    if name.len() <= 2 { name.to_owned() } else { name.replace('_', "").to_lowercase() }
+}
+
+fn narrow(letter: char) -> Option<char> {
+    match letter {
+        '！'..='～' => char::from_u32(u32::from(letter) - 0xFEE0),
+        '“' | '”' | '‘' | '’' | '\'' => Some('"'),
+        '`' | '\u{E000}'..='\u{F8FF}' => None,
+        other => Some(other),
+    }
+}
+
+pub fn dtype_named(word: &str) -> Option<Dtype> {
+    let word = word.to_lowercase();
+    let word = word.trim_start_matches("acl_").trim_start_matches("dt_");
+    let spelling = match word {
+        "hif8" => "hifloat8",
+        "half" => return None,
+        "float8_e4m3" | "fp8_e4m3" | "float_e4m3fn" => "float8_e4m3fn",
+        "float_e5m2" => "float8_e5m2",
+        other => &other.replace("fp8_", "float8_").replace("fp4_", "float4_"),
+    };
+    spelling.parse().ok().filter(|dtype: &Dtype| dtype.bits() > 0)
+}
+
+pub fn param_symbol(param: usize) -> char {
+    char::from_u32(FIRST_PARAM + param as u32).unwrap_or_default()
+}
+
+pub fn param_of(letter: char) -> Option<usize> {
+    let code = u32::from(letter);
+    (FIRST_PARAM..FIRST_DTYPE).contains(&code).then(|| (code - FIRST_PARAM) as usize)
+}
+
+/// Each once, in the order of their first mention.
+pub fn params_in(text: &str) -> Vec<usize> {
+    text.chars().filter_map(param_of).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}
+
+pub fn dtypes_in(text: &str) -> Vec<Dtype> {
+    let dtype_of = |letter| Dtype::ALL.get(u32::from(letter).checked_sub(FIRST_DTYPE)? as usize);
+    text.chars().filter_map(dtype_of).copied().collect::<indexmap::IndexSet<_>>().into_iter().collect()
+}

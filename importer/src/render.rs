@@ -1,0 +1,42 @@
+//! A contract as TOML that is short enough to read: one table for each argument and rule.
+
+use std::fmt::Write;
+
+use npufuzz_contract::Spec;
+use toml::{Table, Value};
+
+const LINE_WIDTH: usize = 100;
+
+pub fn render(spec: &Spec, comment: &str) -> Result<String, toml::ser::Error> {
+    let mut top = Table::try_from(spec)?;
+    let parts = ["let", "args", "rules"].map(|key| (key, top.get(key).cloned()));
+    top.retain(|key, _| parts.iter().all(|(part, _)| *part != key));
+    let mut text: String = comment.lines().map(|line| format!("# {line}\n")).collect();
+    entries(&mut text, &top);
+    for (key, part) in parts {
+        let Some(Value::Table(part)) = part else { continue };
+        if key == "let" {
+            text.push_str("\n[let]\n");
+            entries(&mut text, &part);
+        }
+        for (name, table) in part.iter().filter_map(|(name, value)| Some((name, value.as_table()?))) {
+            writeln!(text, "\n[{key}.{name}]").ok();
+            entries(&mut text, table);
+        }
+    }
+    Ok(text)
+}
+
+fn entries(text: &mut String, table: &Table) {
+    for (key, value) in table {
+        let line = format!("{key} = {value}");
+        match value.as_array().filter(|_| line.len() > LINE_WIDTH && matches!(key.as_str(), "signature" | "variants")) {
+            Some(members) => {
+                let members: String = members.iter().map(|member| format!("    {member},\n")).collect();
+                writeln!(text, "{key} = [\n{members}]")
+            }
+            None => writeln!(text, "{line}"),
+        }
+        .ok();
+    }
+}
