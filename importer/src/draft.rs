@@ -11,10 +11,10 @@ mod tags;
 use npufuzz_contract::{ArgSpec, Consequence, Contract, Expr, Facet, Origin, Spec};
 use npufuzz_model::{CType, Direction, Signature, Soc};
 
+use crate::example;
 use crate::page::{Page, Row};
 use crate::prototype::{self, Prototype};
 use crate::reading::{self, Fact, Measure, Source, Statement, Terms, Understanding};
-use crate::example;
 use facets::Sheet;
 pub use parameters::set_directions;
 
@@ -30,35 +30,52 @@ pub struct Material<'a> {
 }
 
 /// `header` is the text of one that declares the operator, and wins over the page.
-pub fn contract(operator: &str, header: Option<&str>, material: &Material<'_>) -> Result<Spec, String> {
+pub fn contract(
+    operator: &str,
+    header: Option<&str>,
+    material: &Material<'_>,
+) -> Result<Spec, String> {
     let page = material.page;
     let on_page = || prototype::find(&page.text, operator);
     let declared = header.and_then(|text| prototype::find(text, operator)).filter(Result::is_ok);
-    let declared = declared.or_else(on_page).ok_or("neither the page nor a header has its prototype")?;
+    let declared =
+        declared.or_else(on_page).ok_or("neither the page nor a header has its prototype")?;
     let mut prototype = declared.map_err(|error| error.to_string())?;
     let section = page.section(operator);
-    let names = parameters::names(&prototype, on_page().and_then(Result::ok).as_ref(), &section.rows);
+    let names =
+        parameters::names(&prototype, on_page().and_then(Result::ok).as_ref(), &section.rows);
     let row_of = |param| section.rows.iter().find(|row| names.position(&row.name) == Some(param));
     let rows: Vec<_> = (0..prototype.declarations.len()).map(row_of).collect();
     set_directions(&mut prototype, &rows);
     let signature = &prototype.signature;
     let understanding = reading::read(&section, &rows, signature, &names);
 
-    let mut spec = Spec { socs: page.socs.clone(), page: Some(material.path.into()), ..outline(&prototype, Origin::Imported) };
-    let mut socs: Vec<_> = Soc::ALL.iter().copied().filter(|soc| page.socs.get(soc) == Some(&true)).collect();
+    let mut spec = Spec {
+        socs: page.socs.clone(),
+        page: Some(material.path.into()),
+        ..outline(&prototype, Origin::Imported)
+    };
+    let mut socs: Vec<_> =
+        Soc::ALL.iter().copied().filter(|soc| page.socs.get(soc) == Some(&true)).collect();
     if socs.is_empty() {
         socs = Soc::ALL.to_vec();
     }
     write_rules(&mut spec, signature, &rows, &understanding, &socs);
     spec.unread.extend(section.other_tables);
     let programs = page.programs.iter().chain(material.programs);
-    known_good::adopt(&mut spec, programs.filter_map(|source| example::call_in(source, signature)), &socs)?;
+    known_good::adopt(
+        &mut spec,
+        programs.filter_map(|source| example::call_in(source, signature)),
+        &socs,
+    )?;
     spec.unread.sort_unstable();
     spec.unread.dedup();
     tidy(&mut spec);
     let contract = Contract::from_spec(spec.clone())?;
     spec.tags = tags::tags(&contract, material);
-    spec.complete = spec.unread.is_empty() && rows.iter().all(Option::is_some) && leaves_nothing_open(&spec, signature);
+    spec.complete = spec.unread.is_empty()
+        && rows.iter().all(Option::is_some)
+        && leaves_nothing_open(&spec, signature);
     Ok(spec)
 }
 
@@ -79,11 +96,22 @@ pub fn outline(prototype: &Prototype, origin: Origin) -> Spec {
     }
 }
 
-fn write_rules(spec: &mut Spec, signature: &Signature, rows: &[Option<&Row>], understanding: &Understanding, socs: &[Soc]) {
-    let presence: Vec<_> = (0..rows.len()).map(|param| presence(param, signature, rows[param], understanding)).collect();
-    let nullable: Vec<_> = presence.iter().map(|arg| arg.optional.is_some() || !arg.otherwise.is_empty()).collect();
+fn write_rules(
+    spec: &mut Spec,
+    signature: &Signature,
+    rows: &[Option<&Row>],
+    understanding: &Understanding,
+    socs: &[Soc],
+) {
+    let presence: Vec<_> = (0..rows.len())
+        .map(|param| presence(param, signature, rows[param], understanding))
+        .collect();
+    let nullable: Vec<_> =
+        presence.iter().map(|arg| arg.optional.is_some() || !arg.otherwise.is_empty()).collect();
     let sheet_for = |soc: Option<Soc>| {
-        let applies = |socs: &Option<Vec<Soc>>| socs.as_ref().is_none_or(|socs| soc.is_some_and(|soc| socs.contains(&soc)));
+        let applies = |socs: &Option<Vec<Soc>>| {
+            socs.as_ref().is_none_or(|socs| soc.is_some_and(|soc| socs.contains(&soc)))
+        };
         let mut sheet = Sheet {
             terms: Terms(signature),
             args: presence.clone(),
@@ -92,17 +120,31 @@ fn write_rules(spec: &mut Spec, signature: &Signature, rows: &[Option<&Row>], un
             dropped: Vec::new(),
             nullable: &nullable,
         };
-        let statements = understanding.statements.iter().filter(|statement| applies(&statement.socs));
-        let mut statements: Vec<_> = statements.map(|statement| as_meant(statement, understanding)).collect();
+        let statements =
+            understanding.statements.iter().filter(|statement| applies(&statement.socs));
+        let mut statements: Vec<_> =
+            statements.map(|statement| as_meant(statement, understanding)).collect();
         statements.sort_by_key(turn);
         statements.iter().for_each(|statement| sheet.add(statement));
-        understanding.unread.iter().filter(|unread| applies(&unread.socs)).for_each(|unread| sheet.doubt(unread));
+        understanding
+            .unread
+            .iter()
+            .filter(|unread| applies(&unread.socs))
+            .for_each(|unread| sheet.doubt(unread));
         sheet
     };
     let by_soc: Vec<_> = socs.iter().map(|&soc| (soc, sheet_for(Some(soc)))).collect();
     socs::merge(&sheet_for(None), &by_soc, spec);
-    let is_relevant = |limited: &Option<Vec<Soc>>| limited.iter().all(|limited| limited.iter().any(|soc| socs.contains(soc)));
-    spec.unread.extend(understanding.unread.iter().filter(|unread| is_relevant(&unread.socs)).map(|unread| unread.line));
+    let is_relevant = |limited: &Option<Vec<Soc>>| {
+        limited.iter().all(|limited| limited.iter().any(|soc| socs.contains(soc)))
+    };
+    spec.unread.extend(
+        understanding
+            .unread
+            .iter()
+            .filter(|unread| is_relevant(&unread.socs))
+            .map(|unread| unread.line),
+    );
     spec.unread.extend(by_soc.iter().flat_map(|(_, sheet)| &sheet.dropped));
 }
 
@@ -122,15 +164,20 @@ fn turn(statement: &Statement) -> u8 {
 /// In a column, "as that parameter" means the same list where the two may differ by another rule.
 fn as_meant(statement: &Statement, understanding: &Understanding) -> Statement {
     let mut meant = statement.clone();
-    let (Source::Column, &Fact::Same(measure, own, other)) = (statement.source, &statement.claim.fact) else {
+    let (Source::Column, &Fact::Same(measure, own, other)) =
+        (statement.source, &statement.claim.fact)
+    else {
         return meant;
     };
-    let may_differ = understanding.statements.iter().any(|rival| match (measure, &rival.claim.fact) {
-        (Measure::Dtype, Fact::Promotable(params)) => params.contains(&own),
-        (Measure::Dtype, Fact::Castable(from, to)) => from.contains(&own) || to.contains(&own),
-        (Measure::Rank, Fact::Broadcastable(left, right) | Fact::BroadcastsTo(left, right)) => [left, right].iter().any(|param| [own, other].contains(param)),
-        _ => false,
-    });
+    let may_differ =
+        understanding.statements.iter().any(|rival| match (measure, &rival.claim.fact) {
+            (Measure::Dtype, Fact::Promotable(params)) => params.contains(&own),
+            (Measure::Dtype, Fact::Castable(from, to)) => from.contains(&own) || to.contains(&own),
+            (Measure::Rank, Fact::Broadcastable(left, right) | Fact::BroadcastsTo(left, right)) => {
+                [left, right].iter().any(|param| [own, other].contains(param))
+            }
+            _ => false,
+        });
     if may_differ && measure == Measure::Dtype {
         meant.claim.fact = Fact::DtypesOf(own, other);
     } else if may_differ {
@@ -140,7 +187,12 @@ fn as_meant(statement: &Statement, understanding: &Understanding) -> Statement {
 }
 
 /// A pointer is optional where the page says so, and required where nothing suggests otherwise.
-fn presence(param: usize, signature: &Signature, row: Option<&Row>, understanding: &Understanding) -> ArgSpec {
+fn presence(
+    param: usize,
+    signature: &Signature,
+    row: Option<&Row>,
+    understanding: &Understanding,
+) -> ArgSpec {
     let mut arg = ArgSpec { line: row.map(|row| row.line), ..ArgSpec::default() };
     let own = &signature.params[param];
     if !own.ctype.is_pointer() {
@@ -148,20 +200,31 @@ fn presence(param: usize, signature: &Signature, row: Option<&Row>, understandin
     }
     let statements = || understanding.statements.iter();
     let plainly = |fact: Fact, holds| {
-        statements().any(|one| one.when.is_empty() && one.socs.is_none() && one.claim.fact == fact && one.claim.holds == holds)
+        statements().any(|one| {
+            one.when.is_empty()
+                && one.socs.is_none()
+                && one.claim.fact == fact
+                && one.claim.holds == holds
+        })
     };
-    let mut claims = statements().flat_map(|one| one.when.iter().chain([&one.claim]).map(move |claim| (one, claim)));
+    let mut claims = statements()
+        .flat_map(|one| one.when.iter().chain([&one.claim]).map(move |claim| (one, claim)));
     let is_discussed = claims.any(|(one, claim)| match claim.fact {
         Fact::Null(other) => other == param && (claim.holds || !one.when.is_empty()),
         Fact::MayBeNull(other) => other == param,
         _ => false,
     });
     let is_hinted = understanding.unread.iter().any(|unread| doubts::hints_at_null(unread, param));
-    let is_marked = own.name.ends_with("Optional") || row.is_some_and(|row| row.direction.contains("可选"));
-    let has_mask = signature.params.iter().any(|other| other.ctype == CType::BoolArray) && own.direction == Direction::Out;
+    let is_marked =
+        own.name.ends_with("Optional") || row.is_some_and(|row| row.direction.contains("可选"));
+    let has_mask = signature.params.iter().any(|other| other.ctype == CType::BoolArray)
+        && own.direction == Direction::Out;
     if is_marked || plainly(Fact::MayBeNull(param), true) {
         arg.optional = Some(true);
-    } else if is_discussed || row.is_none() || (is_hinted || has_mask) && !plainly(Fact::Null(param), false) {
+    } else if is_discussed
+        || row.is_none()
+        || (is_hinted || has_mask) && !plainly(Fact::Null(param), false)
+    {
         arg.otherwise.insert(Facet::Null, Consequence::Unspecified);
     }
     arg
@@ -191,7 +254,9 @@ fn leaves_nothing_open(spec: &Spec, signature: &Signature) -> bool {
     let is_closed = signature.params.iter().all(|param| {
         let Some(arg) = spec.args.get(&param.name) else { return false };
         let is_typed = arg.dtypes.is_some() || arg.dtype.is_some();
-        let is_tied = arg.shape.is_some() || arg.broadcasts_to.is_some() || arg.broadcasts_with.is_some() && param.direction == Direction::In;
+        let is_tied = arg.shape.is_some()
+            || arg.broadcasts_to.is_some()
+            || arg.broadcasts_with.is_some() && param.direction == Direction::In;
         match param.ctype {
             CType::Tensor | CType::TensorList => {
                 free_tensors += usize::from(!is_tied);
@@ -202,5 +267,8 @@ fn leaves_nothing_open(spec: &Spec, signature: &Signature) -> bool {
             _ => param.ctype.member().is_none() && (arg.one_of.is_some() || arg.axis_of.is_some()),
         }
     });
-    is_closed && free_tensors == 1 && spec.example.is_some() && !spec.tags.contains(&npufuzz_contract::Tag::Indexed)
+    is_closed
+        && free_tensors == 1
+        && spec.example.is_some()
+        && !spec.tags.contains(&npufuzz_contract::Tag::Indexed)
 }

@@ -44,7 +44,8 @@ pub fn import(folders: &[PathBuf]) -> Result<Import, ImportError> {
     let mut import = Import::default();
     let mut files = Vec::new();
     for folder in folders {
-        fs::metadata(folder).map_err(|source| ImportError::Read { path: folder.clone(), source })?;
+        fs::metadata(folder)
+            .map_err(|source| ImportError::Read { path: folder.clone(), source })?;
         for found in tree::files_under(folder) {
             match found {
                 Ok(path) => files.push(path),
@@ -78,10 +79,12 @@ impl Import {
 
     /// Of two pages for one operator, the one that supports more SoCs wins.
     fn add(&mut self, spec: Spec, path: &Path) {
-        let worth = |spec: &Spec| (spec.socs.values().filter(|&&yes| yes).count(), spec.page.clone());
+        let worth =
+            |spec: &Spec| (spec.socs.values().filter(|&&yes| yes).count(), spec.page.clone());
         if let Some(known) = self.contracts.get(&spec.operator) {
             let loser = std::cmp::min_by_key(known, &spec, |spec| worth(spec));
-            let (page, is_kept) = (loser.page.clone().unwrap_or_default(), worth(known) >= worth(&spec));
+            let (page, is_kept) =
+                (loser.page.clone().unwrap_or_default(), worth(known) >= worth(&spec));
             self.skip(path, format!("{} has two pages; {page} is left out", spec.operator));
             if is_kept {
                 return;

@@ -10,8 +10,8 @@ use std::ops::Range;
 use npufuzz_model::Soc;
 
 use crate::{pattern, prototype};
-use outline::{Line, Outline};
 pub use outline::Passage;
+use outline::{Line, Outline};
 use tables::{Cell, Table};
 
 pub struct Page {
@@ -59,7 +59,8 @@ pub enum Column {
 impl Page {
     pub fn parse(text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let end = text.find("#include").unwrap_or(text.len());
+        let examples = pattern!(r"(?m)^#+\s*调用示例").find(&text).map(|heading| heading.start());
+        let end = examples.or_else(|| text.find("#include")).unwrap_or(text.len());
         let outline = Outline::parse(&text[..end]);
         let mut operators = prototype::operators_in(&text[..end]);
         operators.retain(|operator| prototype::find(&text[..end], operator).is_some());
@@ -99,7 +100,8 @@ impl Page {
     /// The lines between a section's heading and the next.
     fn part(&self, is_wanted: impl Fn(&str) -> bool, nth: usize) -> Option<Range<u32>> {
         let headings = || self.outline.lines.iter().filter(|line| line.section().is_some());
-        let start = headings().filter(|line| line.section().is_some_and(&is_wanted)).nth(nth)?.number;
+        let start =
+            headings().filter(|line| line.section().is_some_and(&is_wanted)).nth(nth)?.number;
         let end = headings().map(|line| line.number).find(|&number| number > start);
         Some(start + 1..end.unwrap_or(u32::MAX))
     }
@@ -109,7 +111,8 @@ impl Section {
     fn add_table(&mut self, table: &Table, outline: &Outline) {
         let Some((header, rows)) = table.rows.split_first() else { return };
         let titles: Vec<_> = header.iter().map(Cell::text).collect();
-        let lists_codes = |row: &Vec<Cell>| row.iter().any(|cell| cell.text().starts_with("ACLNN_"));
+        let lists_codes =
+            |row: &Vec<Cell>| row.iter().any(|cell| cell.text().starts_with("ACLNN_"));
         if titles.get(1).is_some_and(|title| title.contains("输入") && title.contains("输出")) {
             self.rows.extend(rows.iter().filter_map(|row| parameter_row(&titles, row, outline)));
         } else if table.rows.iter().any(lists_codes) {
@@ -124,7 +127,8 @@ impl Section {
         let mut code = None;
         for row in rows {
             code = row.iter().find_map(|cell| cell.text().parse().ok()).or(code);
-            let is_condition = |cell: &&Cell| !pattern!(r"^(ACLNN_\w+|\d*)$").is_match(&cell.text());
+            let is_condition =
+                |cell: &&Cell| !pattern!(r"^(ACLNN_\w+|\d*)$").is_match(&cell.text());
             if let Some((code, cell)) = code.zip(row.iter().rfind(is_condition)) {
                 let passages = outline.passages(&cell.lines).into_iter();
                 self.errors.extend(passages.map(|passage| (code, passage)));
@@ -134,11 +138,13 @@ impl Section {
 
     /// Older pages give parameters as bullets, and return codes as plain text.
     fn add_prose(&mut self, passages: Vec<Passage>) {
-        let bullet = pattern!(r"^(\w+)\s*[(（][^()（）]*?((?:计算|可选)?[输入出参][^()（）]*)[)）]\s*[:：]");
+        let bullet =
+            pattern!(r"^(\w+)\s*[(（][^()（）]*?((?:计算|可选)?[输入出参][^()（）]*)[)）]\s*[:：]");
         let has_table = !self.rows.is_empty();
         let mut code = None;
         for mut passage in passages {
-            let returned = pattern!(r"^(?:返回)?\s*(\d{6})\s*[(（]\s*ACLNN_\w+\s*[)）]\s*[:：]?(.*)");
+            let returned =
+                pattern!(r"^(?:返回)?\s*(\d{6})\s*[(（]\s*ACLNN_\w+\s*[)）]\s*[:：]?(.*)");
             if let Some(found) = returned.captures(&passage.text) {
                 (code, passage.text) = (found[1].parse().ok(), found[2].to_owned());
             } else if !pattern!(r"^\d+\s*[.、]").is_match(&passage.text) {
@@ -177,7 +183,8 @@ fn parameter_row(titles: &[String], cells: &[Cell], outline: &Outline) -> Option
         ];
         let column = columns.into_iter().find(|(word, _)| title.contains(word));
         let column = column.map_or(Column::Description, |(_, column)| column);
-        row.cells.extend(outline.passages(&cell.lines).into_iter().map(|passage| (column, passage)));
+        row.cells
+            .extend(outline.passages(&cell.lines).into_iter().map(|passage| (column, passage)));
     }
     Some(row)
 }

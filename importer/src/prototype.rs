@@ -15,7 +15,9 @@ pub struct Prototype {
 /// The operators that a text declares, in order.
 pub fn operators_in(text: &str) -> Vec<String> {
     let mut operators = Vec::new();
-    for found in pattern!(r"(?-u)(aclnn\w+)GetWorkspaceSize\s*\(").captures_iter(text) {
+    for found in pattern!(r"(?-u)(?:aclnnStatus\s+|(?m:^)[-`\s]*)(aclnn\w+)GetWorkspaceSize\s*\(")
+        .captures_iter(text)
+    {
         if !operators.iter().any(|known| *known == found[1]) {
             operators.push(found[1].to_owned());
         }

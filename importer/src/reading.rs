@@ -66,7 +66,12 @@ pub struct Understanding {
 }
 
 /// `rows` are by parameter.
-pub fn read(section: &Section, rows: &[Option<&Row>], signature: &Signature, names: &Names) -> Understanding {
+pub fn read(
+    section: &Section,
+    rows: &[Option<&Row>],
+    signature: &Signature,
+    names: &Names,
+) -> Understanding {
     let reader = Reader { terms: Terms(signature), context: Default::default() };
     let mut page = PageReader { reader, names, found: Understanding::default() };
     for is_column in [true, false] {
@@ -97,10 +102,15 @@ impl PageReader<'_> {
     fn column(&mut self, column: Column, passage: &Passage, param: usize) {
         let terms = self.reader.terms;
         // For a plain C type these cells only repeat the prototype.
-        let applies = if column == Column::Dtype { terms.has(Measure::Dtype, param) } else { terms.is_tensor(param) };
+        let applies = if column == Column::Dtype {
+            terms.has(Measure::Dtype, param)
+        } else {
+            terms.is_tensor(param)
+        };
         let text = self.names.canonical(&passage.text);
         let text = text.trim_end_matches(['。', '、', ';', ',']);
-        if !applies || pattern!("^([-/—]*|无|不涉及|None|acl类型|aclDataType|注:)$").is_match(text) {
+        if !applies || pattern!("^([-/—]*|无|不涉及|None|acl类型|aclDataType|注:)$").is_match(text)
+        {
             return;
         }
         let (subject, is_rank) = (param_symbol(param), column == Column::Rank);
@@ -110,14 +120,22 @@ impl PageReader<'_> {
                 format!("类型支持{}", phrase!(r"\([0-9]+\)|[(),、]").replace_all(text, ""))
             }
             Column::Strided if pattern!("^(√|✓|支持)$").is_match(text) => "支持非连续".into(),
-            Column::Strided if pattern!("^(×|x|X|不支持)$").is_match(text) || passage.text == "x" => "不支持非连续".into(),
+            Column::Strided
+                if pattern!("^(×|x|X|不支持)$").is_match(text) || passage.text == "x" =>
+            {
+                "不支持非连续".into()
+            }
             Column::Format if phrases::formats(text).is_some() => format!("格式支持{text}"),
             Column::Format if text.starts_with('与') => format!("格式{text}"),
             Column::Dtype if text.starts_with(['与', '同']) => format!("类型{text}"),
             _ if !is_rank => text.into(),
-            _ if pattern!(r"^[-~0-9、,/或维]*[0-9]$").is_match(text) => format!("维度为{text}维"),
+            _ if pattern!(r"^[-~0-9、,/或维]*[0-9]$").is_match(text) => {
+                format!("维度为{text}维")
+            }
             _ if text.starts_with(['[', '(']) => format!("shape为{text}"),
-            _ if text.starts_with(['与', '同', '≤', '≥', '<', '为']) && !text.contains("shape") => format!("维度{text}"),
+            _ if text.starts_with(['与', '同', '≤', '≥', '<', '为']) && !text.contains("shape") => {
+                format!("维度{text}")
+            }
             _ if text.starts_with('与') => format!("shape{text}"),
             _ => text.into(),
         };
@@ -129,24 +147,39 @@ impl PageReader<'_> {
     fn prose(&mut self, passage: &Passage, owner: Option<usize>, is_description: bool) {
         let own_name = &self.reader.terms.0.operator;
         let texts = || passage.headings.iter().chain([&passage.text]);
-        let mut named = texts().flat_map(|text| pattern!(r"aclnn[A-Z](?-u:\w)*").find_iter(text)).peekable();
-        let is_foreign = owner.is_none() && named.peek().is_some() && named.all(|name| name.as_str() != own_name);
+        let mut named =
+            texts().flat_map(|text| pattern!(r"aclnn[A-Z](?-u:\w)*").find_iter(text)).peekable();
+        let is_foreign = owner.is_none()
+            && named.peek().is_some()
+            && named.all(|name| name.as_str() != own_name);
         if texts().any(|text| is_remark(text)) && owner.is_none() {
             return;
         }
-        let heading = passage.headings.last().map(|heading| self.names.canonical(heading)).unwrap_or_default();
-        let introduced = phrase!("^(?:关于)?(<P>)").captures(&heading).map(|found| found[1].to_owned());
-        let subject = owner.map(|param| param_symbol(param).to_string()).or(introduced).unwrap_or_default();
+        let heading = passage
+            .headings
+            .last()
+            .map(|heading| self.names.canonical(heading))
+            .unwrap_or_default();
+        let introduced =
+            phrase!("^(?:关于)?(<P>)").captures(&heading).map(|found| found[1].to_owned());
+        let subject =
+            owner.map(|param| param_symbol(param).to_string()).or(introduced).unwrap_or_default();
         let text = self.names.canonical(&passage.text);
         for sentence in text.split('。') {
             let mut is_governed = is_foreign;
             for part in split_outside_brackets(sentence, &[';']) {
-                let is_unaddressed = subject.is_empty() && passage.headings.is_empty()
+                let is_unaddressed = subject.is_empty()
+                    && passage.headings.is_empty()
                     && phrase!("^(类型)?(不|仅|额外)?支持(类型)?<D>+(类型)?,?$").is_match(part);
-                let first = (0..self.reader.terms.0.params.len()).find(|&param| self.reader.terms.is_tensor(param));
-                let stand_in = first.filter(|_| is_unaddressed).map(|param| param_symbol(param).to_string());
-                let mut reading = self.under_headings(passage, part, stand_in.as_ref().unwrap_or(&subject));
-                if is_governed && (is_foreign || reading.demands.iter().any(|demand| demand.when.is_empty())) {
+                let first = (0..self.reader.terms.0.params.len())
+                    .find(|&param| self.reader.terms.is_tensor(param));
+                let stand_in =
+                    first.filter(|_| is_unaddressed).map(|param| param_symbol(param).to_string());
+                let mut reading =
+                    self.under_headings(passage, part, stand_in.as_ref().unwrap_or(&subject));
+                if is_governed
+                    && (is_foreign || reading.demands.iter().any(|demand| demand.when.is_empty()))
+                {
                     reading = Reading { unread: vec![format!("若{part}")], ..Reading::default() };
                 }
                 is_governed |= is_conditional(part);
@@ -160,24 +193,39 @@ impl PageReader<'_> {
     /// A heading that is a condition is read as the start of the sentence.
     fn under_headings(&mut self, passage: &Passage, sentence: &str, subject: &str) -> Reading {
         let headings = passage.headings.iter().map(|heading| self.names.canonical(heading));
-        let conditions: Vec<_> = headings.filter(|heading| !pattern!("如下|以下|对应关系|约束(说明)?:$").is_match(heading) || is_conditional(heading)).collect();
+        let conditions: Vec<_> = headings
+            .filter(|heading| {
+                !pattern!("如下|以下|对应关系|约束(说明)?:$").is_match(heading)
+                    || is_conditional(heading)
+            })
+            .collect();
         if conditions.is_empty() {
             return self.reader.requirement(sentence, subject);
         }
         let joined = format!("{}{sentence}", conditions.concat());
         let reading = self.reader.requirement(&joined, subject);
-        let is_sound = conditions.len() == 1 && conditions[0].ends_with("时:") && reading.demands.iter().all(|demand| !demand.when.is_empty());
-        if is_sound { reading } else { Reading { unread: vec![format!("若{sentence}")], ..Reading::default() } }
+        let is_sound = conditions.len() == 1
+            && conditions[0].ends_with("时:")
+            && reading.demands.iter().all(|demand| !demand.when.is_empty());
+        if is_sound {
+            reading
+        } else {
+            Reading { unread: vec![format!("若{sentence}")], ..Reading::default() }
+        }
     }
 
     fn error(&mut self, code: i32, passage: &Passage) {
         let text = self.names.canonical(&passage.text);
-        let is_about_machine = pattern!("平台|产品型号|runtime|内部|aclOpExecutor|执行失败").is_match(&text);
+        let is_about_machine =
+            pattern!("平台|产品型号|runtime|内部|aclOpExecutor|执行失败").is_match(&text);
         let mut is_governed = !passage.headings.is_empty();
-        for sentence in split_outside_brackets(&text, &['。', ';']).into_iter().filter(|_| !is_about_machine) {
+        for sentence in
+            split_outside_brackets(&text, &['。', ';']).into_iter().filter(|_| !is_about_machine)
+        {
             let mut reading = self.reader.refusal(sentence);
             // Some rows state the requirement instead of its breach.
-            let is_requirement = pattern!("需|须|应|仅支持|只支持|只能|不能超过|要").is_match(&passage.text.replace("要求", "").replace("对应", ""));
+            let is_requirement = pattern!("需|须|应|仅支持|只支持|只能|不能超过|要")
+                .is_match(&passage.text.replace("要求", "").replace("对应", ""));
             let is_loose = reading.demands.iter().any(|demand| demand.when.is_empty());
             if is_requirement || is_governed && (is_loose || !passage.headings.is_empty()) {
                 reading = Reading { unread: vec![sentence.to_owned()], ..Reading::default() };
@@ -201,7 +249,13 @@ impl PageReader<'_> {
             {
                 claim.fact = Fact::DtypesOf(own, other);
             }
-            self.found.statements.push(Statement { claim, when: demand.when, line, socs: socs.clone(), source });
+            self.found.statements.push(Statement {
+                claim,
+                when: demand.when,
+                line,
+                socs: socs.clone(),
+                source,
+            });
         }
         self.found.unread.extend(reading.unread.into_iter().map(|text| Unread {
             line,

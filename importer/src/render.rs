@@ -19,7 +19,8 @@ pub fn render(spec: &Spec, comment: &str) -> Result<String, toml::ser::Error> {
             text.push_str("\n[let]\n");
             entries(&mut text, &part);
         }
-        for (name, table) in part.iter().filter_map(|(name, value)| Some((name, value.as_table()?))) {
+        for (name, table) in part.iter().filter_map(|(name, value)| Some((name, value.as_table()?)))
+        {
             writeln!(text, "\n[{key}.{name}]").ok();
             entries(&mut text, table);
         }
@@ -30,9 +31,13 @@ pub fn render(spec: &Spec, comment: &str) -> Result<String, toml::ser::Error> {
 fn entries(text: &mut String, table: &Table) {
     for (key, value) in table {
         let line = format!("{key} = {value}");
-        match value.as_array().filter(|_| line.len() > LINE_WIDTH && matches!(key.as_str(), "signature" | "variants")) {
+        match value
+            .as_array()
+            .filter(|_| line.len() > LINE_WIDTH && matches!(key.as_str(), "signature" | "variants"))
+        {
             Some(members) => {
-                let members: String = members.iter().map(|member| format!("    {member},\n")).collect();
+                let members: String =
+                    members.iter().map(|member| format!("    {member},\n")).collect();
                 writeln!(text, "{key} = [\n{members}]")
             }
             None => writeln!(text, "{line}"),

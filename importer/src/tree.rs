@@ -18,10 +18,16 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 /// The files under a folder in the order of their paths, without what the vendor does not ship.
 pub fn files_under(folder: &Path) -> impl Iterator<Item = Result<PathBuf, walkdir::Error>> {
     let is_left_out = |entry: &DirEntry| {
-        entry.depth() > 0 && matches!(entry.file_name().to_str(), Some("experimental" | ".git" | "tests"))
+        entry.depth() > 0
+            && matches!(entry.file_name().to_str(), Some("experimental" | ".git" | "tests"))
     };
-    let entries = WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(move |entry| !is_left_out(entry));
-    entries.map(|entry| entry.map(DirEntry::into_path)).filter(|path| !path.as_ref().is_ok_and(|path| path.is_dir()))
+    let entries = WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(move |entry| !is_left_out(entry));
+    entries
+        .map(|entry| entry.map(DirEntry::into_path))
+        .filter(|path| !path.as_ref().is_ok_and(|path| path.is_dir()))
 }
 
 pub fn is_named(path: &Path, pattern: &regex::Regex) -> bool {
@@ -33,7 +39,8 @@ pub fn read_text(path: &Path) -> io::Result<String> {
         return Err(io::Error::other("it is not a regular file"));
     }
     let mut text = String::new();
-    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES {
+    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES
+    {
         return Err(io::Error::other(format!("it is past the limit of {MAX_FILE_BYTES} bytes")));
     }
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
@@ -61,7 +68,10 @@ pub fn import_page(path: &Path, headers: &Headers, import: &mut Import) {
     let beside = |part: &str, pattern| -> Vec<String> {
         let part = folder.map(|folder| folder.join(part));
         let files = part.iter().flat_map(|part| files_under(part)).flatten();
-        files.filter(|file| is_named(file, pattern)).filter_map(|file| read_text(&file).ok()).collect()
+        files
+            .filter(|file| is_named(file, pattern))
+            .filter_map(|file| read_text(&file).ok())
+            .collect()
     };
     let repository = Repository::around(path);
     let material = Material {
@@ -79,7 +89,13 @@ pub fn import_page(path: &Path, headers: &Headers, import: &mut Import) {
         import.skip(path, "neither it nor a header has the prototype of a first phase");
     }
     for operator in operators {
-        let shared = |header: &&PathBuf| header.components().zip(path.components()).take_while(|(left, right)| left == right).count();
+        let shared = |header: &&PathBuf| {
+            header
+                .components()
+                .zip(path.components())
+                .take_while(|(left, right)| left == right)
+                .count()
+        };
         let header = headers.get(operator).and_then(|paths| paths.iter().max_by_key(shared));
         let header = header.and_then(|header| read_text(header).ok());
         match draft::contract(operator, header.as_deref(), &material) {
@@ -101,13 +117,15 @@ impl Repository {
     fn around(page: &Path) -> Self {
         let page = fs::canonicalize(page).unwrap_or_else(|_| page.to_owned());
         let is_root = |folder: &&Path| {
-            ["version.cmake", "version.info"].iter().any(|file| folder.join(file).is_file()) || is_named(folder, pattern!("^ops-[a-z]+$"))
+            ["version.cmake", "version.info"].iter().any(|file| folder.join(file).is_file())
+                || is_named(folder, pattern!("^ops-[a-z]+$"))
         };
         let root = page.ancestors().skip(1).find(is_root);
         let read = |file: &str| read_text(&root?.join(file)).ok();
         let version = read("version.cmake").or_else(|| read("version.info")).unwrap_or_default();
         let found = |pattern: &regex::Regex| Some(pattern.captures(&version)?[1].to_owned());
-        let named = found(pattern!(r"set_cann_package\(\s*([\w-]+)")).map(|name| name.replace('_', "-"));
+        let named =
+            found(pattern!(r"set_cann_package\(\s*([\w-]+)")).map(|name| name.replace('_', "-"));
         let relative = root.or(page.parent()).and_then(|root| page.strip_prefix(root).ok());
         Self {
             name: named.or_else(|| Some(root?.file_name()?.to_string_lossy().into())),
@@ -118,7 +136,12 @@ impl Repository {
     }
 
     fn describe(&self, spec: Spec) -> Spec {
-        Spec { repository: self.name.clone(), release: self.release.clone(), revision: self.revision.clone(), ..spec }
+        Spec {
+            repository: self.name.clone(),
+            release: self.release.clone(),
+            revision: self.revision.clone(),
+            ..spec
+        }
     }
 }
 

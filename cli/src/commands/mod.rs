@@ -13,6 +13,7 @@ mod doctor;
 mod draft;
 mod file;
 mod findings;
+mod import;
 mod ingest;
 mod judge;
 mod replay;
@@ -49,6 +50,8 @@ pub enum Command {
     Ingest(ingest::Args),
     /// Give the contract's verdict on cases, without running them
     Judge(judge::Args),
+    /// Write contracts from the vendor's operator pages
+    Import(import::Args),
     /// Manage the simulator
     Sim(sim::Args),
     /// Print a completion script for a shell
@@ -72,6 +75,7 @@ impl Command {
             Self::Approve(args) => approve::run(args),
             Self::Ingest(args) => ingest::run(args),
             Self::Judge(args) => judge::run(args),
+            Self::Import(args) => import::run(args),
             Self::Sim(args) => sim::run(args),
             Self::Completions(args) => completions::run(args),
         }

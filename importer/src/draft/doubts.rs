@@ -4,8 +4,8 @@
 use npufuzz_contract::{ArgSpec, Consequence, Facet};
 
 use super::facets::Sheet;
-use crate::reading::{Measure, Unread};
 use crate::pattern;
+use crate::reading::{Measure, Unread};
 
 /// Whether the text hints that this pointer may be null in some calls.
 pub fn hints_at_null(unread: &Unread, param: usize) -> bool {
@@ -19,10 +19,13 @@ impl Sheet<'_> {
             return;
         }
         let text = unread.text.as_str();
-        let is_exception = unread.is_conditional || unread.socs.is_some() || pattern!("或|也|可").is_match(text);
+        let is_exception =
+            unread.is_conditional || unread.socs.is_some() || pattern!("或|也|可").is_match(text);
         let meant: Vec<usize> = match unread.owner {
             Some(owner) => vec![owner],
-            None if unread.params.is_empty() && unread.socs.is_some() => (0..self.args.len()).collect(),
+            None if unread.params.is_empty() && unread.socs.is_some() => {
+                (0..self.args.len()).collect()
+            }
             None => unread.params.clone(),
         };
         let allows_dtypes = pattern!("(^|[^不])支持|可为").is_match(text) && unread.socs.is_some();
@@ -42,10 +45,15 @@ impl Sheet<'_> {
             if text.contains("类型") && arg.dtype.is_some() {
                 weaken(arg, Facet::DtypeMatch);
             }
-            if pattern!("shape|维").is_match(text) && (arg.shape.is_some() || arg.shape_in.is_some()) {
+            if pattern!("shape|维").is_match(text)
+                && (arg.shape.is_some() || arg.shape_in.is_some())
+            {
                 weaken(arg, Facet::Shape);
             }
-            if arg.one_of.is_some() && pattern!(r#"支持|[0-9"]"#).is_match(text) && !text.contains("表示") {
+            if arg.one_of.is_some()
+                && pattern!(r#"支持|[0-9"]"#).is_match(text)
+                && !text.contains("表示")
+            {
                 weaken(arg, Facet::Value);
             }
         }

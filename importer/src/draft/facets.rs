@@ -48,13 +48,20 @@ impl Sheet<'_> {
             (&Fact::MayBeEmpty(param), true) => {
                 self.args[param].empty.get_or_insert(true);
             }
-            (&(Fact::MayBeEmpty(param) | Fact::Empty(param)), false) => self.forbid_empty(param, statement),
+            (&(Fact::MayBeEmpty(param) | Fact::Empty(param)), false) => {
+                self.forbid_empty(param, statement)
+            }
             (&Fact::MayBeStrided(param), holds) => {
                 let is_refused = matches!(statement.source, Source::ReturnCode(_));
-                self.args[param].strided = Some(holds && !is_refused && self.args[param].strided != Some(false));
+                self.args[param].strided =
+                    Some(holds && !is_refused && self.args[param].strided != Some(false));
             }
-            (Fact::Dtypes(..) | Fact::MoreDtypes(..) | Fact::DtypesOf(..), _) => self.dtypes(statement)?,
-            (Fact::Formats(param, formats), true) => self.args[*param].formats = Some(formats.clone()),
+            (Fact::Dtypes(..) | Fact::MoreDtypes(..) | Fact::DtypesOf(..), _) => {
+                self.dtypes(statement)?
+            }
+            (Fact::Formats(param, formats), true) => {
+                self.args[*param].formats = Some(formats.clone())
+            }
             (&Fact::AsDescribed(param, facet), true) => self.described(param, facet, statement)?,
             (Fact::Compare(..) | Fact::Within(..) | Fact::OneOf(..) | Fact::Multiple(..), true) => {
                 self.measured(statement)?;
@@ -64,9 +71,12 @@ impl Sheet<'_> {
                     true => format!("max({}.map(t, t.rank))", terms.name(tensor)),
                     false => terms.of(Measure::Rank, tensor),
                 };
-                if self.args[param].min.is_none() || self.args[param].max.is_none() && self.args[param].below.is_none() {
+                if self.args[param].min.is_none()
+                    || self.args[param].max.is_none() && self.args[param].below.is_none()
+                {
                     self.put(param, |arg| &mut arg.axis_of, &rank)?;
-                    self.args[param].distinct = self.args[param].distinct.or(terms.is_list(param).then_some(false));
+                    self.args[param].distinct =
+                        self.args[param].distinct.or(terms.is_list(param).then_some(false));
                 }
                 self.note(param, Facet::Value, statement);
             }
@@ -95,8 +105,12 @@ impl Sheet<'_> {
             Facet::Dtype => arg.dtypes.is_some(),
             Facet::Rank => arg.ranks.is_some() || arg.rank.is_some(),
             Facet::Shape => has_shape,
-            Facet::Size => arg.min_shape.is_some() || arg.max_shape.is_some() || arg.multiples.is_some(),
-            Facet::Value => [&arg.min, &arg.max, &arg.above, &arg.below, &arg.one_of, &arg.axis_of].iter().any(|bound| bound.is_some()),
+            Facet::Size => {
+                arg.min_shape.is_some() || arg.max_shape.is_some() || arg.multiples.is_some()
+            }
+            Facet::Value => [&arg.min, &arg.max, &arg.above, &arg.below, &arg.one_of, &arg.axis_of]
+                .iter()
+                .any(|bound| bound.is_some()),
             _ => false,
         };
         let is_output = self.terms.0.params[param].direction == Direction::Out;
@@ -119,7 +133,11 @@ impl Sheet<'_> {
                 (false, _) => others.collect(),
                 (true, true) => others.chain(named.iter().copied()).collect(),
                 (true, false) if statement.when.is_empty() => named.clone(),
-                (true, false) => named.iter().copied().filter(|dtype| listed.is_empty() || listed.contains(dtype)).collect(),
+                (true, false) => named
+                    .iter()
+                    .copied()
+                    .filter(|dtype| listed.is_empty() || listed.contains(dtype))
+                    .collect(),
             }
         };
         if statement.source == Source::Unaddressed {
@@ -131,7 +149,8 @@ impl Sheet<'_> {
             // Its dtype follows that of another, which the same note limits.
             return (listed.is_none() && statement.when.is_empty()).then_some(());
         }
-        let is_narrower_row = matches!(statement.source, Source::ReturnCode(_)) && listed.as_ref().is_some_and(|listed| listed.len() > changed.len());
+        let is_narrower_row = matches!(statement.source, Source::ReturnCode(_))
+            && listed.as_ref().is_some_and(|listed| listed.len() > changed.len());
         if is_narrower_row {
             return None;
         }
@@ -142,19 +161,42 @@ impl Sheet<'_> {
 
     /// The note is about the first operand that lists one of these dtypes, and those that list
     /// the same. Of the others it takes only floats: an index keeps its integer types.
-    fn unaddressed(&mut self, named: &[Dtype], change: impl Fn(&[Dtype]) -> Vec<Dtype>, statement: &Statement) -> Option<()> {
+    fn unaddressed(
+        &mut self,
+        named: &[Dtype],
+        change: impl Fn(&[Dtype]) -> Vec<Dtype>,
+        statement: &Statement,
+    ) -> Option<()> {
         let lists = || self.args.iter().filter_map(|arg| arg.dtypes.clone());
-        let main = lists().find(|listed| named.iter().any(|dtype| listed.contains(dtype))).or(lists().next())?;
+        let main = lists()
+            .find(|listed| named.iter().any(|dtype| listed.contains(dtype)))
+            .or(lists().next())?;
         let kept = change(&main);
         for param in 0..self.args.len() {
             let Some(listed) = &self.args[param].dtypes else { continue };
-            let is_like_main = listed.len() == main.len() && listed.iter().all(|dtype| main.contains(dtype));
+            let is_like_main =
+                listed.len() == main.len() && listed.iter().all(|dtype| main.contains(dtype));
             let is_lost = |dtype: &Dtype| {
-                let is_dropped = if statement.claim.holds { main.contains(dtype) && !kept.contains(dtype) } else { named.contains(dtype) };
-                is_dropped && !matches!(dtype, Dtype::Int32 | Dtype::Int64 | Dtype::Bool | Dtype::Uint8 | Dtype::Float32)
+                let is_dropped = if statement.claim.holds {
+                    main.contains(dtype) && !kept.contains(dtype)
+                } else {
+                    named.contains(dtype)
+                };
+                is_dropped
+                    && !matches!(
+                        dtype,
+                        Dtype::Int32 | Dtype::Int64 | Dtype::Bool | Dtype::Uint8 | Dtype::Float32
+                    )
             };
-            let changed: Vec<_> = if is_like_main { kept.clone() } else { listed.iter().copied().filter(|dtype| !is_lost(dtype)).collect() };
-            if !changed.is_empty() && (changed.len() != listed.len() || changed.iter().any(|dtype| !listed.contains(dtype))) {
+            let changed: Vec<_> = if is_like_main {
+                kept.clone()
+            } else {
+                listed.iter().copied().filter(|dtype| !is_lost(dtype)).collect()
+            };
+            if !changed.is_empty()
+                && (changed.len() != listed.len()
+                    || changed.iter().any(|dtype| !listed.contains(dtype)))
+            {
                 self.args[param].dtypes = Some(changed);
                 self.args[param].lines.insert(Facet::Dtype, statement.line);
             }
@@ -163,7 +205,11 @@ impl Sheet<'_> {
     }
 
     fn measured(&mut self, statement: &Statement) -> Option<()> {
-        let (Fact::Compare(measure, param, ..) | Fact::Within(measure, param, _) | Fact::OneOf(measure, param, _) | Fact::Multiple(measure, param, _)) = statement.claim.fact else {
+        let (Fact::Compare(measure, param, ..)
+        | Fact::Within(measure, param, _)
+        | Fact::OneOf(measure, param, _)
+        | Fact::Multiple(measure, param, _)) = statement.claim.fact
+        else {
             return None;
         };
         let bounds = match &statement.claim.fact {
@@ -172,7 +218,9 @@ impl Sheet<'_> {
             _ => Vec::new(),
         };
         let facet = match (measure, &statement.claim.fact) {
-            (Measure::Rank, fact) => return self.ranks(param, ranks_of(fact, &bounds)?, !bounds.is_empty(), statement),
+            (Measure::Rank, fact) => {
+                return self.ranks(param, ranks_of(fact, &bounds)?, !bounds.is_empty(), statement);
+            }
             (Measure::Value, _) if self.terms.is_tensor(param) => Facet::Contents,
             (Measure::Value, _) => Facet::Value,
             (Measure::Length, _) => Facet::Length,
@@ -181,19 +229,31 @@ impl Sheet<'_> {
         };
         let mut trial = self.clone();
         match (measure, &statement.claim.fact) {
-            (Measure::Value, Fact::OneOf(_, _, choices)) => trial.choices(param, |arg| &mut arg.one_of, choices, statement)?,
-            (Measure::Length, Fact::OneOf(_, _, choices)) => trial.choices(param, |arg| &mut arg.length, choices, statement)?,
-            (Measure::Numel, Fact::OneOf(_, _, choices)) if choices.len() == 1 => trial.put(param, |arg| &mut arg.numel, &choices[0])?,
+            (Measure::Value, Fact::OneOf(_, _, choices)) => {
+                trial.choices(param, |arg| &mut arg.one_of, choices, statement)?
+            }
+            (Measure::Length, Fact::OneOf(_, _, choices)) => {
+                trial.choices(param, |arg| &mut arg.length, choices, statement)?
+            }
+            (Measure::Numel, Fact::OneOf(_, _, choices)) if choices.len() == 1 => {
+                trial.put(param, |arg| &mut arg.numel, &choices[0])?
+            }
             (Measure::Axis(_), Fact::OneOf(_, _, choices)) if choices.len() == 1 => {
                 trial.bound(measure, param, Order::AtLeast, &choices[0])?;
                 trial.bound(measure, param, Order::AtMost, &choices[0])?;
             }
-            (Measure::Axis(axis), Fact::Multiple(_, _, unit)) => trial.put(param, |arg| &mut arg.multiples, &at_axis(axis, unit))?,
-            (Measure::Numel, Fact::Compare(_, _, Order::AtLeast, bound)) if bound.contains("[i]") => {
+            (Measure::Axis(axis), Fact::Multiple(_, _, unit)) => {
+                trial.put(param, |arg| &mut arg.multiples, &at_axis(axis, unit))?
+            }
+            (Measure::Numel, Fact::Compare(_, _, Order::AtLeast, bound))
+                if bound.contains("[i]") =>
+            {
                 return self.at_least_as_large(param, bound, statement);
             }
             _ if bounds.is_empty() => return None,
-            _ => bounds.iter().try_for_each(|(order, bound)| trial.bound(measure, param, *order, bound))?,
+            _ => bounds
+                .iter()
+                .try_for_each(|(order, bound)| trial.bound(measure, param, *order, bound))?,
         }
         *self = trial;
         self.note(param, facet, statement);
@@ -201,27 +261,43 @@ impl Sheet<'_> {
     }
 
     /// Two lists of choices that differ are both the page's word, so a value of either is allowed.
-    fn choices(&mut self, param: usize, slot: Slot, choices: &[String], statement: &Statement) -> Option<()> {
+    fn choices(
+        &mut self,
+        param: usize,
+        slot: Slot,
+        choices: &[String],
+        statement: &Statement,
+    ) -> Option<()> {
         let is_override = statement.socs.is_some() || !statement.when.is_empty();
         let earlier = slot(&mut self.args[param]).clone().filter(|_| !is_override);
-        let earlier = earlier.iter().flat_map(|expr| expr.text().trim_start_matches('[').trim_end_matches(']').split(", ")).map(str::to_owned);
+        let earlier = earlier
+            .iter()
+            .flat_map(|expr| expr.text().trim_start_matches('[').trim_end_matches(']').split(", "))
+            .map(str::to_owned);
         let all: indexmap::IndexSet<_> = earlier.chain(choices.iter().cloned()).collect();
         let all: Vec<_> = all.into_iter().collect();
-        let is_length = self.terms.is_list(param) && matches!(statement.claim.fact, Fact::OneOf(Measure::Length, ..));
+        let is_length = self.terms.is_list(param)
+            && matches!(statement.claim.fact, Fact::OneOf(Measure::Length, ..));
         let text = if is_length && all.len() == 1 { all[0].clone() } else { list(&all) };
         *slot(&mut self.args[param]) = Some(self.expr(&text)?);
         Some(())
     }
 
     fn bound(&mut self, measure: Measure, param: usize, order: Order, bound: &str) -> Option<()> {
-        let step = |by: i64| bound.parse::<i64>().map_or_else(|_| format!("{bound} {} 1", if by < 0 { '-' } else { '+' }), |value| (value + by).to_string());
+        let step = |by: i64| {
+            bound.parse::<i64>().map_or_else(
+                |_| format!("{bound} {} 1", if by < 0 { '-' } else { '+' }),
+                |value| (value + by).to_string(),
+            )
+        };
         let closed = match order {
             Order::Above => step(1),
             Order::Below => step(-1),
             _ => bound.to_owned(),
         };
         let is_lower = matches!(order, Order::Above | Order::AtLeast);
-        let sizes: Slot = if is_lower { |arg| &mut arg.min_shape } else { |arg| &mut arg.max_shape };
+        let sizes: Slot =
+            if is_lower { |arg| &mut arg.min_shape } else { |arg| &mut arg.max_shape };
         match (measure, order) {
             (Measure::Value, _) if self.args[param].axis_of.is_some() => None,
             (Measure::Value, Order::Above) => self.put(param, |arg| &mut arg.above, bound),
@@ -232,7 +308,8 @@ impl Sheet<'_> {
             (Measure::Length, _) => self.put(param, |arg| &mut arg.max_length, &closed),
             (Measure::Axis(axis), _) => self.put(param, sizes, &at_axis(axis, &closed)),
             (Measure::EveryAxis, _) => {
-                let rank = self.args[param].ranks.and_then(|ranks| ranks.iter().last()).unwrap_or(8);
+                let rank =
+                    self.args[param].ranks.and_then(|ranks| ranks.iter().last()).unwrap_or(8);
                 self.put(param, sizes, &list(&vec![closed; rank.min(8)]))
             }
             _ => None,
@@ -240,10 +317,21 @@ impl Sheet<'_> {
     }
 
     /// A bound narrows the ranks. Of two lists that differ, a rank of either is allowed.
-    pub fn ranks(&mut self, param: usize, stated: Ranks, is_bound: bool, statement: &Statement) -> Option<()> {
+    pub fn ranks(
+        &mut self,
+        param: usize,
+        stated: Ranks,
+        is_bound: bool,
+        statement: &Statement,
+    ) -> Option<()> {
         let is_override = statement.socs.is_some() || !statement.when.is_empty();
         let ranks: Ranks = match self.args[param].ranks {
-            Some(known) if is_bound || known.iter().count() > 5 && stated.iter().count() < 6 && statement.source != Source::Column => {
+            Some(known)
+                if is_bound
+                    || known.iter().count() > 5
+                        && stated.iter().count() < 6
+                        && statement.source != Source::Column =>
+            {
                 known.iter().filter(|&rank| stated.contains(rank)).collect()
             }
             Some(known) if !is_override => known.iter().chain(stated.iter()).collect(),
@@ -263,10 +351,14 @@ impl Sheet<'_> {
             *arg = ArgSpec { dtypes: arg.dtypes.clone(), ranks: arg.ranks, ..ArgSpec::default() };
         }
         let before = blank.args.clone();
-        blank.facet(statement).filter(|()| blank.rules.len() == self.rules.len() && blank.lets == self.lets)?;
+        blank
+            .facet(statement)
+            .filter(|()| blank.rules.len() == self.rules.len() && blank.lets == self.lets)?;
         let mut changed = (0..before.len()).filter(|&param| blank.args[param] != before[param]);
         let (param, None) = (changed.next()?, changed.next()) else { return None };
-        if when.names().contains(self.terms.0.params[param].name.as_str()) || matches!(statement.claim.fact, Fact::Null(_) | Fact::AsDescribed(..)) {
+        if when.names().contains(self.terms.0.params[param].name.as_str())
+            || matches!(statement.claim.fact, Fact::Null(_) | Fact::AsDescribed(..))
+        {
             return None;
         }
         let mut variant = blank.args.swap_remove(param);
@@ -283,12 +375,15 @@ impl Sheet<'_> {
         let present = present.map(|param| Claim { fact: Fact::Null(param), holds: false });
         let conditions: Vec<_> = present.chain(statement.when.iter().cloned()).collect();
         let when = if conditions.is_empty() { None } else { Some(self.guard(&conditions)?) };
-        let param = holds.names().into_iter().filter_map(|name| self.terms.0.position(name)).max()?;
+        let param =
+            holds.names().into_iter().filter_map(|name| self.terms.0.position(name)).max()?;
         let otherwise = consequence(statement);
         match self.rules.iter_mut().find(|(_, rule)| rule.holds == holds && rule.when == when) {
             Some(_) if otherwise == Consequence::Rejected(None) => {}
             Some((_, rule)) => rule.otherwise = otherwise,
-            None => self.rules.push((param, Rule { when, holds, otherwise, line: Some(statement.line) })),
+            None => self
+                .rules
+                .push((param, Rule { when, holds, otherwise, line: Some(statement.line) })),
         }
         Some(())
     }
@@ -316,8 +411,13 @@ impl Sheet<'_> {
     pub fn expr(&self, text: &str) -> Option<Expr> {
         let expr = Expr::parse(text).ok()?;
         let nullable = self.nullable_in(&expr).into_iter();
-        let tests: Vec<_> = nullable.map(|param| format!("{} == null", self.terms.name(param))).collect();
-        if tests.is_empty() { Some(expr) } else { Expr::parse(&format!("{} ? null : {text}", tests.join(" || "))).ok() }
+        let tests: Vec<_> =
+            nullable.map(|param| format!("{} == null", self.terms.name(param))).collect();
+        if tests.is_empty() {
+            Some(expr)
+        } else {
+            Expr::parse(&format!("{} ? null : {text}", tests.join(" || "))).ok()
+        }
     }
 
     /// Fails if the slot holds something else.
@@ -334,7 +434,9 @@ impl Sheet<'_> {
             let (known, stated) = (arg.otherwise.get(&facet).copied(), consequence(statement));
             match known {
                 Some(Consequence::Unspecified) => {}
-                Some(Consequence::Rejected(Some(_))) if known != Some(stated) => drop(arg.otherwise.insert(facet, Consequence::Rejected(None))),
+                Some(Consequence::Rejected(Some(_))) if known != Some(stated) => {
+                    drop(arg.otherwise.insert(facet, Consequence::Rejected(None)))
+                }
                 _ => drop(arg.otherwise.insert(facet, stated)),
             }
         }
@@ -350,14 +452,24 @@ impl Sheet<'_> {
 }
 
 pub fn consequence(statement: &Statement) -> Consequence {
-    Consequence::Rejected(if let Source::ReturnCode(code) = statement.source { Some(code) } else { None })
+    Consequence::Rejected(if let Source::ReturnCode(code) = statement.source {
+        Some(code)
+    } else {
+        None
+    })
 }
 
 fn ranks_of(fact: &Fact, bounds: &[(Order, String)]) -> Option<Ranks> {
     if let Fact::OneOf(_, _, choices) = fact {
-        return choices.iter().map(|rank| rank.parse().ok().filter(|&rank: &usize| rank <= 9)).collect();
+        return choices
+            .iter()
+            .map(|rank| rank.parse().ok().filter(|&rank: &usize| rank <= 9))
+            .collect();
     }
-    let limits: Vec<(Order, usize)> = bounds.iter().map(|(order, bound)| Some((*order, bound.parse().ok()?))).collect::<Option<_>>()?;
+    let limits: Vec<(Order, usize)> = bounds
+        .iter()
+        .map(|(order, bound)| Some((*order, bound.parse().ok()?)))
+        .collect::<Option<_>>()?;
     let allows = |rank: &usize| {
         limits.iter().all(|(order, limit)| match order {
             Order::Below => rank < limit,

@@ -5,7 +5,11 @@ use npufuzz_model::{Arg, Case, Soc};
 
 /// Takes the first call that keeps every rule on some SoC, those named first being preferred.
 /// If none does, a rule that the first call breaks is a misreading or an error of the page.
-pub fn adopt(spec: &mut Spec, calls: impl Iterator<Item = Case>, socs: &[Soc]) -> Result<(), String> {
+pub fn adopt(
+    spec: &mut Spec,
+    calls: impl Iterator<Item = Case>,
+    socs: &[Soc],
+) -> Result<(), String> {
     let contract = Contract::from_spec(spec.clone())?;
     let mut best: Option<(usize, Case)> = None;
     for call in calls {
@@ -36,12 +40,16 @@ pub fn adopt(spec: &mut Spec, calls: impl Iterator<Item = Case>, socs: &[Soc]) -
 fn breaches(contract: &Contract, call: &Case, soc: Soc) -> Vec<Broken> {
     let mut broken = contract.judge(call, soc).broken;
     let is_stated = |facet| !matches!(facet, Facet::Empty | Facet::Strided | Facet::Length);
-    broken.retain(|rule| rule.consequence != Consequence::Unspecified || rule.facet.is_none_or(is_stated));
+    broken.retain(|rule| {
+        rule.consequence != Consequence::Unspecified || rule.facet.is_none_or(is_stated)
+    });
     broken
 }
 
 fn give_way(spec: &mut Spec, rule: &Broken, call: &Case) {
-    let Some(((name, given), facet)) = rule.param.and_then(|param| call.args.get_index(param)).zip(rule.facet) else {
+    let Some(((name, given), facet)) =
+        rule.param.and_then(|param| call.args.get_index(param)).zip(rule.facet)
+    else {
         spec.rules.shift_remove(&rule.id);
         return;
     };
@@ -65,7 +73,8 @@ fn allow(arg: &mut ArgSpec, facet: Facet, given: &Arg) {
         Facet::DtypeMatch => (arg.dtype, arg.promotes_with, arg.cast_from) = (None, None, None),
         Facet::Rank => {
             let used = tensors().map(|tensor| tensor.rank());
-            (arg.ranks, arg.rank) = (arg.ranks.map(|ranks| ranks.iter().chain(used).collect()), None);
+            (arg.ranks, arg.rank) =
+                (arg.ranks.map(|ranks| ranks.iter().chain(used).collect()), None);
         }
         Facet::Shape => {
             (arg.shape, arg.shape_in, arg.numel) = (None, None, None);

@@ -3,9 +3,9 @@
 use npufuzz_model::{CType, Direction};
 
 use crate::page::Row;
+use crate::pattern;
 use crate::prototype::Prototype;
 use crate::reading::Names;
-use crate::pattern;
 
 /// The header's names, and the page's where it calls a parameter otherwise.
 pub fn names(prototype: &Prototype, on_page: Option<&Prototype>, rows: &[Row]) -> Names {
@@ -20,7 +20,8 @@ pub fn names(prototype: &Prototype, on_page: Option<&Prototype>, rows: &[Row]) -
     let taken: Vec<_> = rows.iter().filter_map(|row| names.position(&row.name)).collect();
     if rows.len() == prototype.declarations.len() + 2 {
         let strays = rows[..rows.len() - 2].iter().zip(0..);
-        let strays = strays.filter(|(row, at)| names.position(&row.name).is_none() && !taken.contains(at));
+        let strays =
+            strays.filter(|(row, at)| names.position(&row.name).is_none() && !taken.contains(at));
         known.extend(strays.map(|(row, at)| (row.name.clone(), at)));
     }
     Names::new(&known)
@@ -29,7 +30,9 @@ pub fn names(prototype: &Prototype, on_page: Option<&Prototype>, rows: &[Row]) -
 /// Where rows are missing, or leave an operator with no result, names and `const` decide.
 pub fn set_directions(prototype: &mut Prototype, rows: &[Option<&Row>]) {
     let is_tensor = |ctype| matches!(ctype, CType::Tensor | CType::TensorList);
-    let is_named_output = |name: &str| pattern!(r"^(out|output|y|result)[0-9]?$|Out(put)?(Optional)?$").is_match(name);
+    let is_named_output = |name: &str| {
+        pattern!(r"^(out|output|y|result)[0-9]?$|Out(put)?(Optional)?$").is_match(name)
+    };
     let is_in_place = prototype.signature.operator.contains("Inplace");
     let params = &mut prototype.signature.params;
     for ((param, row), declaration) in params.iter_mut().zip(rows).zip(&prototype.declarations) {
@@ -39,7 +42,9 @@ pub fn set_directions(prototype: &mut Prototype, rows: &[Option<&Row>]) {
             Some((true, true)) => Direction::InOut,
             _ if param.name.ends_with("Ref") => Direction::InOut,
             Some((_, true)) => Direction::Out,
-            None if is_named_output(&param.name) && !param.name.starts_with("grad") => Direction::Out,
+            None if is_named_output(&param.name) && !param.name.starts_with("grad") => {
+                Direction::Out
+            }
             None if !declaration.starts_with("const") => Direction::Out,
             _ => Direction::In,
         };

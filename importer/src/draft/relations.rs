@@ -5,8 +5,8 @@ use npufuzz_contract::{Consequence, Expr, Facet, Rule};
 use npufuzz_model::Direction;
 
 use super::facets::{Sheet, Slot, consequence};
-use crate::reading::{Fact, Measure, Source, Statement, list};
 use crate::pattern;
+use crate::reading::{Fact, Measure, Source, Statement, list};
 
 impl Sheet<'_> {
     pub fn relation(&mut self, statement: &Statement) -> Option<()> {
@@ -15,9 +15,12 @@ impl Sheet<'_> {
         let (param, facet, slot, text): (usize, Facet, Slot, String) = match &statement.claim.fact {
             &Fact::Same(measure, left, right) => return self.same(measure, left, right, statement),
             &Fact::OneDtype(list) if self.args[list].dtype.is_some() => return Some(()),
-            &Fact::OneDtype(list) => {
-                (list, Facet::DtypeMatch, |arg| &mut arg.dtype, terms.of_first(Measure::Dtype, list))
-            }
+            &Fact::OneDtype(list) => (
+                list,
+                Facet::DtypeMatch,
+                |arg| &mut arg.dtype,
+                terms.of_first(Measure::Dtype, list),
+            ),
             Fact::Promotable(params) => return self.promotable(params, statement),
             Fact::Castable(from, to) => {
                 let [to] = to[..] else { return None };
@@ -26,18 +29,24 @@ impl Sheet<'_> {
                 from.sort_unstable();
                 (to, Facet::DtypeMatch, |arg| &mut arg.cast_from, terms.promoted(&from))
             }
-            Fact::CastableFrom(param, dtype) => (*param, Facet::DtypeMatch, |arg| &mut arg.cast_from, format!("'{dtype}'")),
-            Fact::IsPromoted(param, of) if !of.contains(param) && !of.iter().any(|&one| self.is_scalar(one)) => {
+            Fact::CastableFrom(param, dtype) => {
+                (*param, Facet::DtypeMatch, |arg| &mut arg.cast_from, format!("'{dtype}'"))
+            }
+            Fact::IsPromoted(param, of)
+                if !of.contains(param) && !of.iter().any(|&one| self.is_scalar(one)) =>
+            {
                 (*param, Facet::DtypeMatch, |arg| &mut arg.dtype, terms.promoted(of))
             }
             &Fact::Broadcastable(left, right) => return self.broadcastable(left, right, statement),
-            &Fact::BroadcastsTo(from, to) => (from, Facet::Shape, |arg| &mut arg.broadcasts_to, shape(to)),
+            &Fact::BroadcastsTo(from, to) => {
+                (from, Facet::Shape, |arg| &mut arg.broadcasts_to, shape(to))
+            }
             Fact::IsBroadcast(param, of) => {
                 let mut of = of.clone();
                 of.sort_unstable();
                 (*param, Facet::Shape, |arg| &mut arg.shape, terms.broadcast(&of))
             }
-            Fact::ShapeIs(param, derived) => (*param, Facet::Shape, |arg| &mut arg.shape, derived.clone()),
+
             _ => return None,
         };
         (terms.is_list(param) || !text.contains("[i]")).then_some(())?;
@@ -56,7 +65,13 @@ impl Sheet<'_> {
         self.rank_in_build(earlier) < self.rank_in_build(later)
     }
 
-    fn same(&mut self, measure: Measure, left: usize, right: usize, statement: &Statement) -> Option<()> {
+    fn same(
+        &mut self,
+        measure: Measure,
+        left: usize,
+        right: usize,
+        statement: &Statement,
+    ) -> Option<()> {
         let (facet, slot): (Facet, Slot) = match measure {
             Measure::Dtype => (Facet::DtypeMatch, |arg| &mut arg.dtype),
             Measure::Shape => (Facet::Shape, |arg| &mut arg.shape),
@@ -64,13 +79,20 @@ impl Sheet<'_> {
             _ => (Facet::Rank, |arg| &mut arg.rank),
         };
         let roots = [left, right].map(|param| self.root(param, measure, slot));
-        let [anchor, follower] = if self.is_built_before(roots[0], roots[1]) { roots } else { [roots[1], roots[0]] };
+        let [anchor, follower] =
+            if self.is_built_before(roots[0], roots[1]) { roots } else { [roots[1], roots[0]] };
         if anchor != follower {
             let terms = self.terms;
             let own_first = terms.of_first(measure, follower);
-            let is_uniform = slot(&mut self.args[anchor]).as_ref().is_some_and(|expr| expr.text() == terms.of_first(measure, anchor));
+            let is_uniform = slot(&mut self.args[anchor])
+                .as_ref()
+                .is_some_and(|expr| expr.text() == terms.of_first(measure, anchor));
             let are_lists = terms.is_list(anchor) && terms.is_list(follower);
-            let text = if are_lists && !is_uniform { terms.of(measure, anchor) } else { terms.of_first(measure, anchor) };
+            let text = if are_lists && !is_uniform {
+                terms.of(measure, anchor)
+            } else {
+                terms.of_first(measure, anchor)
+            };
             slot(&mut self.args[follower]).take_if(|expr| expr.text() == own_first);
             self.put(follower, slot, &text)?;
             if are_lists && measure == Measure::Shape {
@@ -88,16 +110,23 @@ impl Sheet<'_> {
     /// The parameter from which this one already takes the measure.
     fn root(&mut self, param: usize, measure: Measure, slot: Slot) -> usize {
         let terms = self.terms;
-        let Some(expr) = slot(&mut self.args[param]).clone().filter(|_| !self.nullable[param]) else { return param };
+        let Some(expr) = slot(&mut self.args[param]).clone().filter(|_| !self.nullable[param])
+        else {
+            return param;
+        };
         let is_source = |&other: &usize| {
-            self.is_built_before(other, param) && [terms.of(measure, other), terms.of_first(measure, other)].iter().any(|text| text == expr.text())
+            self.is_built_before(other, param)
+                && [terms.of(measure, other), terms.of_first(measure, other)]
+                    .iter()
+                    .any(|text| text == expr.text())
         };
         (0..self.args.len()).find(is_source).map_or(param, |other| self.root(other, measure, slot))
     }
 
     fn promotable(&mut self, params: &[usize], statement: &Statement) -> Option<()> {
         // How a scalar mixes with a tensor depends on the SoC and the operator.
-        let mut tensors: Vec<_> = params.iter().copied().filter(|&param| !self.is_scalar(param)).collect();
+        let mut tensors: Vec<_> =
+            params.iter().copied().filter(|&param| !self.is_scalar(param)).collect();
         tensors.sort_by_key(|&param| self.rank_in_build(param));
         let (&last, earlier) = tensors.split_last()?;
         let other = match earlier {
@@ -107,7 +136,11 @@ impl Sheet<'_> {
         };
         if self.put(last, |arg| &mut arg.promotes_with, &other).is_none() {
             let known = self.args[last].promotes_with.as_ref()?.names();
-            let mut all: Vec<_> = known.into_iter().filter_map(|name| self.terms.0.position(name)).chain(earlier.iter().copied()).collect();
+            let mut all: Vec<_> = known
+                .into_iter()
+                .filter_map(|name| self.terms.0.position(name))
+                .chain(earlier.iter().copied())
+                .collect();
             all.sort_unstable();
             all.dedup();
             self.args[last].promotes_with = self.expr(&self.terms.promoted(&all));
@@ -117,12 +150,18 @@ impl Sheet<'_> {
     }
 
     fn broadcastable(&mut self, left: usize, right: usize, statement: &Statement) -> Option<()> {
-        let (earlier, later) = if self.is_built_before(left, right) { (left, right) } else { (right, left) };
+        let (earlier, later) =
+            if self.is_built_before(left, right) { (left, right) } else { (right, left) };
         let known = self.args[later].broadcasts_with.iter().flat_map(Expr::names);
-        let mut all: Vec<_> = known.filter_map(|name| self.terms.0.position(name)).chain([earlier]).collect();
+        let mut all: Vec<_> =
+            known.filter_map(|name| self.terms.0.position(name)).chain([earlier]).collect();
         all.sort_unstable();
         all.dedup();
-        let text = if all.len() == 1 { self.terms.of(Measure::Shape, earlier) } else { self.terms.broadcast(&all) };
+        let text = if all.len() == 1 {
+            self.terms.of(Measure::Shape, earlier)
+        } else {
+            self.terms.broadcast(&all)
+        };
         self.args[later].broadcasts_with = self.expr(&text);
         self.note(later, Facet::Shape, statement);
         Some(())
@@ -130,20 +169,38 @@ impl Sheet<'_> {
 
     /// Each member of a list has at least the elements of its counterpart. The same shape is sure
     /// to do, and no other is promised.
-    pub fn at_least_as_large(&mut self, param: usize, bound: &str, statement: &Statement) -> Option<()> {
+    pub fn at_least_as_large(
+        &mut self,
+        param: usize,
+        bound: &str,
+        statement: &Statement,
+    ) -> Option<()> {
         let (own, other) = (self.terms.name(param), bound.strip_suffix("[i].numel")?);
         self.terms.is_list(param).then_some(())?;
         self.put(param, |arg| &mut arg.shape, &format!("{other}[i].shape"))?;
         self.put(param, |arg| &mut arg.length, &format!("size({other})"))?;
         self.args[param].otherwise.insert(Facet::Shape, Consequence::Unspecified);
-        let holds = Expr::parse(&format!("range(size({other})).all(n, {own}[n].numel >= {other}[n].numel)")).ok()?;
-        let rule = Rule { when: None, holds, otherwise: consequence(statement), line: Some(statement.line) };
+        let holds = Expr::parse(&format!(
+            "range(size({other})).all(n, {own}[n].numel >= {other}[n].numel)"
+        ))
+        .ok()?;
+        let rule = Rule {
+            when: None,
+            holds,
+            otherwise: consequence(statement),
+            line: Some(statement.line),
+        };
         self.rules.push((param, rule));
         Some(())
     }
 
     /// Shapes in letters. A letter names the first axis of a required input that has it.
-    pub fn shapes(&mut self, param: usize, shapes: &[Vec<String>], statement: &Statement) -> Option<()> {
+    pub fn shapes(
+        &mut self,
+        param: usize,
+        shapes: &[Vec<String>],
+        statement: &Statement,
+    ) -> Option<()> {
         let stated = shapes.iter().map(Vec::len).collect();
         let allows_others = self.args[param].ranks.is_some_and(|known| known != stated);
         if allows_others && statement.when.is_empty() {
@@ -153,7 +210,10 @@ impl Sheet<'_> {
             })?;
         }
         self.ranks(param, stated, false, statement)?;
-        let derived: Vec<Vec<_>> = shapes.iter().map(|shape| shape.iter().map(|length| self.known_length(length, param)).collect()).collect();
+        let derived: Vec<Vec<_>> = shapes
+            .iter()
+            .map(|shape| shape.iter().map(|length| self.known_length(length, param)).collect())
+            .collect();
         if let [only] = shapes {
             self.name_sizes(param, only, statement);
         }
@@ -177,20 +237,36 @@ impl Sheet<'_> {
         let own = self.terms.0.params[param].name.as_str();
         let is_known = |word: regex::Match<'_>| {
             let defined = self.lets.iter().find(|(name, _)| name == word.as_str());
-            let is_number = self.terms.0.position(word.as_str()).is_some_and(|other| self.terms.is_whole(other));
+            let is_number = self
+                .terms
+                .0
+                .position(word.as_str())
+                .is_some_and(|other| self.terms.is_whole(other));
             is_number || defined.is_some_and(|(_, expr)| !expr.names().contains(own))
         };
-        if pattern!("[A-Za-z][A-Za-z0-9_]*").find_iter(length).all(is_known) { length.to_owned() } else { "ANY".to_owned() }
+        if pattern!("[A-Za-z][A-Za-z0-9_]*").find_iter(length).all(is_known) {
+            length.to_owned()
+        } else {
+            "ANY".to_owned()
+        }
     }
 
     fn name_sizes(&mut self, param: usize, shape: &[String], statement: &Statement) {
         let is_input = self.terms.0.params[param].direction != Direction::Out;
-        if !is_input || self.nullable[param] || self.terms.is_list(param) || statement.socs.is_some() || !statement.when.is_empty() {
+        if !is_input
+            || self.nullable[param]
+            || self.terms.is_list(param)
+            || statement.socs.is_some()
+            || !statement.when.is_empty()
+        {
             return;
         }
         for (axis, name) in (0..).zip(shape) {
-            let is_free = self.terms.0.position(name).is_none() && self.lets.iter().all(|(known, _)| known != name);
-            let is_word = pattern!("^[A-Za-z][A-Za-z0-9_]*$").is_match(name) && !["ANY", "i", "soc"].contains(&name.as_str()) && Expr::spelling(name) == *name;
+            let is_free = self.terms.0.position(name).is_none()
+                && self.lets.iter().all(|(known, _)| known != name);
+            let is_word = pattern!("^[A-Za-z][A-Za-z0-9_]*$").is_match(name)
+                && !["ANY", "i", "soc"].contains(&name.as_str())
+                && Expr::spelling(name) == *name;
             if is_free && is_word {
                 let definition = Expr::parse(&self.terms.of(Measure::Axis(axis), param));
                 self.lets.extend(definition.map(|expr| (name.clone(), expr)));

@@ -12,7 +12,8 @@ pub fn merge(common: &Sheet<'_>, by_soc: &[(Soc, Sheet<'_>)], spec: &mut Spec) {
     let signature = common.terms.0;
     for (position, param) in signature.params.iter().enumerate() {
         let base = ArgSpec { variants: Vec::new(), ..common.args[position].clone() };
-        let own = |sheet: &Sheet<'_>| difference(&base, &sheet.args[position]).into_iter().collect();
+        let own =
+            |sheet: &Sheet<'_>| difference(&base, &sheet.args[position]).into_iter().collect();
         let conditional = |sheet: &Sheet<'_>| sheet.args[position].variants.clone();
         let mut variants = Vec::new();
         for (variant, socs) in grouped(by_soc, own) {
@@ -20,7 +21,8 @@ pub fn merge(common: &Sheet<'_>, by_soc: &[(Soc, Sheet<'_>)], spec: &mut Spec) {
         }
         for (variant, socs) in grouped(by_soc, conditional) {
             let socs = (socs.len() < by_soc.len()).then_some(socs);
-            variants.push(ArgSpec { when: guard(socs.as_deref(), variant.when.as_ref()), ..variant });
+            variants
+                .push(ArgSpec { when: guard(socs.as_deref(), variant.when.as_ref()), ..variant });
         }
         spec.args.insert(param.name.clone(), ArgSpec { variants, ..base });
     }
@@ -36,7 +38,10 @@ pub fn merge(common: &Sheet<'_>, by_soc: &[(Soc, Sheet<'_>)], spec: &mut Spec) {
 }
 
 /// Each distinct item, with the SoCs that have it.
-fn grouped<T: PartialEq>(by_soc: &[(Soc, Sheet<'_>)], items: impl Fn(&Sheet<'_>) -> Vec<T>) -> Vec<(T, Vec<Soc>)> {
+fn grouped<T: PartialEq>(
+    by_soc: &[(Soc, Sheet<'_>)],
+    items: impl Fn(&Sheet<'_>) -> Vec<T>,
+) -> Vec<(T, Vec<Soc>)> {
     let mut groups: Vec<(T, Vec<Soc>)> = Vec::new();
     for (soc, sheet) in by_soc {
         for item in items(sheet) {
@@ -55,7 +60,8 @@ fn guard(socs: Option<&[Soc]>, condition: Option<&Expr>) -> Option<Expr> {
         [only] => format!("soc == '{only}'"),
         _ => format!("soc in {}", list(&quoted(socs))),
     });
-    let tests: Vec<_> = on_soc.into_iter().chain(condition.map(|expr| expr.text().to_owned())).collect();
+    let tests: Vec<_> =
+        on_soc.into_iter().chain(condition.map(|expr| expr.text().to_owned())).collect();
     (!tests.is_empty()).then(|| Expr::parse(&tests.join(" && ")).ok())?
 }
 

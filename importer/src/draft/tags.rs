@@ -9,7 +9,8 @@ use crate::pattern;
 pub fn tags(contract: &Contract, material: &Material<'_>) -> Vec<Tag> {
     let (params, text) = (&contract.signature.params, material.page.text.as_str());
     let in_folder = |folder| material.path.split('/').any(|part| part == folder);
-    let has_param = |pattern: &regex::Regex| params.iter().any(|param| pattern.is_match(&param.name));
+    let has_param =
+        |pattern: &regex::Regex| params.iter().any(|param| pattern.is_match(&param.name));
     let names_group = |param: &Param| param.ctype == CType::Text && param.name.starts_with("group");
     let tags = [
         (Tag::Collective, in_folder("mc2") || params.iter().any(names_group)),
@@ -20,7 +21,6 @@ pub fn tags(contract: &Contract, material: &Material<'_>) -> Vec<Tag> {
                 || pattern!("(?i)nonzero|unique|maskedselect|nonmaxsuppression|nms|bincount|repeatinterleave(withdim)?$").is_match(contract.operator()),
         ),
         (Tag::Indexed, params.iter().any(|param| takes_indices(contract, param))),
-        (Tag::HostRead, material.definition.contains("ValueDepend")),
         (Tag::Nondeterministic, pattern!("非确定性|不支持确定性").is_match(text)),
         (Tag::Slow, text.contains("超时")),
         (Tag::Deprecated, pattern!("废弃").is_match(text)),
@@ -35,8 +35,12 @@ fn takes_indices(contract: &Contract, param: &Param) -> bool {
     let listed = contract.spec.args.get(&param.name).and_then(|arg| arg.dtypes.clone());
     let dtypes = listed.unwrap_or_else(|| used.map(|tensor| tensor.dtype).collect());
     let is_wide = |dtype: &Dtype| matches!(dtype, Dtype::Int32 | Dtype::Int64);
-    let is_named = pattern!("(?i)ind(ex|ices)|idx|ids|argmax|target|label|offsets|lens?$|length|repeats|sorter").is_match(&param.name);
-    let is_input = matches!(param.ctype, CType::Tensor | CType::TensorList) && param.direction != Direction::Out;
+    let is_named = pattern!(
+        "(?i)ind(ex|ices)|idx|ids|argmax|target|label|offsets|lens?$|length|repeats|sorter"
+    )
+    .is_match(&param.name);
+    let is_input = matches!(param.ctype, CType::Tensor | CType::TensorList)
+        && param.direction != Direction::Out;
     let is_data = dtypes.iter().any(|dtype| dtype.is_float() || *dtype == Dtype::Int16);
     is_input && dtypes.iter().any(is_wide) && (is_named || !is_data)
 }

@@ -79,7 +79,9 @@ impl Machine {
             [Token::Int(value)] => Value::Int(*value),
             [Token::Float(value)] => Value::Float(*value),
             [Token::Text(text)] => Value::Text(text.clone()),
-            [Word(name)] => return Ok(self.variable(name).unwrap_or_else(|| self.named(name).into())),
+            [Word(name)] => {
+                return Ok(self.variable(name).unwrap_or_else(|| self.named(name).into()));
+            }
             [Group('(', inner)] => return self.place(comma_separated(inner).next().unwrap_or(&[])),
             [Group('{', inner)] => {
                 let values = self.values(inner)?;

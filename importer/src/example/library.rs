@@ -34,7 +34,9 @@ pub fn function(name: &str, places: &[Place], values: &[Value]) -> Option<Value>
         (_, [address, count]) if name.starts_with("aclCreate") => {
             return Some(Value::List(address.first(count)?.into()));
         }
-        ("aclrtMalloc", [Value::Pointer(address), ..]) => address.set(Value::Pointer(Place::default())),
+        ("aclrtMalloc", [Value::Pointer(address), ..]) => {
+            address.set(Value::Pointer(Place::default()))
+        }
         ("aclrtMemcpy", [Value::Pointer(memory), _, source, ..]) => memory.set(source.clone()),
         ("strcpy" | "strncpy", [_, source, ..]) => places[0].set(source.clone()),
         ("fill" | "iota", [Value::Vector(vector), _, start]) => {
@@ -69,7 +71,8 @@ fn tensor(values: &[Value]) -> Option<Value> {
     if tensor.is_contiguous() {
         tensor.strides = None;
     }
-    let memory = if let Value::Pointer(memory) = memory { memory.clone() } else { Place::default() };
+    let memory =
+        if let Value::Pointer(memory) = memory { memory.clone() } else { Place::default() };
     Some(Value::Tensor(Rc::new(tensor), memory))
 }
 
@@ -79,7 +82,9 @@ pub fn method(object: &Place, name: &str, arguments: &[Value]) -> Option<Value> 
         (value, "data" | "begin" | "c_str" | "get", []) => Some(value),
         (Value::Text(text), "size" | "length", []) => length(text.len()),
         (Value::Vector(vector), "size", []) => length(vector.borrow().length),
-        (Value::Vector(vector), "empty", []) => Some(Value::Int((vector.borrow().length == 0).into())),
+        (Value::Vector(vector), "empty", []) => {
+            Some(Value::Int((vector.borrow().length == 0).into()))
+        }
         (Value::Vector(vector), "back", []) => vector.borrow().kept.last().map(Place::get),
         (Value::Vector(_), "at", [index]) => Some(object.element(index.int()).get()),
         (Value::Vector(vector), "push_back" | "emplace_back", [value]) => {
@@ -94,7 +99,11 @@ pub fn method(object: &Place, name: &str, arguments: &[Value]) -> Option<Value> 
         (Value::Vector(vector), "resize" | "assign", [count, fill @ ..]) => {
             let old = if name == "resize" { object.get().elements() } else { Vec::new() };
             let fill = repeat(fill.first().cloned().unwrap_or(Value::Int(0)));
-            object.set(Value::vector(vector.borrow().kind, count.count()?, old.into_iter().chain(fill)));
+            object.set(Value::vector(
+                vector.borrow().kind,
+                count.count()?,
+                old.into_iter().chain(fill),
+            ));
             None
         }
         (_, "reset", [value]) => {

@@ -128,7 +128,9 @@ impl Machine {
             [first, Group('(', head), ..] if first.is("for") => {
                 self.scoped(|machine| machine.for_loop(head, &tokens[2..]))
             }
-            [first, Group('(', test), ..] if first.is("while") => self.repeat(test, &[], &tokens[2..]),
+            [first, Group('(', test), ..] if first.is("while") => {
+                self.repeat(test, &[], &tokens[2..])
+            }
             [first, value @ ..] if first.is("return") => Err(Jump::Return(self.value(value)?)),
             [only] if only.is("break") => Err(Jump::Break),
             [only] if only.is("continue") => Err(Jump::Continue),
@@ -239,7 +241,9 @@ impl Machine {
             ([vector, Token::Group('<', element)], _) if vector.is("vector") => {
                 self.vector(kind, element, initial)
             }
-            ([Token::Word(name)], [] | [Token::Group('{', _)]) if self.structs.contains_key(name) => {
+            ([Token::Word(name)], [] | [Token::Group('{', _)])
+                if self.structs.contains_key(name) =>
+            {
                 let given = self.value(initial)?;
                 self.record(name, &given)
             }

@@ -110,7 +110,8 @@ fn template_length(name: &str, rest: &[Token]) -> Option<usize> {
     }
     let mut depth = 1;
     rest.iter().take(32).position(|token| {
-        depth += i32::from(token.is("<")) - i32::from(token.is(">")) - 2 * i32::from(token.is(">>"));
+        depth +=
+            i32::from(token.is("<")) - i32::from(token.is(">")) - 2 * i32::from(token.is(">>"));
         depth <= 0
     })
 }

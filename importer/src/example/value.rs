@@ -170,7 +170,8 @@ impl Value {
         match self {
             Self::Text(text) => Some(text.to_string()),
             Self::Vector(_) => {
-                let letter = |value: &Self| u8::try_from(value.int()?).ok().filter(|&byte| byte > 0);
+                let letter =
+                    |value: &Self| u8::try_from(value.int()?).ok().filter(|&byte| byte > 0);
                 Some(self.elements().iter().map_while(letter).map(char::from).collect())
             }
             _ => None,

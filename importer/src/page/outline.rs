@@ -49,7 +49,8 @@ impl Outline {
             if html.starts_with("<table") {
                 outline.tables.push(Table::parse(html, line_at(found.start())));
             }
-            let blank: String = html.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
+            let blank: String =
+                html.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
             markdown.replace_range(found.start()..found.start() + html.len(), &blank);
         }
         // A fence that is never closed would swallow the sections after it.
@@ -67,7 +68,9 @@ impl Outline {
         for (event, range) in Parser::new_ext(markdown, Options::ENABLE_TABLES).into_offset_iter() {
             let line = |depth| Line { number: line_at(range.start), depth, ..Line::default() };
             match event {
-                Event::Start(Tag::Heading { .. }) => self.lines.push(Line { is_heading: true, ..line(0) }),
+                Event::Start(Tag::Heading { .. }) => {
+                    self.lines.push(Line { is_heading: true, ..line(0) })
+                }
                 Event::Start(Tag::List(_)) => depth += 2,
                 Event::End(TagEnd::List(_)) => depth -= 2,
                 Event::Start(Tag::Item) => self.lines.push(line(depth - 1)),
@@ -84,7 +87,10 @@ impl Outline {
                     self.tables.push(Table { line: line_at(range.start), rows: Vec::new() });
                 }
                 Event::Start(Tag::TableHead | Tag::TableRow) => {
-                    self.tables.last_mut().into_iter().for_each(|table| table.rows.push(Vec::new()));
+                    self.tables
+                        .last_mut()
+                        .into_iter()
+                        .for_each(|table| table.rows.push(Vec::new()));
                 }
                 Event::Start(Tag::TableCell) => {
                     in_cell = true;
@@ -96,7 +102,8 @@ impl Outline {
                 }
                 Event::Text(text) | Event::Html(text) if in_code => {
                     for (number, text) in (line_at(range.start)..).zip(text.lines()) {
-                        let text = pattern!(r"^\s*[-*] |</?[a-z]+[^<>]*>").replace_all(text, "").into();
+                        let text =
+                            pattern!(r"^\s*[-*] |</?[a-z]+[^<>]*>").replace_all(text, "").into();
                         self.lines.push(Line { number, text, ..line(depth) });
                     }
                 }
@@ -139,8 +146,10 @@ impl Outline {
             let above = open.last().map(|(_, _, above)| above.clone()).unwrap_or_default();
             let marked = self.marked.iter().rfind(|(range, _)| range.contains(&line.number));
             let text = named.as_ref().map_or(line.text.as_str(), |(_, rest)| rest).to_owned();
-            let socs = named.map(|(socs, _)| socs).or(above.socs).or(marked.map(|(_, socs)| socs.clone()));
-            let headings = above.headings.into_iter().chain([above.text]).filter(|text| !text.is_empty());
+            let socs =
+                named.map(|(socs, _)| socs).or(above.socs).or(marked.map(|(_, socs)| socs.clone()));
+            let headings =
+                above.headings.into_iter().chain([above.text]).filter(|text| !text.is_empty());
             let passage = Passage { line: line.number, text, socs, headings: headings.collect() };
             let has_children = lines.get(position + 1).is_some_and(|next| next.depth > line.depth);
             open.push((line.depth, introduces && !has_children, passage.clone()));
@@ -158,7 +167,10 @@ impl Line {
 
     /// The title, if this line starts one of the parts that every page has.
     pub fn section(&self) -> Option<&str> {
-        let is_part = || pattern!(r"^(aclnn\w+$|约束(说明|与限制)|调用示例|功能说明|函数原型)").is_match(&self.text);
+        let is_part = || {
+            pattern!(r"^(aclnn\w+$|约束(说明|与限制)|调用示例|功能说明|函数原型)")
+                .is_match(&self.text)
+        };
         (self.is_heading && is_part()).then_some(&self.text)
     }
 

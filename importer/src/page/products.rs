@@ -13,7 +13,8 @@ const NAMES: &str = r"(?:(?:Atlas|Ascend|昇腾|A200I)[ 0-9A-Za-z_/]*(?:(?:训�
 pub fn support(outline: &Outline) -> BTreeMap<Soc, bool> {
     let bullets = outline.lines.iter().map(|line| line.text.clone());
     let rows = outline.tables.iter().flat_map(|table| &table.rows);
-    let rows = rows.filter_map(|row| Some(format!("{}：{}", row.first()?.text(), row.get(1)?.text())));
+    let rows =
+        rows.filter_map(|row| Some(format!("{}：{}", row.first()?.text(), row.get(1)?.text())));
     let mut support = BTreeMap::new();
     for text in bullets.chain(rows) {
         let Some((socs, rest)) = leading(&text) else { continue };
@@ -32,7 +33,8 @@ pub fn support(outline: &Outline) -> BTreeMap<Soc, bool> {
 
 /// The SoCs that a text starts by naming, and the rest of it. Older products give no SoC.
 pub fn leading(text: &str) -> Option<(Vec<Soc>, &str)> {
-    let found = pattern!(&format!(r"^(?:对于|针对|在)?({NAMES})(?:[:：]\s*|$|上[，,]?)")).captures(text)?;
+    let found =
+        pattern!(&format!(r"^(?:对于|针对|在)?({NAMES})(?:[:：]\s*|$|上[，,]?)")).captures(text)?;
     let families = [
         (Soc::Ascend910B, pattern!(r"Atlas\s*(800I\s*)?A2")),
         (Soc::Ascend910_93, pattern!(r"Atlas\s*A3")),

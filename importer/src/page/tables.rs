@@ -60,7 +60,8 @@ fn grid_row(row: ElementRef<'_>, above: &[Cell], rows_to_cover: &mut Vec<usize>)
         }
         let Some(element) = own.next() else { break };
         let number = |name| element.attr(name).and_then(|text| text.trim().parse::<usize>().ok());
-        let mut lines = vec![Line { number: number("line").unwrap_or(0) as u32, ..Line::default() }];
+        let mut lines =
+            vec![Line { number: number("line").unwrap_or(0) as u32, ..Line::default() }];
         collect_lines(element, 0, 0, &mut lines);
         let cell = Cell { lines: lines.into_iter().filter_map(Line::tidy).collect() };
         for _ in 0..number("colspan").unwrap_or(1).clamp(1, MAX_SPAN) {
@@ -81,7 +82,9 @@ fn collect_lines(element: ElementRef<'_>, depth: usize, nesting: usize, lines: &
         if let (Node::Text(text), Some(line)) = (child.value(), lines.last_mut()) {
             line.text.push_str(text);
         }
-        let Some(inner) = ElementRef::wrap(child).filter(|_| nesting < MAX_NESTING) else { continue };
+        let Some(inner) = ElementRef::wrap(child).filter(|_| nesting < MAX_NESTING) else {
+            continue;
+        };
         let name = inner.value().name();
         let inner_depth = depth + usize::from(matches!(name, "li" | "ul" | "ol"));
         let is_block = inner_depth > depth || matches!(name, "br" | "p" | "div");

@@ -41,8 +41,6 @@ pub enum Fact {
     Distinct(usize),
     /// The shapes that it may have; a length is an expression over named sizes, or `ANY`.
     Shapes(usize, Vec<Vec<String>>),
-    /// The shape is this expression.
-    ShapeIs(usize, String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -167,14 +165,16 @@ impl Terms<'_> {
             true => format!("{}.map(t, t.dtype)", self.name(param)),
             false => self.of(Measure::Dtype, param),
         };
-        let (scalars, tensors): (Vec<usize>, Vec<usize>) = params.iter().copied().partition(is_scalar);
+        let (scalars, tensors): (Vec<usize>, Vec<usize>) =
+            params.iter().copied().partition(is_scalar);
         let of_tensors = match tensors[..] {
             [] => None,
             [only] if !self.is_list(only) => Some(dtypes(only)),
             _ => Some(call("promote", tensors.iter().map(|&param| dtypes(param)))),
         };
         let all = of_tensors.into_iter().chain(scalars.into_iter().map(dtypes));
-        all.reduce(|common, scalar| format!("promote_scalar({common}, {scalar})")).unwrap_or_default()
+        all.reduce(|common, scalar| format!("promote_scalar({common}, {scalar})"))
+            .unwrap_or_default()
     }
 
     pub fn broadcast(self, params: &[usize]) -> String {
@@ -193,9 +193,15 @@ impl Terms<'_> {
         let test = match &claim.fact {
             Fact::Null(param) => format!("{} {equals} null", self.name(*param)),
             Fact::Empty(param) => format!("{} {equals} 0", self.of(Measure::Numel, *param)),
-            Fact::Dtypes(param, dtypes) => among(self.of_first(Measure::Dtype, *param), quoted(dtypes)),
-            Fact::Formats(param, formats) => among(self.of(Measure::Format, *param), quoted(formats)),
-            Fact::OneOf(measure, param, choices) => among(self.of(*measure, *param), choices.clone()),
+            Fact::Dtypes(param, dtypes) => {
+                among(self.of_first(Measure::Dtype, *param), quoted(dtypes))
+            }
+            Fact::Formats(param, formats) => {
+                among(self.of(Measure::Format, *param), quoted(formats))
+            }
+            Fact::OneOf(measure, param, choices) => {
+                among(self.of(*measure, *param), choices.clone())
+            }
             Fact::Same(measure, left, right) => {
                 among(self.of(*measure, *left), vec![self.of(*measure, *right)])
             }
@@ -210,14 +216,16 @@ impl Terms<'_> {
             }
             Fact::BroadcastsTo(from, to) => among(self.broadcast(&[*from, *to]), vec![shape(*to)]),
             Fact::IsBroadcast(param, of) => among(shape(*param), vec![self.broadcast(of)]),
-            Fact::ShapeIs(param, derived) => among(shape(*param), vec![derived.clone()]),
+
             Fact::Compare(measure, param, order, bound) => {
                 let order = if claim.holds { *order } else { order.opposite() };
                 format!("{} {} {bound}", self.of(*measure, *param), order.sign())
             }
             Fact::Within(measure, param, bounds) => {
                 let term = self.of(*measure, *param);
-                let [low, high] = bounds.each_ref().map(|(order, bound)| format!("{term} {} {bound}", order.sign()));
+                let [low, high] = bounds
+                    .each_ref()
+                    .map(|(order, bound)| format!("{term} {} {bound}", order.sign()));
                 format!("{not}({low} && {high})")
             }
             Fact::Multiple(measure, param, unit) => {

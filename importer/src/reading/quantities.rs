@@ -4,8 +4,8 @@ use npufuzz_model::{CType, Dtype};
 use regex::Captures;
 
 use super::fact::{Measure, Terms};
-use super::wording::{param_of, params_in};
 use super::phrase;
+use super::wording::{param_of, params_in};
 use crate::pattern;
 
 /// The words for what is measured of a parameter.
@@ -39,18 +39,27 @@ impl Terms<'_> {
         }
         let text = text.replace("INT32_MAX", "2147483647").replace('×', "*");
         let text = pattern!(r"2\^\{?([0-9]{1,2})\}?").replace_all(&text, |found: &Captures<'_>| {
-            found[1].parse().ok().and_then(|power| 2i64.checked_pow(power)).map_or("?".into(), |value| value.to_string())
+            found[1]
+                .parse()
+                .ok()
+                .and_then(|power| 2i64.checked_pow(power))
+                .map_or("?".into(), |value| value.to_string())
         });
-        let operand = phrase!(&format!(r"(?:len\((<P>)\.shape\)|rank\((<P>)\)|(<P>)(?:\.shape\[(-?[0-9]|<P>)\]|({MEASURES}))?)"));
-        let skeleton = operand.replace_all(&text, "1");
-        let is_arithmetic = pattern!(r"^-?\(*-?[0-9]{1,18}\)*([-+*]\(*[0-9]{1,18}\)*)*$").is_match(&skeleton);
+        let operand = phrase!(&format!(
+            r"(?:len\((<P>)\.shape\)|rank\((<P>)\)|(<P>)(?:\.shape\[(-?[0-9]|<P>)\]|({MEASURES}))?)"
+        ));
+        let skeleton = operand.replace_all(&text, "(1)");
+        let is_arithmetic =
+            pattern!(r"^-?\(*-?[0-9]{1,18}\)*([-+*]\(*[0-9]{1,18}\)*)*$").is_match(&skeleton);
         if !is_arithmetic || pattern!(r"^[0-9]+-[0-9]{2,}$|^[0-9]{1,2}-[0-9]$").is_match(&text) {
             return None;
         }
         let spaced = pattern!(r"([^-+*(])([-+*])").replace_all(&text, "$1 $2 ");
         let spaced = spaced.replace("第 - ", "第-").replace("[ - ", "[-");
-        let spelt = operand.replace_all(&spaced, |found: &Captures<'_>| self.operand(found).unwrap_or("?".into()));
-        (!spelt.contains('?') && npufuzz_contract::Expr::parse(&spelt).is_ok()).then(|| spelt.into())
+        let spelt = operand
+            .replace_all(&spaced, |found: &Captures<'_>| self.operand(found).unwrap_or("?".into()));
+        (!spelt.contains('?') && npufuzz_contract::Expr::parse(&spelt).is_ok())
+            .then(|| spelt.into())
     }
 
     fn operand(self, found: &Captures<'_>) -> Option<String> {
@@ -59,9 +68,17 @@ impl Terms<'_> {
             let axis = self.number(axis.as_str()).filter(|_| self.ctype(param) == CType::Tensor)?;
             return Some(format!("length_at({}, {axis})", self.of(Measure::Shape, param)));
         }
-        let words = if found.get(3).is_some() { found.get(5).map_or("", |words| words.as_str()) } else { "维度" };
+        let words = if found.get(3).is_some() {
+            found.get(5).map_or("", |words| words.as_str())
+        } else {
+            "维度"
+        };
         match self.measure(words, param)? {
-            Measure::Value if self.ctype(param).dtype().is_none() && self.ctype(param) != CType::Scalar => None,
+            Measure::Value
+                if self.ctype(param).dtype().is_none() && self.ctype(param) != CType::Scalar =>
+            {
+                None
+            }
             Measure::Shape | Measure::EveryAxis => None,
             measure => Some(self.of(measure, param)),
         }
@@ -70,7 +87,9 @@ impl Terms<'_> {
     /// Such as `0、1或2`, `{"a","b"}` or `0(none)|1(mean)`.
     pub fn choices(self, text: &str, measure: Measure, param: usize) -> Option<Vec<String>> {
         let glosses = pattern!(r#"([0-9"])(\([^()]*\)|:[^,、}]+)"#).replace_all(text, "$1");
-        let bare = pattern!(r"^[{]|[}]?(中?之?一[种个]?|[二两三四五]种(模式|值)?|模式|范围内?|内)?$").replace_all(&glosses, "");
+        let bare =
+            pattern!(r"^[{]|[}]?(中?之?一[种个]?|[二两三四五]种(模式|值)?|模式|范围内?|内)?$")
+                .replace_all(&glosses, "");
         let is_enclosed = bare.starts_with('[') && bare.matches(',').count() > 1;
         let bare = if is_enclosed { bare.trim_matches(['[', ']']) } else { &bare };
         let mut choices = Vec::new();
@@ -78,7 +97,8 @@ impl Terms<'_> {
             let word = if measure == Measure::Rank { word.trim_end_matches('维') } else { word };
             match (measure, self.ctype(param)) {
                 (Measure::Value, CType::Text) => {
-                    let found = pattern!(r#"^(?:"([A-Za-z0-9_]*)"|([A-Z][A-Z_]+))$"#).captures(word)?;
+                    let found =
+                        pattern!(r#"^(?:"([A-Za-z0-9_]*)"|([A-Z][A-Z_]+))$"#).captures(word)?;
                     choices.push(format!("'{}'", found.get(1).or(found.get(2))?.as_str()));
                 }
                 (Measure::Value, CType::Bool) => {
@@ -86,7 +106,9 @@ impl Terms<'_> {
                 }
                 _ => match pattern!(r"^([0-9])维?[-~到至]([0-9])$").captures(word) {
                     Some(_) if measure == Measure::Value && !self.is_whole(param) => return None,
-                    Some(run) => choices.extend((run[1].parse().ok()?..=run[2].parse::<u8>().ok()?).map(|n| n.to_string())),
+                    Some(run) => choices.extend(
+                        (run[1].parse().ok()?..=run[2].parse::<u8>().ok()?).map(|n| n.to_string()),
+                    ),
                     None => choices.push(self.number(word)?),
                 },
             }
@@ -103,9 +125,11 @@ impl Terms<'_> {
     pub fn shapes(self, text: &str) -> Option<Vec<Vec<String>>> {
         let (mut shapes, mut rest) = (Vec::new(), text);
         while !rest.is_empty() {
-            let found = pattern!(r"^[\[(]((?:[^\[\]()]|\([^()]*\))*)[\])][、,或/]*").captures(rest)?;
+            let found =
+                pattern!(r"^[\[(]((?:[^\[\]()]|\([^()]*\))*)[\])][、,或/]*").captures(rest)?;
             let lengths = split_outside_brackets(&found[1], &[',']);
-            let is_open = |length: &&str| pattern!(r"\.\.|…|^\*|\*$|^batch$|[\p{Han}、]").is_match(length);
+            let is_open =
+                |length: &&str| pattern!(r"\.\.|…|^\*|\*$|^batch$|[\p{Han}、]").is_match(length);
             if lengths.iter().any(is_open) {
                 return None;
             }
@@ -118,12 +142,16 @@ impl Terms<'_> {
     fn length(self, text: &str) -> String {
         let spell = |word: &str| match word.chars().next().and_then(param_of) {
             Some(param) => {
-                let is_size = word.chars().count() == 1 && self.is_whole(param) && !self.is_list(param);
+                let is_size =
+                    word.chars().count() == 1 && self.is_whole(param) && !self.is_list(param);
                 is_size.then(|| self.name(param))
             }
-            None => pattern!(r"^([0-9]{1,9}|[A-Za-z][A-Za-z0-9_]*)$").is_match(word).then(|| word.to_owned()),
+            None => pattern!(r"^([0-9]{1,9}|[A-Za-z][A-Za-z0-9_]*)$")
+                .is_match(word)
+                .then(|| word.to_owned()),
         };
-        let product = |term: &str| Some(term.split('*').map(spell).collect::<Option<Vec<_>>>()?.join(" * "));
+        let product =
+            |term: &str| Some(term.split('*').map(spell).collect::<Option<Vec<_>>>()?.join(" * "));
         let sum: Option<Vec<_>> = text.split('+').map(product).collect();
         sum.map_or("ANY".to_owned(), |terms| terms.join(" + "))
     }

@@ -50,7 +50,8 @@ impl Reader<'_> {
                 break;
             }
             reading.unread.extend(claims.is_none().then(|| clause.clone()));
-            let demands = claims.into_iter().flatten().map(|claim| Demand { when: when.clone(), claim });
+            let demands =
+                claims.into_iter().flatten().map(|claim| Demand { when: when.clone(), claim });
             reading.demands.extend(demands);
         }
         reading
@@ -62,7 +63,8 @@ impl Reader<'_> {
         let whole = || Reading { unread: vec![sentence.clone()], ..Reading::default() };
         let Some((when, body)) = self.conditions(&sentence, "") else { return whole() };
         let body = pattern!("^(当|如果|若)").replace(body, "");
-        let body = phrase!("(一致|范围内|[0-9]维?|<D>)或(<P>|类型|shape|维度|格式|[<>]|不)").replace_all(&body, "$1,或$2");
+        let body = phrase!("(一致|范围内|[0-9]维?|<D>)或(<P>|类型|shape|维度|格式|[<>]|不)")
+            .replace_all(&body, "$1,或$2");
         let alternatives = clauses(&body, &[',']);
         // A bare comma means "or" only between faults; otherwise it may join a case to its fault.
         let is_fault = |clause: &String| pattern!("不|[<>≤≥]|空指针$|超出").is_match(clause);
@@ -95,8 +97,14 @@ impl Reader<'_> {
     }
 
     /// Splits off a leading "when …,". Nothing, if there is one that is not understood.
-    fn conditions<'t>(&mut self, sentence: &'t str, subject: &str) -> Option<(Vec<Claim>, &'t str)> {
-        let opening = pattern!("^(?:[当若在]|如果)?([^时]+?)(?:时|情况下|场景下)[,:]?则?(.+)$|^(?:[当若]|如果)([^,]+),则?(.+)$");
+    fn conditions<'t>(
+        &mut self,
+        sentence: &'t str,
+        subject: &str,
+    ) -> Option<(Vec<Claim>, &'t str)> {
+        let opening = pattern!(
+            "^(?:[当若在]|如果)?([^时]+?)(?:时|情况下|场景下)[,:]?则?(.+)$|^(?:[当若]|如果)([^,]+),则?(.+)$"
+        );
         let Some(found) = opening.captures(sentence).filter(|_| !sentence.contains("时)")) else {
             return Some((Vec::new(), sentence));
         };
@@ -109,7 +117,10 @@ impl Reader<'_> {
             match claims.filter(|claims| claims.len() == 1 || !part.contains('或')) {
                 Some(claims) => when.extend(claims),
                 // The words before a comma may be clauses of their own.
-                None if !is_conditional(condition.as_str().split(',').next()?) && condition.start() == 0 && condition.as_str().contains(',') => {
+                None if !is_conditional(condition.as_str().split(',').next()?)
+                    && condition.start() == 0
+                    && condition.as_str().contains(',') =>
+                {
                     return Some((Vec::new(), sentence));
                 }
                 None => return None,
@@ -129,7 +140,9 @@ impl Reader<'_> {
             let is_input = |param: &usize| self.terms.0.params[*param].direction != Direction::Out;
             let (known, named) = match &claim.fact {
                 Fact::Promotable(params) => (&mut self.context.promoted, params.clone()),
-                Fact::Broadcastable(left, right) => (&mut self.context.broadcast, vec![*left, *right]),
+                Fact::Broadcastable(left, right) => {
+                    (&mut self.context.broadcast, vec![*left, *right])
+                }
                 _ => continue,
             };
             known.extend(named.into_iter().filter(is_input));
@@ -141,8 +154,11 @@ impl Reader<'_> {
 
     /// Rows that speak of "the inputs and outputs" mean every parameter that the rest fits.
     fn name_subjects(&self, sentence: &str) -> String {
-        let everyone = pattern!("^(如果)?(传入|必选|计算|参数|输入|输出|指针类型入参|tensor|[与或、])+(类型为acltensor且其)?(类型|shape|维度|格式|为空指针$)");
-        let sentence = pattern!("^(如果)?传入参数为必选.*且为空指针.*").replace(sentence, "参数为空指针");
+        let everyone = pattern!(
+            "^(如果)?(传入|必选|计算|参数|输入|输出|指针类型入参|tensor|[与或、])+(类型为acltensor且其)?(类型|shape|维度|格式|为空指针$)"
+        );
+        let sentence =
+            pattern!("^(如果)?传入参数为必选.*且为空指针.*").replace(sentence, "参数为空指针");
         let Some(rest) = everyone.captures(&sentence).and_then(|found| found.get(4)) else {
             return sentence.into();
         };
@@ -178,7 +194,8 @@ impl Head {
         if text.starts_with(|first| param_of(first).is_some()) || subject.is_empty() {
             return vec![text.to_owned()];
         }
-        let is_plain = pattern!("^(类型|shape|格式|维度|长度)|空tensor|空指针|非连续").is_match(text);
+        let is_plain =
+            pattern!("^(类型|shape|格式|维度|长度)|空tensor|空指针|非连续").is_match(text);
         let has_measure = is_plain || pattern!(&format!("^(?:{MEASURES}|各)")).is_match(text);
         match (has_measure, *is_lost && !is_plain) {
             (_, true) => vec![text.to_owned()],
@@ -194,7 +211,8 @@ impl Head {
             self.subject = found[1].to_owned();
             self.measure = found.get(2).map_or("", |measure| measure.as_str()).to_owned();
         }
-        let names_others = text.contains(|letter: char| letter.is_ascii_alphabetic()) || !params_in(text).is_empty();
+        let names_others = text.contains(|letter: char| letter.is_ascii_alphabetic())
+            || !params_in(text).is_empty();
         self.is_lost |= understood.is_none() && (names_others || text.contains('维'));
     }
 }
@@ -203,7 +221,10 @@ impl Head {
 fn clauses(text: &str, marks: &[char]) -> Vec<String> {
     let mut clauses: Vec<String> = Vec::new();
     for part in split_outside_brackets(text, marks) {
-        let continues = pattern!(r#"^(-?[0-9.]+|"[^"]*"|[A-Z_]+|[\[(].*[\])])([、或与].*|维|范围内|[二三四]值之一)?$"#).is_match(part);
+        let continues = pattern!(
+            r#"^(-?[0-9.]+|"[^"]*"|[A-Z_]+|[\[(].*[\])])([、或与].*|维|范围内|[二三四]值之一)?$"#
+        )
+        .is_match(part);
         match clauses.last_mut().filter(|_| continues) {
             Some(last) => *last = format!("{last},{part}"),
             None => clauses.push(part.to_owned()),

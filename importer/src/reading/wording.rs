@@ -74,7 +74,8 @@ const REWRITES: &[(&str, &str)] = &[
 /// Compiles a pattern over canonical text: `<P>` is a parameter, `<PS>` a run of them, `<D>` a dtype.
 pub fn compile(pattern: &str) -> Regex {
     let pattern = pattern.replace("<PS>", "<P>(?:[、或]<P>)*");
-    let pattern = pattern.replace("<P>", r"[\x{E000}-\x{E0FF}]").replace("<D>", r"[\x{E100}-\x{E1FF}]");
+    let pattern =
+        pattern.replace("<P>", r"[\x{E000}-\x{E0FF}]").replace("<D>", r"[\x{E100}-\x{E1FF}]");
     crate::compile(&pattern)
 }
 
@@ -88,7 +89,8 @@ impl Names {
             let stems = ["Optional", "Ref", "Out", "OutOptional"].map(|end| name.strip_suffix(end));
             stems.into_iter().flatten().map(|stem| (key(stem), *param))
         });
-        let all: Vec<_> = names.iter().map(|(name, param)| (key(name), *param)).chain(short).collect();
+        let all: Vec<_> =
+            names.iter().map(|(name, param)| (key(name), *param)).chain(short).collect();
         Self(all.into_iter().rev().collect())
     }
 
@@ -102,8 +104,11 @@ impl Names {
         });
         let narrow: String = text.chars().filter_map(narrow).collect();
         let narrow = pattern!(r"\.n?dims?(\(\))?").replace_all(&narrow, "维度");
-        let words = pattern!(r#""[^"]*"|(?<attribute>[的.] ?(?:shape|size|dtype|dim)(?-u:\b))|[A-Za-z_][A-Za-z_0-9]*"#);
-        let mut text = words.replace_all(&narrow, |found: &Captures<'_>| self.symbol(&found[0])).into_owned();
+        let words = pattern!(
+            r#""[^"]*"|(?<attribute>[的.] ?(?:shape|size|dtype|dim)(?-u:\b))|[A-Za-z_][A-Za-z_0-9]*"#
+        );
+        let mut text =
+            words.replace_all(&narrow, |found: &Captures<'_>| self.symbol(&found[0])).into_owned();
         for (pattern, new) in COMPILED.iter() {
             if let std::borrow::Cow::Owned(rewritten) = pattern.replace_all(&text, *new) {
                 text = rewritten;
@@ -164,5 +169,10 @@ pub fn params_in(text: &str) -> Vec<usize> {
 
 pub fn dtypes_in(text: &str) -> Vec<Dtype> {
     let dtype_of = |letter| Dtype::ALL.get(u32::from(letter).checked_sub(FIRST_DTYPE)? as usize);
-    text.chars().filter_map(dtype_of).copied().collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    text.chars()
+        .filter_map(dtype_of)
+        .copied()
+        .collect::<indexmap::IndexSet<_>>()
+        .into_iter()
+        .collect()
 }
