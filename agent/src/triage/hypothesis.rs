@@ -63,21 +63,24 @@ impl<'a> Hypothesis<'a> {
         self.holds_without(None, &Scope::new(case, self.soc).with_broken(broken))
     }
 
-    /// Whether running `case` could tell the likely wordings of the last clause apart.
-    pub fn is_undecided_on(&self, prober: &Prober<'_, '_>, case: &Case) -> bool {
+    /// Whether the wordings of the last clause disagree on `case`. If it then shows the hit, that
+    /// refutes one of them, so few such cases cost a fault.
+    pub fn is_undecided_on(&self, case: &Case, broken: &[String]) -> bool {
         let Some(last) = self.clauses.len().checked_sub(1) else { return false };
-        let (misfits, broken) = (self.misfits(prober, last), prober.broken(case));
-        let Some(best) = misfits.iter().min() else { return false };
-        let scope = Scope::new(case, self.soc).with_broken(&broken);
-        let clause = &self.clauses[last];
-        let expected = clause.wordings[clause.chosen].1.holds(&scope);
-        // A case that is expected to behave is cheap, and so tried for unlikely wordings too.
-        let is_rival = |((_, expr), misfit): (&(Condition, Expr), &Misfit)| {
-            misfit.missed == best.missed
-                && (!expected || misfit.overreached <= best.overreached + 1)
-                && expr.holds(&scope) != expected
-        };
-        clause.wordings.iter().zip(&misfits).any(is_rival) && self.holds_without(Some(last), &scope)
+        let scope = Scope::new(case, self.soc).with_broken(broken);
+        let wordings = &self.clauses[last].wordings;
+        let holding = wordings.iter().filter(|(_, expr)| expr.holds(&scope)).count();
+        (1..wordings.len()).contains(&holding) && self.holds_without(Some(last), &scope)
+    }
+
+    /// Drops the wordings of the last clause that miss more hits than another does.
+    pub fn refute(&mut self, prober: &Prober<'_, '_>) {
+        let Some(last) = self.clauses.len().checked_sub(1) else { return };
+        let missed: Vec<_> =
+            self.misfits(prober, last).iter().map(|misfit| misfit.missed).collect();
+        let (fewest, mut missed) = (missed.iter().min(), missed.iter());
+        self.clauses[last].wordings.retain(|_| missed.next() == fewest);
+        self.clauses[last].chosen = 0;
     }
 
     pub fn choose_all(&mut self, prober: &Prober<'_, '_>) {

@@ -148,6 +148,7 @@ impl Mapper<'_, '_, '_> {
     /// Moves the lengths around the axes, until one wording of the last clause is left.
     fn find_term(&mut self, slot: Slot, lengths: impl Iterator<Item = i64>) -> Result<(), Stop> {
         let lengths: Vec<_> = lengths.collect();
+        self.hypothesis.refute(self.prober);
         for frame in self.frames(slot) {
             let mut axes = self.editor.factors(&frame);
             axes.retain(|f| {
@@ -162,13 +163,14 @@ impl Mapper<'_, '_, '_> {
                 // The short ones first, so that no step passes a limit on size.
                 changes.sort_by_key(|change| change.1);
                 if let Some(case) = changes.into_iter().try_fold(frame.clone(), set)
-                    && self.hypothesis.is_undecided_on(self.prober, &case)
+                    && self.hypothesis.is_undecided_on(&case, &self.prober.broken(&case))
+                    && self.prober.ask(&case)? == Some(true)
                 {
-                    self.prober.ask(&case)?;
-                    self.hypothesis.choose_all(self.prober);
+                    self.hypothesis.refute(self.prober);
                 }
             }
         }
+        self.hypothesis.choose_all(self.prober);
         Ok(())
     }
 
