@@ -6,6 +6,18 @@
 macro_rules! math_operators {
     ($callback:ident) => {
         $callback! { "libopapi_math.so"
+            aclnnAbs "aclnn_abs.h" abs(self_: In, out: Out)
+            aclnnAdd "aclnn_add.h" add(self_: In, other: In, alpha: Number, out: Out)
+            aclnnCast "aclnn_cast.h" cast(self_: In, dtype: Dtype, out: Out)
+            aclnnCat "aclnn_cat.h" cat(tensors: List, dim: i64, out: Out)
+            aclnnConstantPadNd "aclnn_constant_pad_nd.h" constant_pad(
+                self_: In, pad: Ints, value: Number, out: Out)
+            aclnnCumsum "aclnn_cumsum.h" cumsum(self_: In, dim: i64, dtype: Dtype, out: Out)
+            aclnnExp "aclnn_exp.h" exp(self_: In, out: Out)
+            aclnnLinalgCholesky "aclnn_linalg_cholesky.h" cholesky(self_: In, upper: bool, out: Out)
+            aclnnMul "aclnn_mul.h" mul(self_: In, other: In, out: Out)
+            aclnnReduceSum "aclnn_reduce_sum.h" reduce_sum(
+                self_: In, dims: Ints, keepDims: bool, dtype: Dtype, out: Out)
             aclnnRepeat "aclnn_repeat.h" repeat(self_: In, repeats: Ints, out: Out)
         }
     };
@@ -15,6 +27,8 @@ macro_rules! math_operators {
 macro_rules! nn_operators {
     ($callback:ident) => {
         $callback! { "libopapi_nn.so"
+            aclnnAdaptiveAvgPool2d "aclnn_adaptive_avg_pool2d.h" adaptive_avg_pool(
+                self_: In, outputSize: Ints, out: Out)
             aclnnAscendQuant "aclnn_ascend_quant.h" ascend_quant(
                 x: In, scale: In, offset: In, sqrtMode: bool, roundMode: Text, dstType: i32, y: In)
             aclnnBatchNorm "aclnn_batch_norm.h" batch_norm(
@@ -24,6 +38,18 @@ macro_rules! nn_operators {
                 "aclnn_fake_quant_per_channel_affine_cachemask.h" fake_quant(
                 self_: In, scale: In, zeroPoint: In, axis: i64, quantMin: i64, quantMax: i64,
                 out: Out, mask: Out)
+            aclnnFlip "aclnn_flip.h" flip(self_: In, dims: Ints, out: Out)
+            aclnnForeachNeg "aclnn_foreach_neg.h" foreach_neg(x: List, out: List)
+            aclnnGather "aclnn_gather.h" gather(self_: In, dim: i64, index: In, out: Out)
+            aclnnIndexSelect "aclnn_index_select.h" index_select(
+                self_: In, dim: i64 [unless IndexSelectCacheKey], index: In, out: Out)
+            aclnnInplaceScatter "aclnn_scatter.h" scatter(
+                selfRef: Out, dim: i64, index: In, src: In, reduce: i64)
+            aclnnLayerNorm "aclnn_layer_norm.h" layer_norm(
+                input: In, normalizedShape: Ints, weightOptional: In, biasOptional: In, eps: f64,
+                out: Out, meanOutOptional: Out, rstdOutOptional: Out)
+            aclnnMm "aclnn_mm.h" mm(self_: In, mat2: In, out: Out, cubeMathType: i8)
+            aclnnSoftmax "aclnn_softmax.h" softmax(self_: In, dim: i64, out: Out)
             aclnnTopKTopPSample "aclnn_top_k_top_p_sample.h" top_k_top_p_sample(
                 logits: In, topK: In, topP: In, q: In, eps: f64, isNeedLogits: bool,
                 topKGuess: i64, logitsSelectIdx: In, logitsTopKPSelect: In)

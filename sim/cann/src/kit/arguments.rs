@@ -2,7 +2,8 @@
 
 use std::ffi::{CStr, c_char};
 
-use super::{Dtype, Tensor};
+use super::convert::convert;
+use super::{Dtype, Lane, Tensor};
 use crate::device::handle::Handle;
 
 pub type In = *const Handle<Tensor>;
@@ -20,6 +21,26 @@ pub type Members<T> = Vec<*const Handle<T>>;
 pub struct Scalar {
     pub bytes: [u8; 16],
     pub dtype: Dtype,
+}
+
+impl Scalar {
+    pub fn real(value: f64) -> Self {
+        let mut bytes = [0; 16];
+        bytes[..8].copy_from_slice(&value.to_ne_bytes());
+        Self { bytes, dtype: Dtype::DOUBLE }
+    }
+
+    pub fn cast(self, dtype: Dtype) -> Self {
+        let mut cast = Self { bytes: [0; 16], dtype };
+        // SAFETY: each side is aligned room for one element of any type.
+        unsafe { convert(self.dtype, self.bytes.as_ptr(), dtype, cast.bytes.as_mut_ptr(), 1) };
+        cast
+    }
+
+    pub fn get<T: Lane>(self) -> T {
+        // SAFETY: the bytes hold a value of the lane's type.
+        unsafe { self.cast(T::DTYPE).bytes.as_ptr().cast::<T>().read_unaligned() }
+    }
 }
 
 /// What a first phase has gathered from its arguments.

@@ -71,6 +71,23 @@ pub fn same_dtype(a: &Tensor, b: &Tensor) -> Status {
     Ok(())
 }
 
+pub fn promoted(a: Dtype, b: Dtype) -> Status<Dtype> {
+    let Some(common) = a.promoted(b) else { refuse!("{a} and {b} can not promote dtype.") };
+    Ok(common)
+}
+
+pub fn converts(from: Dtype, to: Dtype) -> Status {
+    require!(from.converts_to(to), "{from} can't be cast to the desired type {to}.");
+    Ok(())
+}
+
+/// A list with its members, none of them null and at least one.
+pub fn members(list: Option<Vec<Option<Tensor>>>, name: &str) -> Status<Vec<Tensor>> {
+    let list = present(list, name)?;
+    require!(!list.is_empty(), "The list {name} cannot be empty.");
+    list.into_iter().map(|member| present(member, name)).collect()
+}
+
 impl Tensor {
     /// Checks the type, that the format is plain, and that the rank is at most 8.
     #[inline(never)]

@@ -96,10 +96,32 @@ impl Dtype {
     pub const COMPLEX: &[Self] = &[Self::COMPLEX64, Self::COMPLEX128];
     pub const WIDE_UNSIGNED: &[Self] = &[Self::UINT16, Self::UINT32, Self::UINT64];
     pub const FLOAT8: &[Self] = &[Self::HIFLOAT8, Self::FLOAT8_E5M2, Self::FLOAT8_E4M3FN];
+    pub const FLOAT4: &[Self] = &[Self::FLOAT4_E2M1, Self::FLOAT4_E1M2];
 
     /// The bytes of an element in a kernel's buffer, where packed types are unpacked.
     pub fn size(self) -> usize {
         self.bits().div_ceil(8)
+    }
+
+    /// The type that two tensors are computed in, if they have one.
+    pub fn promoted(self, other: Self) -> Option<Self> {
+        let stands_alone =
+            |dtype: Self| dtype.is_minifloat() || Self::WIDE_UNSIGNED.contains(&dtype);
+        let rank = |dtype: Self| (dtype.class(), dtype.bits());
+        let (low, high) = if rank(self) <= rank(other) { (self, other) } else { (other, self) };
+        Some(match (low, high) {
+            _ if low == high => low,
+            _ if stands_alone(low) || stands_alone(high) => return None,
+            (Self::INT8 | Self::UINT8, Self::INT8 | Self::UINT8) => Self::INT16,
+            (Self::FLOAT16 | Self::BFLOAT16, Self::FLOAT16 | Self::BFLOAT16) => Self::FLOAT,
+            (Self::DOUBLE, Self::COMPLEX64) => Self::COMPLEX128,
+            _ => high,
+        })
+    }
+
+    /// A result converts to an output of its own class or a higher one.
+    pub fn converts_to(self, out: Self) -> bool {
+        self == out || self.class() <= out.class() && !self.is_minifloat() && !out.is_minifloat()
     }
 
     pub fn is_minifloat(self) -> bool {

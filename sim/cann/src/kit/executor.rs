@@ -87,6 +87,11 @@ impl Plan {
         Self::new("Empty", |_| Ok(()))
     }
 
+    /// Names the variant of the kernel in fault reports.
+    pub fn with_tiling_key(self, tiling_key: u32) -> Self {
+        Self { name: KernelName { tiling_key, ..self.name }, ..self }
+    }
+
     pub fn with_workspace(self, workspace: u64) -> Self {
         Self { workspace, ..self }
     }
@@ -171,11 +176,19 @@ pub unsafe fn launch(
     }
     let kernel = plan.name;
     let work = Box::new(move |hardware: &mut Hardware| {
-        let memory = &hardware.memory;
+        let noise = hardware.memory.noise();
+        let (memory, leftover) = (&hardware.memory, Cell::from_mut(&mut hardware.leftover));
         if plan.workspace > 0 {
             memory.mapped(workspace, plan.workspace as usize).ok_or(Fault::Unmapped)?;
         }
-        let launch = Launch { memory, addresses: &addresses, extra_time: Cell::default() };
+        let launch = Launch {
+            memory,
+            addresses: &addresses,
+            workspace,
+            noise,
+            leftover,
+            extra_time: Cell::default(),
+        };
         (plan.kernel)(&launch).map(|()| launch.extra_time.get())
     });
     device.enqueue(Task { kernel, work }, process().settings.launch_delay);

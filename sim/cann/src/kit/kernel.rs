@@ -4,11 +4,14 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Fault, Lane, Tensor, View, soc};
+use super::{Dtype, Fault, Lane, Tensor, View, soc};
 use crate::device::memory::Memory;
 
 /// The unit in which data moves between memory and the on-chip buffer.
 pub const BLOCK_BYTES: usize = 32;
+/// The float32 elements of a vector, and how many vectors one instruction can work through.
+pub const VECTOR: usize = 64;
+pub const MAX_REPEATS: usize = 255;
 /// What many kernels ask for as workspace, whatever their input.
 pub const SYSTEM_WORKSPACE: u64 = 16 << 20;
 
@@ -19,9 +22,25 @@ const BUFFER_LIMIT: usize = 512 << 20;
 
 pub type Run<T = ()> = Result<T, Fault>;
 
+/// Calls a method that is generic over the lane, in the lane of a type.
+macro_rules! in_lane_of {
+    ($dtype:expr, $kernel:ident.$method:ident($launch:ident)) => {
+        match $dtype.class() {
+            Class::Bool | Class::Integer => $kernel.$method::<i64>($launch),
+            Class::Real => $kernel.$method::<f64>($launch),
+            Class::Complex => $kernel.$method::<Complex>($launch),
+        }
+    };
+}
+
 pub struct Launch<'a> {
     pub memory: &'a Memory,
     pub addresses: &'a [u64],
+    pub workspace: u64,
+    /// Differs from launch to launch, like the order in which cores finish.
+    pub noise: u64,
+    /// On-chip state that the kernel before has left.
+    pub leftover: &'a Cell<u64>,
     /// How much longer than the simulation the device takes.
     pub extra_time: Cell<Duration>,
 }
@@ -29,6 +48,10 @@ pub struct Launch<'a> {
 impl Launch<'_> {
     pub fn view(&self, tensor: &Tensor) -> Run<View<'_>> {
         View::new(tensor, self.addresses[tensor.slot], self.memory)
+    }
+
+    pub fn workspace(&self, dtype: Dtype, len: usize) -> Run<View<'_>> {
+        View::new(&Tensor::contiguous(dtype, vec![len as i64]), self.workspace, self.memory)
     }
 
     /// All elements of a tensor.
@@ -65,7 +88,7 @@ pub fn buffer<T: Lane>(len: usize) -> Run<Vec<T>> {
 
 /// The elements of a tile, in whole vectors, when each needs this much of the on-chip buffer.
 pub fn tile_len(reserved_bytes: usize, bytes_per_element: usize) -> usize {
-    (soc().buffer_bytes - reserved_bytes) / bytes_per_element / 64 * 64
+    (soc().buffer_bytes - reserved_bytes) / bytes_per_element / VECTOR * VECTOR
 }
 
 /// Cuts a range into pieces of `len`, the last of which may be shorter.
@@ -77,7 +100,7 @@ pub fn tiles(range: Range<usize>, len: usize) -> impl Iterator<Item = Range<usiz
 /// Each core's share of `len` elements.
 pub fn cores(len: usize) -> impl Iterator<Item = Range<usize>> {
     let used = len.div_ceil(CORE_MINIMUM).clamp(1, soc().vector_cores);
-    tiles(0..len, len.div_ceil(used).next_multiple_of(64))
+    tiles(0..len, len.div_ceil(used).next_multiple_of(VECTOR))
 }
 
 /// Every tile of every core.
@@ -93,9 +116,10 @@ pub fn round_half_even(value: f64) -> f64 {
 }
 
 /// Passes each row of `len` elements, with its number, from `input` through `work` to `output`.
-/// As many rows as fit share a tile.
+/// The input is first cast to `dtype`. As many rows as fit share a tile.
 pub fn for_rows<T: Lane>(
     input: &View,
+    dtype: Dtype,
     output: &View,
     len: usize,
     tile: usize,
@@ -105,10 +129,22 @@ pub fn for_rows<T: Lane>(
     let mut values = buffer(group.min(input.len))?;
     for part in tiles(0..input.len, group) {
         let values = &mut values[..part.len()];
-        input.read(part.start, values);
+        input.read_as(dtype, part.start, values);
         (part.start / len..)
             .zip(values.chunks_mut(len))
             .for_each(|(row, values)| work(row, values));
+        output.write(part.start, values);
+    }
+    Ok(())
+}
+
+/// Passes each tile from `input` through `work` to `output`.
+pub fn for_tiles<T: Lane>(input: &View, output: &View, work: &mut dyn FnMut(&mut [T])) -> Run {
+    let mut values = buffer(input.len.min(tile_len(0, 16)))?;
+    for part in core_tiles(input.len, values.len()) {
+        let values = &mut values[..part.len()];
+        input.read(part.start, values);
+        work(values);
         output.write(part.start, values);
     }
     Ok(())

@@ -7,19 +7,22 @@ pub mod executor;
 pub mod arguments;
 mod convert;
 mod dtype;
+#[macro_use]
 mod kernel;
 mod minifloat;
 mod tensor;
 mod view;
 
 pub use arguments::{Members, Scalar};
-pub use check::{dereference, present, same_dtype, same_shape};
+pub use check::{
+    converts, dereference, members, on_950, present, promoted, same_dtype, same_shape, supported,
+};
 pub use convert::{Complex, Lane};
 pub use dtype::{Class, Dtype};
 pub use executor::{Executor, Plan};
 pub use kernel::*;
 pub use tensor::{Format, Tensor, count};
-pub use view::View;
+pub use view::{MAX_AXES, View};
 
 pub use crate::catalog::Bug;
 pub use crate::device::fault::Fault;

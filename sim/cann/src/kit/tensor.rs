@@ -10,6 +10,7 @@ pub struct Format(pub i32);
 impl Format {
     pub const NHWC: Self = Self(1);
     pub const ND: Self = Self(2);
+    pub const HWCN: Self = Self(16);
     pub const NDHWC: Self = Self(27);
     pub const FRACTAL_NZ: Self = Self(29);
 
@@ -119,6 +120,24 @@ impl Tensor {
             }
         }
         moved
+    }
+
+    pub fn with_axis_last(&self, axis: usize) -> Self {
+        self.with_axis_at(axis, self.rank().saturating_sub(1))
+    }
+
+    /// `len` places of an axis, from `start`.
+    pub fn narrowed(&self, axis: usize, start: i64, len: i64) -> Self {
+        let mut part = self.clone();
+        part.offset = part.offset.wrapping_add(start.wrapping_mul(part.strides[axis]));
+        part.shape[axis] = len;
+        part
+    }
+
+    /// The corner that `shape` covers, but all of one axis.
+    pub fn corner(&self, shape: &[i64], whole_axis: usize) -> Self {
+        let size = |axis: usize| if axis == whole_axis { self.shape[axis] } else { shape[axis] };
+        self.with_axes((0..self.rank()).map(size).collect(), self.strides.clone())
     }
 
     pub fn broadcast_to(&self, shape: &[i64]) -> Self {

@@ -4,11 +4,11 @@ use std::marker::PhantomData;
 use std::ops::Range;
 
 use super::convert::{CHUNK, Chunk, convert};
-use super::{Dtype, Fault, Lane, Tensor};
+use super::{Dtype, Fault, Lane, Run, Scalar, Tensor, buffer};
 use crate::device::memory::Memory;
 
 /// Twice the greatest rank, since a repeat splits every axis.
-const MAX_AXES: usize = 16;
+pub const MAX_AXES: usize = 16;
 
 pub struct View<'a> {
     pub dtype: Dtype,
@@ -62,16 +62,26 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Reads the elements as they would be after a cast to `dtype`.
+    pub fn read_as<T: Lane>(&self, dtype: Dtype, start: usize, values: &mut [T]) {
+        if dtype == self.dtype {
+            return self.read(start, values);
+        }
+        let mut chunk = Chunk::uninit();
+        let chunk = chunk.as_mut_ptr().cast();
+        for (start, part) in (start..).step_by(CHUNK).zip(values.chunks_mut(CHUNK)) {
+            // SAFETY: both sides have room for the part, and the transfer fills the chunk.
+            unsafe {
+                self.transfer(Direction::In, start, dtype, chunk, part.len());
+                convert(dtype, chunk, T::DTYPE, part.as_mut_ptr().cast(), part.len());
+            }
+        }
+    }
+
     pub fn write<T: Lane>(&self, start: usize, values: &[T]) {
         let source = values.as_ptr().cast_mut().cast();
         // SAFETY: the slice holds its length in the lane's type, and is only read.
         unsafe { self.transfer(Direction::Out, start, T::DTYPE, source, values.len()) }
-    }
-
-    pub fn get<T: Lane>(&self, index: usize) -> T {
-        let mut value = [T::default()];
-        self.read(index, &mut value);
-        value[0]
     }
 
     /// Copies elements to the same places of `target`, cast to its type.
@@ -87,6 +97,27 @@ impl<'a> View<'a> {
                 target.transfer(Direction::Out, start, self.dtype, chunk, len);
             }
         }
+    }
+
+    pub fn fill(&self, value: Scalar) {
+        let bytes = value.cast(self.dtype).bytes;
+        let mut chunk = [0u128; CHUNK];
+        chunk.fill(u128::from_ne_bytes(std::array::from_fn(|at| bytes[at % self.dtype.size()])));
+        for start in (0..self.len).step_by(CHUNK) {
+            let len = CHUNK.min(self.len - start);
+            // SAFETY: the chunk holds at least `CHUNK` elements of any type.
+            unsafe {
+                self.transfer(Direction::Out, start, self.dtype, chunk.as_mut_ptr().cast(), len)
+            };
+        }
+    }
+
+    /// Copies all elements, bit for bit, to where they can be picked from in any order.
+    pub fn stage(&self) -> Run<Staged> {
+        let mut words: Vec<i64> = buffer(self.len.saturating_mul(self.dtype.size()).div_ceil(8))?;
+        // SAFETY: the words have room for every element.
+        unsafe { self.transfer(Direction::In, 0, self.dtype, words.as_mut_ptr().cast(), self.len) };
+        Ok(Staged { dtype: self.dtype, len: self.len, words })
     }
 
     fn push_axis(&mut self, size: usize, stride: isize) {
@@ -184,6 +215,49 @@ impl<'a> View<'a> {
                 *place = 0;
                 element -= size as isize * stride;
             }
+        }
+    }
+}
+
+pub struct Staged {
+    dtype: Dtype,
+    len: usize,
+    words: Vec<i64>,
+}
+
+impl Staged {
+    /// Writes the elements with these numbers to `target`, from `start` on.
+    pub fn pick(&self, numbers: &[i64], target: &View, start: usize) {
+        let pick = match self.dtype.size() {
+            1 => Self::pick_chunk::<u8>,
+            2 => Self::pick_chunk::<u16>,
+            4 => Self::pick_chunk::<u32>,
+            8 => Self::pick_chunk::<u64>,
+            _ => Self::pick_chunk::<[u64; 2]>,
+        };
+        let mut chunk = Chunk::uninit();
+        for (start, numbers) in (start..).step_by(CHUNK).zip(numbers.chunks(CHUNK)) {
+            pick(self, numbers, &mut chunk);
+            // SAFETY: the chunk now holds an element for each number.
+            unsafe {
+                target.transfer(
+                    Direction::Out,
+                    start,
+                    self.dtype,
+                    chunk.as_mut_ptr().cast(),
+                    numbers.len(),
+                )
+            };
+        }
+    }
+
+    fn pick_chunk<T: Copy>(&self, numbers: &[i64], chunk: &mut Chunk) {
+        // SAFETY: `pick` chose a `T` of the elements' size.
+        let elements =
+            unsafe { std::slice::from_raw_parts(self.words.as_ptr().cast::<T>(), self.len) };
+        for (place, &number) in numbers.iter().enumerate().take(CHUNK) {
+            // SAFETY: a chunk has `CHUNK` places for any type.
+            unsafe { chunk.as_mut_ptr().cast::<T>().add(place).write(elements[number as usize]) };
         }
     }
 }

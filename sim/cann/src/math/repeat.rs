@@ -1,6 +1,5 @@
 //! `aclnnRepeat`: tiles a tensor along each axis.
 
-use crate::kit::check::on_950;
 use crate::kit::*;
 
 pub fn plan(input: Option<Tensor>, repeats: Option<Vec<i64>>, out: Option<Tensor>) -> Status<Plan> {

@@ -1,6 +1,5 @@
 //! `aclnnAscendQuant`: scales, shifts and rounds to 8 or 4 bits.
 
-use crate::kit::check::supported;
 use crate::kit::*;
 
 /// An int32 output holds this many 4-bit values per element.

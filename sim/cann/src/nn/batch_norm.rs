@@ -83,14 +83,23 @@ impl BatchNorm {
         let mut means = launch.load_or(&self.running_mean, 0.0, channels)?;
         let mut variances = launch.load_or(&self.running_var, 1.0, channels)?;
         let len = input.len / channels;
-        for_rows(&input, &output, len, tile_len(1024, 16), &mut |channel, values: &mut [f64]| {
-            if self.saved.is_some() {
-                (means[channel], variances[channel]) = moments(values);
-            }
-            let (mean, factor) =
-                (means[channel], weight[channel] / (variances[channel] + self.eps).sqrt());
-            values.iter_mut().for_each(|value| *value = (*value - mean) * factor + bias[channel]);
-        })?;
+        for_rows(
+            &input,
+            input.dtype,
+            &output,
+            len,
+            tile_len(1024, 16),
+            &mut |channel, values: &mut [f64]| {
+                if self.saved.is_some() {
+                    (means[channel], variances[channel]) = moments(values);
+                }
+                let (mean, factor) =
+                    (means[channel], weight[channel] / (variances[channel] + self.eps).sqrt());
+                values
+                    .iter_mut()
+                    .for_each(|value| *value = (*value - mean) * factor + bias[channel]);
+            },
+        )?;
         let Some([save_mean, save_invstd]) = &self.saved else { return Ok(()) };
         let unbiased = if len > 1 { len as f64 / (len - 1) as f64 } else { 1.0 };
         self.update(launch, &self.running_mean, &means, 1.0)?;
