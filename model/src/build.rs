@@ -15,6 +15,9 @@ pub struct Build {
     pub cann_version: Option<String>,
     pub driver_version: Option<String>,
     pub simulated: bool,
+    /// The runtime has no function to switch it on, so a case's `deterministic` does nothing.
+    #[serde(default)]
+    pub lacks_deterministic_mode: bool,
 }
 
 /// The packages behind one operator; its API library and its kernels may come from different ones.

@@ -42,6 +42,12 @@ pub(crate) fn build(
         cann_version: platform.versions.get("runtime").or(written.as_ref()).cloned(),
         driver_version: setting(&Path::new(DRIVER).join("version.info"), "version"),
         simulated: versions.iter().any(|version| marks_simulator(version)),
+        lacks_deterministic_mode: platform
+            .missing_functions
+            .iter()
+            .filter(|name| name.ends_with("SetSysParamOpt"))
+            .count()
+            == 2,
     })
 }
 

@@ -1,18 +1,20 @@
 //! Writes outside the outputs: into guard zones, and into inputs.
 
+use npufuzz_corpus::Editor;
 use npufuzz_model::{
-    Case, Direction, Doubt, Ending, Hit, Kind, Observation, Overrun, Severity, Slot, Soc,
+    Case, Direction, Doubt, Ending, Hit, Kind, Observation, Overrun, Severity, Slot, Soc, Tensor,
 };
 
 use super::trial::{direction, marked_element, with_facets};
-use super::{Trial, vary};
+use super::{Trial, doubt, vary};
 use crate::lab::{DeviceError, Lab};
 
 /// The allocator rounds sizes up to this.
 const BLOCK_BYTES: u64 = 32;
-/// Steps to other unaligned lengths. They are odd and even, near and far, so that some leave any
-/// short run of bad lengths; longer lengths take the same path through a kernel as the case.
-const CONTROL_STEPS: [i64; 4] = [2, 9, 36, 75];
+/// Steps to other unaligned lengths: near and far, so that some leave any short run of bad lengths,
+/// and upwards, so that they take the case's path through a kernel.
+const CONTROL_STEPS: [i64; 3] = [9, 2, 76];
+const CONTROL_AXES: usize = 2;
 
 pub(super) fn overrun(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
     let overruns = named_overruns(trial.case, &trial.observation);
@@ -29,7 +31,7 @@ pub(super) fn overrun(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit
     };
     if !passes_padding(&trial.observation, lab.soc()) {
         hit.severity = Severity::Medium;
-        if !has_clean_neighbour(lab, trial)? {
+        if may_be_habit(lab, trial)? {
             (hit.signature.cause, hit.doubt) = ("padding".to_owned(), Some(Doubt::Padding));
             hit.severity = Severity::Low;
         }
@@ -71,25 +73,41 @@ fn stays_in_padding(overrun: &Overrun, soc: Soc) -> bool {
 }
 
 /// A kernel may write its last block whole, and then does so at every unaligned length.
-fn has_clean_neighbour(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceError> {
-    let Some(slot) = overrun_slots(&trial.observation).next() else { return Ok(false) };
-    let shape = trial.case.tensor(slot).map_or(&[][..], |tensor| &tensor.shape);
-    let Some(&last) = shape.iter().rev().find(|&&length| length > 1) else { return Ok(false) };
-    // Otherwise a control would differ in its layout too, and a view may be written another way.
-    if trial.case.tensors().any(|(_, tensor)| tensor.strides.is_some()) {
-        let plain = vary::map_tensors(trial.case, |_, tensor| tensor.strides = None);
-        let seen = lab.call(&plain, &lab.options(&plain))?;
-        if overrun_slots(&seen).next().is_none() {
+fn may_be_habit(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceError> {
+    let case = trial.case;
+    let Some(slot) = overrun_slots(&trial.observation).next() else {
+        let overrun = trial.observation.workspace_overrun.as_ref();
+        return Ok(overrun
+            .is_some_and(|at| at.last < at.storage_bytes.next_multiple_of(BLOCK_BYTES) as i64));
+    };
+    let habit = (slot.param, case.tensor(slot).map(|tensor| tensor.dtype));
+    if lab.notes().lessons.is_hopeless(case, &habit) && !trial.options.read_back {
+        return Ok(true);
+    }
+    // A view may be written another way, so the controls are compared with a contiguous call.
+    let plain = vary::map_tensors(case, |_, tensor| (tensor.strides, tensor.offset) = (None, 0));
+    if plain != *case && is_clean(lab, &plain)? {
+        return Ok(true);
+    }
+    for control in other_lengths(lab, &plain) {
+        if is_as_unaligned(&control, case, slot) && is_clean(lab, &control)? {
+            lab.notes().lessons.note(case, &habit, true);
             return Ok(false);
         }
     }
-    for step in CONTROL_STEPS {
-        let control = vary::relength(trial.case, last, last + step);
-        if is_unaligned(&control, slot) && lab.judge(&control).fits && is_clean(lab, &control)? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    lab.notes().lessons.note(case, &habit, false);
+    Ok(true)
+}
+
+/// The case with one of its longest axes a little longer, and odd.
+fn other_lengths(lab: &Lab<'_>, case: &Case) -> Vec<Case> {
+    let editor = Editor::new(lab.contract(), lab.soc());
+    let mut axes = vary::axes(&editor, case);
+    axes.truncate(CONTROL_AXES);
+    let steps = axes.iter().flat_map(|axis| CONTROL_STEPS.map(|step| (axis, step)));
+    let controls = steps
+        .filter_map(|((axis, length), step)| editor.set(case, axis, &((length + step) | 1).into()));
+    controls.filter(|control| doubt::breaks_no_promise(&lab.judge(control))).collect()
 }
 
 /// Whether `control` is like the hit's case but for lengths, as unaligned, and overruns nothing.
@@ -100,13 +118,26 @@ pub(super) fn lifts(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool
     let mut slots = control.tensors().map(|(slot, _)| slot).filter(overran);
     let is_fair = lengthless(&hit.case) == lengthless(control)
         && control.bytes() >= hit.case.bytes()
-        && slots.any(|slot| is_unaligned(control, slot));
+        && slots.any(|slot| is_as_unaligned(control, &hit.case, slot));
     Ok(is_fair && lab.judge(control).fits && is_clean(lab, control)?)
 }
 
-fn is_unaligned(case: &Case, slot: Slot) -> bool {
-    let bytes = case.tensor(slot).and_then(|tensor| tensor.storage_bytes());
-    bytes.is_some_and(|bytes| !bytes.is_multiple_of(BLOCK_BYTES))
+/// A habit may round a row or the whole tensor, to bytes or to elements of another type. So both
+/// counts must lack every factor of two that the case's lack, and one must leave a block open.
+fn is_as_unaligned(control: &Case, case: &Case, slot: Slot) -> bool {
+    let Some((control, case)) = control.tensor(slot).zip(case.tensor(slot)) else { return false };
+    let twos = |tensor: &Tensor| {
+        let row = tensor.shape.iter().rev().find(|&&length| length > 1).copied().unwrap_or(1);
+        [row.trailing_zeros(), tensor.numel().unwrap_or(0).trailing_zeros()]
+    };
+    let block = (BLOCK_BYTES * 8 / u64::from(case.dtype.bits())).ilog2();
+    let (new, old) = (twos(control), twos(case));
+    let is_odd_somewhere =
+        control.shape.iter().zip(&case.shape).any(|(new, old)| new != old && new % 2 == 1);
+    !control.is_empty()
+        && new[0] <= old[0]
+        && new[1] <= old[1]
+        && (new[0] < block || is_odd_somewhere)
 }
 
 fn is_clean(lab: &mut Lab<'_>, case: &Case) -> Result<bool, DeviceError> {

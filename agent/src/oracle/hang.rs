@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use npufuzz_contract::Tag;
+use npufuzz_corpus::Editor;
 use npufuzz_model::{CallOptions, Case, Doubt, Ending, Hit, Kind, Phase};
 
 use super::pace::{MARGIN, MAX_GROWTH, SMALL_BYTES};
@@ -11,8 +12,8 @@ use crate::lab::{DeviceError, Lab};
 
 /// Smaller cases that are tried for one that finishes.
 const MAX_STEPS: usize = 5;
-/// Time may grow faster than size: a product of matrices does so by this power.
-const GROWTH_POWER: f64 = 1.5;
+/// Time may grow faster than size, as for a product of matrices; by at most this factor more.
+const MAX_EXTRA_GROWTH: f64 = 4.0;
 
 /// For a call that outlasted its whole limit.
 pub(super) fn settle(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
@@ -52,17 +53,16 @@ pub(super) fn unproven(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
 fn expected_time(lab: &mut Lab<'_>, case: &Case) -> Result<Option<Duration>, DeviceError> {
     let mut smaller = case.clone();
     for _ in 0..MAX_STEPS {
-        let Some(longest) = vary::longest_axis(&smaller).filter(|&length| length > 3) else {
-            break;
-        };
-        smaller = vary::relength(&smaller, longest, longest / 4);
+        let Some(next) = quartered(lab, &smaller) else { break };
+        smaller = next;
         let timeout = lab.cut_off(&smaller).max(lab.settings().timeout / MARGIN);
         let seen = lab.call(&smaller, &CallOptions { timeout, ..lab.options(&smaller) })?;
         match Outcome::of(&seen) {
             Outcome::Accepted => {
                 // The first call of a process also loads kernels.
                 let warm = lab.call(&smaller, &lab.options(&smaller))?;
-                let growth = (bytes(case) as f64 / bytes(&smaller) as f64).powf(GROWTH_POWER);
+                let ratio = bytes(case) as f64 / bytes(&smaller) as f64;
+                let growth = ratio * ratio.sqrt().min(MAX_EXTRA_GROWTH);
                 let seconds = seen.elapsed.min(warm.elapsed).as_secs_f64() * growth;
                 return Ok(Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX)));
             }
@@ -71,6 +71,15 @@ fn expected_time(lab: &mut Lab<'_>, case: &Case) -> Result<Option<Duration>, Dev
         }
     }
     Ok(None)
+}
+
+fn quartered(lab: &Lab<'_>, case: &Case) -> Option<Case> {
+    let editor = Editor::new(lab.contract(), lab.soc());
+    let mut axes = vary::axes(&editor, case).into_iter().filter(|(_, length)| *length > 1);
+    axes.find_map(|(axis, length)| {
+        let smaller = editor.set(case, &axis, &(length / 4).max(1).into())?;
+        (smaller.bytes() < case.bytes()).then_some(smaller)
+    })
 }
 
 fn bytes(case: &Case) -> u64 {

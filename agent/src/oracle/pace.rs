@@ -10,7 +10,7 @@ pub(super) const MARGIN: u32 = 10;
 /// No limit grows past this many base limits.
 pub(super) const MAX_GROWTH: u32 = 12;
 /// Below this size a call's time is overhead, and does not scale.
-pub(super) const SMALL_BYTES: u64 = 64 << 10;
+pub(super) const SMALL_BYTES: u64 = 4 << 10;
 /// The early cut-off is at least the base limit divided by this.
 const CUT_OFF_DIVISOR: u32 = 25;
 

@@ -56,7 +56,7 @@ impl Trial<'_> {
     }
 
     /// Whether nothing that a kernel does with the call can be held against it: the page calls it
-    /// undefined, or an unlisted blocked format needs more memory than the shape tells.
+    /// undefined, promises no view, or an unlisted blocked format needs more memory than its shape.
     pub fn excuses_kernel(&self) -> bool {
         let is_blocked = |param| {
             let mut tensors = self.case.tensors();
@@ -64,6 +64,7 @@ impl Trial<'_> {
         };
         self.judgement.broken.iter().any(|rule| {
             rule.consequence == Consequence::Undefined
+                || rule.facet == Some(Facet::Strided)
                 || rule.facet == Some(Facet::Format) && rule.param.is_some_and(is_blocked)
         })
     }

@@ -1,5 +1,6 @@
 //! Neighbours of a case, for the oracles' own controls.
 
+use npufuzz_corpus::{Editor, Factor, FactorKind};
 use npufuzz_model::{Arg, Case, Slot, Tensor};
 
 pub(super) fn map_tensors(case: &Case, mut change: impl FnMut(Slot, &mut Tensor)) -> Case {
@@ -29,6 +30,18 @@ pub(super) fn relength(case: &Case, from: i64, to: i64) -> Case {
 
 /// The greatest integer that is likelier an axis or a mode than a size.
 pub(super) const MAX_MODE: i64 = 8;
+
+/// The lengths that can vary by themselves, the longest first.
+pub(super) fn axes(editor: &Editor<'_>, case: &Case) -> Vec<(Factor, i64)> {
+    let lengths =
+        editor.factors(case).into_iter().filter_map(|factor| match (factor.kind, &factor.value) {
+            (FactorKind::Length { .. }, &Arg::Int(length)) => Some((factor, length as i64)),
+            _ => None,
+        });
+    let mut axes: Vec<_> = lengths.collect();
+    axes.sort_by_key(|(_, length)| std::cmp::Reverse(*length));
+    axes
+}
 
 pub(super) fn longest_axis(case: &Case) -> Option<i64> {
     case.tensors().flat_map(|(_, tensor)| tensor.shape.iter().copied()).max()

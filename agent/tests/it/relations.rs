@@ -136,6 +136,7 @@ fn kinds(kernel: Kernel, dtype: Dtype, shape: &str, k: i64) -> Vec<Kind> {
         cann_version: None,
         driver_version: None,
         simulated: true,
+        lacks_deterministic_mode: false,
     };
     let contract = Arc::new(Contract::parse("unknown.toml", CONTRACT).unwrap());
     let tensor = format!(r#"{{"dtype":"{dtype}","shape":{shape}}}"#);

@@ -32,6 +32,7 @@ fn site(build: &str, soc: Soc) -> Site {
         cann_version: Some(format!("9.1.0+{build}")),
         driver_version: None,
         simulated: true,
+        lacks_deterministic_mode: false,
     };
     let device = format!("card of {}", build.id);
     Site { build, device, host_only: false, timeout: Duration::from_secs(5) }

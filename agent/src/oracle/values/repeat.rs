@@ -26,7 +26,7 @@ pub(super) fn check(
     thoroughness: Thoroughness,
 ) -> Result<Option<Unsteady>, DeviceError> {
     let strict = subject.strictly();
-    let repeated = if subject.case.deterministic { &strict } else { subject };
+    let repeated = if is_deterministic(lab, subject) { &strict } else { subject };
     let by_poison = repeated.mismatch(subject.seen, repoisoned);
     let is_thorough = by_poison.is_some() || thoroughness == Thoroughness::Everything;
     // The run under the other poison was a repeat too.
@@ -63,13 +63,17 @@ pub(super) fn is_beyond_rounding(hit: &Hit) -> bool {
     [UNDER_OTHER_POISON, IN_DETERMINISTIC_MODE].iter().any(|like| hit.expected.ends_with(like))
 }
 
+fn is_deterministic(lab: &Lab<'_>, subject: &Subject<'_>) -> bool {
+    subject.case.deterministic && !lab.build().lacks_deterministic_mode
+}
+
 fn varying(lab: &mut Lab<'_>, subject: &Subject<'_>, mismatch: &Deviation) -> super::Found {
     let contract = lab.contract().clone();
     let is_tagged = contract.has_tag(Tag::Nondeterministic);
-    if is_tagged && !subject.case.deterministic {
+    if is_tagged && !is_deterministic(lab, subject) {
         return Ok(None);
     }
-    let like = if subject.case.deterministic { IN_DETERMINISTIC_MODE } else { "the same call" };
+    let like = if is_deterministic(lab, subject) { IN_DETERMINISTIC_MODE } else { "the same call" };
     let doubt = if contract.spec.complete {
         None
     } else if contract.has_tag(Tag::Indexed)

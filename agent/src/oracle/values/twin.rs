@@ -186,7 +186,7 @@ fn tamed(twin: &Case) -> Case {
     tame
 }
 
-/// Which relations are not worth sampling, by the kind of call.
+/// Which relations, or searches for a control, are not worth sampling, by the kind of call.
 #[derive(Default)]
 pub(crate) struct Lessons {
     /// `None` once the relation has held.
@@ -194,12 +194,12 @@ pub(crate) struct Lessons {
 }
 
 impl Lessons {
-    pub(super) fn is_hopeless(&self, case: &Case, relation: &impl Hash) -> bool {
+    pub fn is_hopeless(&self, case: &Case, relation: &impl Hash) -> bool {
         let failures = self.failures.get(&kind_of_call(case, relation)).copied().flatten();
         failures >= Some(HOPELESS_FAILURES)
     }
 
-    pub(super) fn note(&mut self, case: &Case, relation: &impl Hash, held: bool) {
+    pub fn note(&mut self, case: &Case, relation: &impl Hash, held: bool) {
         if self.failures.len() >= MAX_LESSONS {
             self.failures.clear();
         }
