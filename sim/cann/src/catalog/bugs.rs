@@ -17,6 +17,22 @@ pub struct PlantedBug {
 }
 
 impl PlantedBug {
+    /// Whether its values are wrong alike in every related call, so that only a reference or
+    /// another SoC shows it.
+    pub fn needs_reference(&self) -> bool {
+        use Bug::*;
+        let bugs = [
+            AddThroughFloat,
+            CatBatchOrder,
+            CumsumCarry,
+            ExpClamp,
+            PadValueThroughFloat,
+            PoolWindowEnd,
+            ScatterSourceShape,
+        ];
+        bugs.iter().any(|&bug| Bug::NAMES[bug as usize] == self.name)
+    }
+
     /// A JSON case near the trigger that behaves.
     pub fn control(&self) -> &'static str {
         self.cases.lines().next().unwrap_or_default()
@@ -98,7 +114,7 @@ bugs! {
         "Before a cast to a type of the same width, the result is kept in the input's storage."
     MulPromotedType "mul-promoted-type" aclnnMul "valid-rejected" "910b" 1
         "The list of types that the product may have lacks int16."
-    MulRepeatCount "mul-repeat-count" aclnnMul "layout-mismatch" "910b" 2
+    MulRepeatCount "mul-repeat-count" aclnnMul "wrong-value" "910b" 2
         "An operand that is broadcast along a row is duplicated by one instruction of at most 255 vectors."
     ReduceSumEmpty "reduce-sum-empty" aclnnReduceSum "unwritten-output" "910b" 1
         "An empty input returns early, though its sums are zeros."
