@@ -1,0 +1,140 @@
+//! Unusual contents of a tensor, as far as their meaning allows.
+
+use npufuzz_contract::Contents;
+use npufuzz_model::{Arg, Number, Slot, Tensor};
+
+use super::draft::Draft;
+use super::numbers::{extreme, float_limits, outside, special};
+use crate::dice::Dice;
+use crate::domain::{Domain, spelt};
+use crate::draw::range_of;
+use crate::place::{FactorKind, Place};
+
+impl Draft<'_> {
+    /// Special values for data, the ends of the range for all else.
+    pub fn special_contents(&mut self) -> Option<()> {
+        let slot =
+            self.pick(|draft, param, arg| draft.is_input(param) && arg.as_tensor().is_some())?;
+        let (domain, meaning) = self.domain_of(slot)?;
+        let (tensor, dice) = (self.case.tensor_mut(slot)?, &mut *self.dice);
+        match meaning {
+            Some(Contents::Data) if dice.chance(0.35) => shift_range(tensor, &domain, dice),
+            Some(Contents::Data) => {
+                let specials = [0; 3].map(|_| special_data(&domain, dice));
+                sprinkle(tensor, &specials[..1 + dice.below(3)], dice);
+            }
+            Some(Contents::Index | Contents::Count | Contents::Probability)
+                if domain.is_bounded() =>
+            {
+                let limit = |number: Number| {
+                    number.as_f64().abs() <= 65_536.0 || Some(number) == domain.high
+                };
+                let is_open_index = meaning == Some(Contents::Index) && domain.high.is_none();
+                let ends = [0; 2]
+                    .map(|_| extreme(&domain, dice).filter(|&end| limit(end) && !is_open_index));
+                sprinkle(tensor, &ends.into_iter().flatten().collect::<Vec<_>>(), dice);
+            }
+            _ => sprinkle(tensor, &range_of(tensor)[dice.below(2)..], dice),
+        }
+        self.at_boundary = true;
+        self.refit(slot.param);
+        Some(())
+    }
+
+    /// Contents that break their bounds or their order.
+    pub fn wrong_contents(&mut self, slot: Slot) -> Option<()> {
+        let ((domain, meaning), spec) = (self.domain_of(slot)?, self.facets(slot.param));
+        let (tensor, dice) = (self.case.tensor_mut(slot)?, &mut *self.dice);
+        let is_control = matches!(meaning, Some(Contents::Count | Contents::Probability));
+        let wrong = match outside(&domain, dice) {
+            None if is_control => spelt(domain.dtype, dice.one_of([0, 0, -1, 2]).into()),
+            None if spec.distinct == Some(true) || spec.sorted == Some(true) => range_of(tensor)[1],
+            wrong => wrong?,
+        };
+        sprinkle(tensor, &[wrong], dice);
+        self.pin(Place::at(slot, FactorKind::Contents));
+        Some(())
+    }
+
+    /// New ordinary contents for each input, within its present range.
+    pub fn reseed(&mut self) {
+        for param in (0..self.case.args.len()).filter(|&param| {
+            self.contract.signature.params[param].direction != npufuzz_model::Direction::Out
+        }) {
+            let spec = self.facets(param);
+            for tensor in
+                self.case.args[param].members_mut().iter_mut().filter_map(Arg::as_tensor_mut)
+            {
+                // The order of integers may mean something, as in offsets.
+                if !tensor.dtype.is_integer()
+                    && spec
+                        .sorted
+                        .or(spec.distinct)
+                        .or(spec.one_of.as_ref().map(|_| true))
+                        .is_none()
+                {
+                    (tensor.range, tensor.values) = (Some(range_of(tensor)), Vec::new());
+                }
+                tensor.seed =
+                    if tensor.values.is_empty() { self.dice.below(1 << 16) as u64 } else { 0 };
+            }
+        }
+    }
+
+    fn domain_of(&self, slot: Slot) -> Option<(Domain, Option<Contents>)> {
+        let (spec, scope) =
+            (self.facets(slot.param), self.scope().at_member(slot.member.unwrap_or(0)));
+        Some((Domain::new(&spec, &scope, self.case.tensor(slot)?.dtype), spec.contents))
+    }
+}
+
+fn special_data(domain: &Domain, dice: &mut Dice) -> Number {
+    let number = match domain.dtype.integer_range() {
+        Some((least, greatest)) => {
+            // Past 2^24 and 2^53, an integer does not survive a detour through a float.
+            let inexact = (1 << dice.one_of([11, 24, 24, 31, 53])) + 1;
+            Number::Int(dice.one_of([least, greatest, inexact, inexact, -inexact, 0, -1]))
+        }
+        None if dice.chance(0.6) => {
+            dice.one_of([f64::NAN, f64::INFINITY, f64::NEG_INFINITY]).into()
+        }
+        None if dice.chance(0.4) => float_limits(domain.dtype).0.into(),
+        None => special(domain.dtype, dice),
+    };
+    domain.nearest(number)
+}
+
+/// All negative, so that a padding of zeros wins a maximum; large, so that an exponential
+/// overflows; tiny; or far from zero with little spread.
+fn shift_range(tensor: &mut Tensor, domain: &Domain, dice: &mut Dice) {
+    let ranges = [
+        [-8.0, -0.5],
+        [-8.0, -0.5],
+        [-120.0, 120.0],
+        [90.0, 120.0],
+        [-120.0, -90.0],
+        [-1e-3, 1e-3],
+        [1000.0, 1004.0],
+        [0.0, 1.0],
+    ];
+    let range = dice.one_of(ranges).map(Number::from);
+    (tensor.range, tensor.values) = (Some(domain.narrow(range)), Vec::new());
+}
+
+/// Fills the tensor with the numbers alone, or puts them among its ordinary contents.
+fn sprinkle(tensor: &mut Tensor, numbers: &[Number], dice: &mut Dice) {
+    // A prime period puts each number in every lane of a vector in turn.
+    let mut values: Vec<_> = tensor.pattern().into_iter().take(dice.one_of([3, 7, 13])).collect();
+    if numbers.is_empty() {
+        return;
+    } else if values.len() <= numbers.len() || dice.chance(0.35) {
+        values = numbers.to_vec();
+    } else {
+        values.iter_mut().for_each(|value| *value = tensor.dtype.round(*value));
+        for &number in numbers {
+            let at = dice.below(values.len());
+            values[at] = number;
+        }
+    }
+    (tensor.values, tensor.range, tensor.seed) = (values, None, 0);
+}

@@ -1,0 +1,351 @@
+//! A case in the making.
+
+use std::borrow::Cow;
+
+use npufuzz_contract::{ArgSpec, Contract, Scope};
+use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Slot, Strategy};
+
+use super::experience::{self, Guess, LIKELY, Lesson, UNSURE};
+use super::{Generated, Generator};
+use crate::dice::{Dice, key};
+use crate::draw::Draw;
+use crate::fit::Pins;
+use crate::place::{FactorKind, Place};
+use crate::ties::{Reach, Ties};
+
+/// Descriptors are tried without memory from here on; anything less a device might well hold.
+const UNALLOCATED_BYTES: u64 = 1 << 31;
+/// No framework builds a tensor whose size overflows.
+const MAX_DESCRIBED_BYTES: u64 = 1 << 62;
+
+pub(super) struct Draft<'a> {
+    pub generator: &'a Generator,
+    pub contract: &'a Contract,
+    pub dice: &'a mut Dice,
+    pub case: Case,
+    /// The accepted call in which equal sizes are taken as tied, if the draft started from one.
+    model: Option<Cow<'a, Case>>,
+    pins: Pins,
+    pub lesson: Lesson,
+    pub at_boundary: bool,
+    /// The bytes that the case is worth.
+    pub budget: u64,
+    pub may_be_huge: bool,
+}
+
+/// What else changes when a rule is broken.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Dependents {
+    Recomputed,
+    Kept,
+}
+
+impl<'a> Draft<'a> {
+    /// Built from the facets where they say enough, and else from an accepted call.
+    pub fn new(
+        generator: &'a Generator,
+        dice: &'a mut Dice,
+        dtype: Option<Dtype>,
+        prefers_model: bool,
+    ) -> Self {
+        let (contract, experience) = (&*generator.contract, &generator.experience);
+        let from_facets = Guess {
+            key: key("from facets"),
+            prior: if describes_shapes(contract) { LIKELY } else { 0.2 },
+        };
+        let is_tried = !prefers_model && (contract.spec.complete || dice.chance(0.6));
+        let is_fresh = is_tried && (!experience.is_needed || experience.dares(from_facets, dice));
+        if let Some(model) = experience.model(dice).filter(|_| !is_fresh) {
+            let mut draft = Self::of(generator, dice, model.clone());
+            draft.model = Some(Cow::Borrowed(model));
+            draft.budget = draft.budget.max(model.bytes().unwrap_or(0).saturating_mul(2));
+            if let Some((dtype, lead)) = dtype.zip(draft.lead()) {
+                draft.set(Place::at(lead, FactorKind::Dtype), &dtype.into());
+            }
+            return draft;
+        }
+        let mut draw = Draw::new(contract, generator.soc, dice);
+        draw.dtype = dtype;
+        if generator.settings.strategy == Strategy::Uniform {
+            draw.uniform_up_to =
+                Some((generator.settings.max_bytes / 8).min(i64::MAX as u64) as i64);
+        }
+        let case = draw.case();
+        let mut draft = Self::of(generator, dice, case);
+        draft.lesson.guesses.push(from_facets);
+        draft
+    }
+
+    pub fn of(generator: &'a Generator, dice: &'a mut Dice, case: Case) -> Self {
+        Self {
+            generator,
+            contract: &generator.contract,
+            dice,
+            case,
+            model: None,
+            pins: Pins::default(),
+            lesson: Lesson::default(),
+            at_boundary: false,
+            budget: 128 << 10,
+            may_be_huge: false,
+        }
+    }
+
+    /// A case that keeps what its parent gets wrong.
+    pub fn child_of(generator: &'a Generator, dice: &'a mut Dice, parent: &'a Case) -> Self {
+        let mut draft = Self::of(generator, dice, parent.clone());
+        draft.pins = Pins::broken_in(&draft.contract.judge(parent, generator.soc));
+        draft.model = (!draft.contract.spec.complete).then_some(Cow::Borrowed(parent));
+        draft.budget = draft.budget.max(parent.bytes().unwrap_or(0).min(1 << 20) * 2);
+        draft
+    }
+
+    pub fn has_model(&self) -> bool {
+        self.model.is_some()
+    }
+
+    /// Sets a value within the facets, along with what is tied to it or derives from it.
+    pub fn set(&mut self, place: Place, value: &Arg) -> Option<()> {
+        let ties = self.ties(place, value)?;
+        self.case = self.generator.editor().changed(&self.case, &ties, value, &self.pins)?;
+        let moves_axes =
+            matches!(place.kind, FactorKind::Rank | FactorKind::Count | FactorKind::Presence);
+        if let Some(model) = self.model.as_mut().filter(|_| moves_axes) {
+            *model = Cow::Owned(self.case.clone());
+        }
+        Some(())
+    }
+
+    /// Sets a value whatever the facets say.
+    pub fn force(&mut self, place: Place, value: &Arg, dependents: Dependents) -> Option<()> {
+        self.pin(place);
+        if dependents == Dependents::Kept {
+            return place.write(&mut self.case, value, &self.generator.editor().fit(&self.pins));
+        }
+        self.set(place, value)
+    }
+
+    pub fn pin(&mut self, place: Place) {
+        self.pins.add(place.param, place.member, place.facets());
+    }
+
+    /// After a tensor was changed in place.
+    pub fn refit(&mut self, param: usize) {
+        self.generator.editor().fit(&self.pins).spread(&mut self.case, 1 << param);
+    }
+
+    pub fn scope(&self) -> Scope<'_> {
+        self.contract.scope(&self.case, self.generator.soc)
+    }
+
+    pub fn facets(&self, param: usize) -> Cow<'a, ArgSpec> {
+        self.contract.facets(param, &self.scope())
+    }
+
+    pub fn is_input(&self, param: usize) -> bool {
+        self.contract.signature.params[param].direction != Direction::Out
+    }
+
+    /// The tensor from which the others most likely derive.
+    pub fn lead(&self) -> Option<Slot> {
+        let mut firsts = self.contract.build_order().iter().filter_map(|&param| {
+            self.case.tensors().map(|(slot, _)| slot).find(|slot| slot.param == param)
+        });
+        firsts.clone().find(|slot| self.is_input(slot.param)).or_else(|| firsts.next())
+    }
+
+    /// Any argument, or member of one, that passes a test; each parameter is as likely as another.
+    pub fn pick(&mut self, is_wanted: impl Fn(&Self, usize, &Arg) -> bool) -> Option<Slot> {
+        let has_wanted = |param: &usize| {
+            self.case.args[*param].members().iter().any(|arg| is_wanted(self, *param, arg))
+        };
+        let params: Vec<_> = (0..self.case.args.len()).filter(has_wanted).collect();
+        let param = *self.dice.pick(&params)?;
+        self.member_of(param)
+    }
+
+    /// The argument itself unless it is a list. Ends of lists are where loops go wrong.
+    pub fn member_of(&mut self, param: usize) -> Option<Slot> {
+        let Arg::List(members) = &self.case.args[param] else {
+            return Some(Slot { param, member: None });
+        };
+        let (last, any) = (members.len().checked_sub(1)?, self.dice.below(members.len()));
+        Some(Slot { param, member: Some(self.dice.one_of([0, last, any])) })
+    }
+
+    pub fn is_free(&self, place: Place) -> bool {
+        !place.is_derived(&self.case, self.contract, &self.facets(place.param), &self.scope())
+    }
+
+    /// The lengths that nothing else decides, the lead's first.
+    pub fn free_lengths(&self) -> Vec<Place> {
+        let (mut places, scope) = (Vec::new(), self.scope());
+        for &param in self.contract.build_order() {
+            let (mut tensors, mut spec) =
+                (self.case.tensors().filter(|(slot, _)| slot.param == param), None);
+            for (slot, tensor) in tensors.by_ref().take(3) {
+                let spec = spec.get_or_insert_with(|| self.facets(param));
+                let axes =
+                    (0..tensor.rank()).map(|axis| Place::at(slot, FactorKind::Length { axis }));
+                places.extend(
+                    axes.filter(|place| !place.is_derived(&self.case, self.contract, spec, &scope)),
+                );
+            }
+        }
+        let Some(model) = self.model.as_ref().filter(|_| !self.contract.spec.complete) else {
+            return places;
+        };
+        let mut tied = Vec::new();
+        places.retain(|&place| {
+            let is_new = !tied.contains(&place);
+            if is_new {
+                tied.extend(Ties::new(self.contract, model, place, Reach::Aligned).places());
+            }
+            is_new
+        });
+        places
+    }
+
+    /// The integers from which some shape derives.
+    pub fn size_values(&self) -> Vec<Place> {
+        let params = &self.contract.signature.params;
+        let tensors = (0..params.len())
+            .filter(|&param| matches!(params[param].ctype, CType::Tensor | CType::TensorList));
+        let read = tensors.fold(0, |read, param| read | self.contract.reads(param));
+        let is_size = |param: usize| {
+            let spec = self.facets(param);
+            spec.axis_of.is_none() && spec.one_of.is_none()
+        };
+        let values = crate::place::slots(&self.case).filter(|(slot, arg)| {
+            read >> slot.param & 1 == 1 && matches!(arg, Arg::Int(_)) && is_size(slot.param)
+        });
+        values.map(|(slot, _)| Place::at(slot, FactorKind::Value)).collect()
+    }
+
+    /// Allows the bytes of so many elements in each of a few tensors.
+    pub fn afford(&mut self, elements: i64) {
+        self.budget = self.budget.max((elements.max(0) as u64).saturating_mul(64));
+    }
+
+    /// The draft as a call that breaks no rule.
+    pub fn valid(mut self) -> Option<Generated> {
+        let (generator, experience) = (self.generator, &self.generator.experience);
+        if !experience.is_needed {
+            self.lesson = Lesson::default();
+        } else {
+            let first_new = self.lesson.guesses.len();
+            experience::differences(self.contract, &self.case, &mut self.lesson.guesses);
+            // Refusals that several doubts could explain teach little.
+            let mut doubts =
+                self.lesson.guesses[first_new..].iter().filter(|&&guess| !experience.trusts(guess));
+            let is_uniform = generator.settings.strategy == Strategy::Uniform;
+            (is_uniform || doubts.all(|&guess| experience.dares(guess, self.dice))).then_some(())?;
+        }
+        let lesson = std::mem::take(&mut self.lesson);
+        let mut generated =
+            self.finish().filter(|generated| generated.judgement.broken.is_empty())?;
+        if !generated.descriptors_only {
+            let is_trusted = lesson.guesses.iter().all(|&guess| experience.trusts(guess));
+            generated.meant_valid = generated.judgement.fits && is_trusted;
+            generated.lesson = lesson;
+        }
+        Some(generated)
+    }
+
+    /// Whether the draft, as it stands, is a good start for breaking one rule.
+    pub fn is_sound(&mut self) -> bool {
+        let experience = &self.generator.experience;
+        if experience.is_needed {
+            experience::differences(self.contract, &self.case, &mut self.lesson.guesses);
+        }
+        self.lesson
+            .guesses
+            .iter()
+            .all(|&guess| !experience.is_needed || experience.odds(guess) >= UNSURE)
+            && self.contract.judge(&self.case, self.generator.soc).broken.is_empty()
+    }
+
+    /// The draft as it is, unless it is too large or undefined.
+    pub fn finish(self) -> Option<Generated> {
+        let settings = &self.generator.settings;
+        let bytes = self.case.bytes().filter(|&bytes| bytes <= MAX_DESCRIBED_BYTES)?;
+        let descriptors_only = self.may_be_huge
+            && bytes > settings.max_bytes.max(UNALLOCATED_BYTES - 1)
+            && !self.contract.has_tag(npufuzz_contract::Tag::HostRead);
+        let budget = if settings.strategy == Strategy::Search { self.budget } else { u64::MAX };
+        if bytes > budget.min(settings.max_bytes) && !descriptors_only {
+            return None;
+        }
+        let judgement = self.contract.judge(&self.case, self.generator.soc);
+        (settings.undefined || !judgement.is_undefined()).then(|| Generated {
+            meant_valid: judgement.fits
+                && !descriptors_only
+                && !self.generator.experience.is_needed,
+            case: self.case,
+            judgement,
+            at_boundary: self.at_boundary,
+            descriptors_only,
+            lesson: Lesson::default(),
+        })
+    }
+
+    /// The likeliest ties that experience does not speak against.
+    fn ties(&mut self, place: Place, value: &Arg) -> Option<Ties> {
+        let is_tied = !matches!(
+            place.kind,
+            FactorKind::Value | FactorKind::Presence | FactorKind::Layout | FactorKind::Contents
+        );
+        let Some(model) = self.model.as_deref().filter(|_| is_tied) else {
+            return Some(Ties::alone(place));
+        };
+        let FactorKind::Length { .. } = place.kind else {
+            let other = self.dice.one_of([Reach::Values, Reach::Equal, Reach::Alone]);
+            let reach = if self.dice.chance(0.3) { other } else { Reach::Aligned };
+            let ties = Ties::new(self.contract, &self.case, place, reach);
+            if place.kind != FactorKind::Dtype {
+                let prior = if reach == Reach::Aligned { LIKELY } else { UNSURE };
+                self.dare(Guess { key: ties.key(), prior })?;
+            }
+            return Some(ties);
+        };
+        let (old, new) = (place.int(model)?, value.as_number()?.as_i128());
+        let experience = &self.generator.experience;
+        let skipped = if self.dice.chance(0.1) { self.dice.below(Reach::ALL.len()) } else { 0 };
+        let mut tried = Vec::new();
+        let (ties, guess) = Reach::ALL.into_iter().skip(skipped).find_map(|reach| {
+            let ties = Ties::new(self.contract, model, place, reach);
+            let guess = Guess {
+                key: ties.key(),
+                prior: if reach == Reach::Aligned { LIKELY } else { UNSURE },
+            };
+            let is_new = !tried.contains(&guess.key);
+            tried.push(guess.key);
+            (is_new && experience.dares(guess, self.dice)).then_some((ties, guess))
+        })?;
+        let class = (new.min(2), new < old.into(), new % 16 == 0, new > 128, new > 4096);
+        self.dare(Guess { key: key((guess.key, class)), prior: LIKELY })?;
+        self.lesson.guesses.push(guess);
+        Some(ties)
+    }
+
+    fn dare(&mut self, guess: Guess) -> Option<()> {
+        self.generator.experience.dares(guess, self.dice).then(|| self.lesson.guesses.push(guess))
+    }
+}
+
+/// Whether every tensor but one has a facet that ties its shape to the others.
+fn describes_shapes(contract: &Contract) -> bool {
+    let tensors = contract
+        .signature
+        .params
+        .iter()
+        .filter(|param| matches!(param.ctype, CType::Tensor | CType::TensorList));
+    let is_tied = |spec: &ArgSpec| {
+        [&spec.shape, &spec.shape_in, &spec.broadcasts_with, &spec.broadcasts_to]
+            .iter()
+            .any(|facet| facet.is_some())
+    };
+    contract.spec.complete
+        || tensors.filter(|param| !contract.spec.args.get(&param.name).is_some_and(is_tied)).count()
+            <= 1
+}

@@ -1,0 +1,105 @@
+//! Cases from a contract. `docs/search.md` describes the search.
+
+mod breach;
+mod contents;
+mod draft;
+mod experience;
+mod lanes;
+mod lengths;
+mod numbers;
+mod sweep;
+mod twist;
+
+use std::sync::Arc;
+
+use npufuzz_contract::{Contract, Judgement};
+use npufuzz_model::{Case, Dtype, Soc, Strategy};
+
+use crate::Editor;
+use breach::Breach;
+use experience::{Experience, Lesson};
+
+pub struct Generator {
+    contract: Arc<Contract>,
+    soc: Soc,
+    settings: Settings,
+    breaches: Vec<Breach>,
+    /// The dtypes that sweeps take in turn.
+    dtypes: Vec<Dtype>,
+    experience: Experience,
+}
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub strategy: Strategy,
+    /// Of all of a case's tensors. Most cases stay far below it.
+    pub max_bytes: u64,
+    /// No kernel will run, so checks of arguments matter more than tile boundaries.
+    pub host_only: bool,
+    /// Also make calls whose effect is undefined, such as an index out of range.
+    pub undefined: bool,
+    /// Use the contract's tile hints.
+    pub use_hints: bool,
+    /// Tile lengths found on any operator.
+    pub tile_lengths: Vec<u64>,
+    /// Conformed cases to mutate.
+    pub parents: Vec<Case>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            strategy: Strategy::default(),
+            max_bytes: 16 << 20,
+            host_only: false,
+            undefined: false,
+            use_hints: true,
+            tile_lengths: Vec::new(),
+            parents: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Generated {
+    pub case: Case,
+    pub judgement: Judgement,
+    /// It breaks no rule and rests on no doubtful guess, so the operator should accept it.
+    pub meant_valid: bool,
+    /// It has a boundary length, a view or special values: costly oracles pay off most here.
+    pub at_boundary: bool,
+    /// Its tensors are past the byte limit, and must not be allocated.
+    pub descriptors_only: bool,
+    lesson: Lesson,
+}
+
+impl Generator {
+    pub fn new(contract: Arc<Contract>, soc: Soc, settings: Settings) -> Self {
+        let experience = Experience::new(Editor::new(&contract, soc));
+        let (breaches, dtypes) = (Breach::all(&contract), Vec::new());
+        let generator = Self { contract, soc, settings, breaches, dtypes, experience };
+        Self { dtypes: sweep::dtype_wheel(&generator), ..generator }
+    }
+
+    /// Keeps what has been learnt.
+    pub fn configure(&mut self, settings: Settings) {
+        self.settings = settings;
+    }
+
+    /// The same for the same seed, index, settings and lessons. Sweeps go by the index, so a
+    /// campaign keeps its seed and counts up. `None` where nothing within the limits came up.
+    pub fn case(&self, seed: u64, index: u64) -> Option<Generated> {
+        lanes::case(self, seed, index)
+    }
+
+    /// Takes the first phase's answer, which settles what an incomplete contract leaves open.
+    pub fn learn(&mut self, generated: &Generated, accepted: bool) {
+        if self.settings.strategy != Strategy::Uniform {
+            self.experience.learn(&generated.lesson, &generated.case, accepted);
+        }
+    }
+
+    fn editor(&self) -> Editor<'_> {
+        Editor::new(&self.contract, self.soc)
+    }
+}

@@ -1,0 +1,144 @@
+//! Boundary lengths, taken in turn by case index and crossed with dtypes and axes.
+
+use npufuzz_model::{Arg, Dtype, Slot};
+
+use super::Generator;
+use super::draft::Draft;
+use super::lengths::Lengths;
+use crate::domain::int;
+use crate::fit::DtypeFacets;
+use crate::place::{FactorKind, Place};
+
+/// The entry of a repeating wheel at this turn, and how often it has come up before.
+pub(super) fn turn<T: Copy + PartialEq>(wheel: &[T], turn: u64) -> (T, u64) {
+    let (rounds, at) = (turn / wheel.len() as u64, (turn % wheel.len() as u64) as usize);
+    let count = |part: &[T]| part.iter().filter(|&&entry| entry == wheel[at]).count() as u64;
+    (wheel[at], rounds * count(wheel) + count(&wheel[..at]))
+}
+
+/// Which length of a call lies at the boundary.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// The lead's last axis that no argument names.
+    Row,
+    /// The axis that an argument names, as in a reduction.
+    Named,
+    Any,
+}
+
+/// One cell of the sweep, and how far it has come.
+#[derive(Clone, Copy)]
+pub(super) struct Stop {
+    pub dtype: Dtype,
+    pub role: Role,
+    pub neighbour: i64,
+    pub position: usize,
+}
+
+impl Stop {
+    pub fn at(generator: &Generator, count: u64) -> Self {
+        let (neighbour, count) = turn(&[-1, 1, 0], count);
+        let (dtype, count) = turn(&generator.dtypes, count);
+        let names_axis = generator.contract.spec.args.values().any(|spec| spec.axis_of.is_some());
+        let roles: &[Role] = match names_axis {
+            true => &[Role::Row, Role::Named, Role::Row, Role::Named, Role::Any],
+            false if is_pointwise(generator) => &[Role::Row],
+            false => &[Role::Row, Role::Any, Role::Row],
+        };
+        let (role, position) = turn(roles, count);
+        Self { dtype, role, neighbour, position: position as usize }
+    }
+
+    pub fn lengths(self, generator: &Generator) -> &'static Lengths {
+        Lengths::of(generator.soc, self.dtype)
+    }
+}
+
+fn is_pointwise(generator: &Generator) -> bool {
+    generator
+        .contract
+        .spec
+        .relations
+        .as_ref()
+        .is_some_and(|relations| relations.pointwise == Some(true))
+}
+
+/// The lead's dtypes as a wheel. Those that kernels are written for first get most turns.
+pub(super) fn dtype_wheel(generator: &Generator) -> Vec<Dtype> {
+    let mut dice = crate::dice::Dice::plain();
+    let draft = Draft::new(generator, &mut dice, None, true);
+    let Some(lead) = draft.lead() else { return vec![Dtype::Float32] };
+    let spec = draft.facets(lead.param);
+    let listed: Vec<_> = match spec.dtypes {
+        Some(_) => DtypeFacets::new(&spec, &draft.scope()).listed.unwrap_or_default().to_vec(),
+        None => Vec::from_iter(draft.case.tensor(lead).map(|tensor| tensor.dtype)),
+    };
+    let (mut main, rest): (Vec<_>, Vec<_>) =
+        listed.into_iter().partition(|d| matches!(d, Dtype::Float32 | Dtype::Float16));
+    main.sort_unstable();
+    if main.is_empty() && rest.is_empty() {
+        main.push(Dtype::Float32);
+    }
+    let rounds = rest.iter().map(|&other| main.iter().copied().chain([other]));
+    if rest.is_empty() { main } else { rounds.flatten().collect() }
+}
+
+impl Draft<'_> {
+    /// Puts one length at a boundary and the others out of its way, so that the total is at a
+    /// boundary too and the case stays cheap.
+    pub fn stretch(&mut self, role: Role, length: i64, thins: bool) -> Option<()> {
+        let free = self.free_lengths();
+        let place = self.in_role(role, &free)?;
+        let others: Vec<_> = free.into_iter().filter(|&other| other != place).collect();
+        // A second row shows a wrong step from row to row, and lets a batch be compared with its slices.
+        let rows = if is_pointwise(self.generator) { 0.2 } else { 0.6 };
+        let second = self.dice.pick(&others).copied().filter(|_| self.dice.chance(rows));
+        for other in others.into_iter().filter(|_| thins) {
+            let short = if Some(other) == second { self.dice.one_of([2, 2, 3]) } else { 1 };
+            if other.int(&self.case) != Some(short) {
+                self.set(other, &short.into());
+            }
+        }
+        self.lengthen(place, length)
+    }
+
+    pub fn lengthen(&mut self, place: Place, length: i64) -> Option<()> {
+        self.set(place, &length.into())?;
+        self.afford(length);
+        self.at_boundary = true;
+        // The facets may round it, but not take it back.
+        (place.int(&self.case)?.abs_diff(length) <= length.unsigned_abs() / 2).then_some(())
+    }
+
+    pub fn in_role(&mut self, role: Role, free: &[Place]) -> Option<Place> {
+        let lead = free.first().map(|place| place.slot());
+        let named = lead.map(|lead| self.named_axes(lead)).unwrap_or_default();
+        let mut own = free.iter().copied().rev().filter(|place| Some(place.slot()) == lead);
+        match role {
+            Role::Row => own.find(|place| !named.contains(place)),
+            Role::Named => self.dice.among(own.filter(|place| named.contains(place))),
+            Role::Any => {
+                let row = own.find(|place| !named.contains(place));
+                let others = free.iter().copied().filter(|&place| Some(place) != row);
+                let others: Vec<_> = others.chain(self.size_values()).collect();
+                self.dice.pick(&others).copied().or(row)
+            }
+        }
+    }
+
+    fn named_axes(&self, lead: Slot) -> Vec<Place> {
+        let rank = self.case.tensor(lead).map_or(1, |tensor| tensor.rank().max(1)) as i128;
+        let specs = self
+            .contract
+            .spec
+            .args
+            .iter()
+            .filter(|(_, spec)| int(&spec.axis_of, &self.scope()).is_some());
+        let axes =
+            specs.flat_map(|(name, _)| self.case.args[name].members()).filter_map(Arg::as_number);
+        let place = |axis: i128| {
+            Place::at(lead, FactorKind::Length { axis: axis.rem_euclid(rank) as usize })
+        };
+        axes.map(|axis| place(axis.as_i128())).collect()
+    }
+}
