@@ -1,6 +1,7 @@
 //! Triage on the simulator's bugs, and on faults that a test rigs into its sound operators.
 
 mod doubts;
+mod planted;
 mod regions;
 mod repeats;
 
@@ -36,6 +37,7 @@ struct Bench {
     contract: Arc<Contract>,
     settings: LabSettings,
     known_regions: Vec<KnownRegion>,
+    thoroughness: Thoroughness,
 }
 
 struct Triaged {
@@ -46,7 +48,10 @@ struct Triaged {
 
 impl Bench {
     fn new(operator: &str, bugs: &str) -> Self {
-        let simulator = Rig::new(bugs);
+        Self::on(Rig::new(bugs), operator)
+    }
+
+    fn on(simulator: Rig, operator: &str) -> Self {
         Self {
             device: Rigged {
                 simulator,
@@ -58,6 +63,7 @@ impl Bench {
             contract: shipped(operator),
             settings: LabSettings::default(),
             known_regions: Vec::new(),
+            thoroughness: Thoroughness::AlwaysOn,
         }
     }
 
@@ -77,7 +83,8 @@ impl Bench {
     }
 
     fn hit(&mut self, case: &Case) -> Option<Hit> {
-        self.lab().examine(case, Thoroughness::AlwaysOn).unwrap().hits.pop()
+        let thoroughness = self.thoroughness;
+        self.lab().examine(case, thoroughness).unwrap().hits.pop()
     }
 
     fn stage(&mut self, stage: Stage, hit: &Hit, reliability: Reliability) -> TriageResult {

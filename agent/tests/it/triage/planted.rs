@@ -1,0 +1,28 @@
+use npufuzz_sim::{BUGS, PlantedBug};
+
+use super::*;
+
+/// With all bugs on, so that each is mapped with the operator's others in the way.
+fn check(bug: &PlantedBug) {
+    let mut bench = Bench::on(Rig::on("all", bug.soc), bug.operator);
+    bench.thoroughness = Thoroughness::Everything;
+    bench.settings.timeout = Duration::from_secs(2);
+    let trigger = parsed(&bench.contract, bug.trigger());
+    let found = bench.triage(&trigger);
+    assert_eq!(found.hit.signature.kind.name(), bug.kind, "{}", bug.name);
+    assert!(bench.holds(&found.region, &trigger), "{}: {}", bug.name, found.region);
+    assert!(found.hit.case.bytes() <= trigger.bytes(), "{}: {}", bug.name, found.hit.case);
+}
+
+#[test]
+fn each_planted_bug_gets_a_small_case_a_control_and_a_region() {
+    // A region speaks of one call, and most wrong values need a reference.
+    let others = ["stale-cache", "wrong-value", "hang"];
+    let single = BUGS.iter().filter(|bug| bug.trigger().lines().count() == 1);
+    single.filter(|bug| !others.contains(&bug.kind)).for_each(check);
+}
+
+#[test]
+fn so_does_a_hang() {
+    check(BUGS.iter().find(|bug| bug.name == "cumsum-scalar-wrap").unwrap());
+}
