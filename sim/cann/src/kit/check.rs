@@ -81,10 +81,8 @@ pub fn converts(from: Dtype, to: Dtype) -> Status {
     Ok(())
 }
 
-/// A list with its members, none of them null and at least one.
-pub fn members(list: Option<Vec<Option<Tensor>>>, name: &str) -> Status<Vec<Tensor>> {
-    let list = present(list, name)?;
-    require!(!list.is_empty(), "The list {name} cannot be empty.");
+/// The members of a list, none of which may be null.
+pub fn members(list: Vec<Option<Tensor>>, name: &str) -> Status<Vec<Tensor>> {
     list.into_iter().map(|member| present(member, name)).collect()
 }
 

@@ -6,11 +6,12 @@ use crate::kit::*;
 const BATCH: usize = 32;
 
 pub fn plan(tensors: Option<Vec<Option<Tensor>>>, dim: i64, out: Option<Tensor>) -> Status<Plan> {
-    present!(out);
+    present!(tensors, out);
     if Bug::CatNullMember.is_on() {
-        tensors.iter().flatten().for_each(|member| dereference(member.as_ref()));
+        tensors.iter().for_each(|member| dereference(member.as_ref()));
     }
     let mut tensors = members(tensors, "tensors")?;
+    require!(!tensors.is_empty(), "The list of tensors cannot be empty.");
     check_dtypes(&tensors, &out)?;
     let axis = check_shapes(&tensors, dim, &out)?;
     if Bug::CatBatchOrder.is_on() {

@@ -52,11 +52,7 @@ fn check_dtypes(input: &Tensor, value: Dtype, out: &Tensor) -> Status {
     if !on_950(&[Dtype::FLOAT6_E3M2, Dtype::FLOAT6_E2M3]).contains(&value) {
         supported("value", value, &dtypes)?;
     }
-    let is_unsigned = |dtype| Dtype::WIDE_UNSIGNED.contains(&dtype);
-    let clashes = is_unsigned(input.dtype) && value.class() == Class::Real
-        || input.dtype == Dtype::BOOL && is_unsigned(value);
-    require!(!clashes, "{} and {value} can not promote dtype.", input.dtype);
-    Ok(())
+    promoted(input.dtype, value).map(drop)
 }
 
 fn check_shapes(input: &Tensor, pad: &[i64], out: &Tensor) -> Status {

@@ -7,13 +7,13 @@ const SLOTS: usize = 64;
 
 pub fn plan(x: Option<Vec<Option<Tensor>>>, out: Option<Vec<Option<Tensor>>>) -> Status<Plan> {
     present!(x, out);
-    let (x, out) = (members(Some(x), "x")?, members(Some(out), "out")?);
+    let (x, out) = (members(x, "x")?, members(out, "out")?);
     let short: &[Dtype] =
         if soc().is_950 { &[] } else { &[Dtype::INT16, Dtype::INT8, Dtype::UINT8] };
     for tensor in x.iter().chain(&out) {
         supported(tensor.name, tensor.dtype, &[Dtype::FLOATS, &[Dtype::INT32], short])?;
     }
-    same_dtype(&x[0], &out[0])?;
+    x.first().zip(out.first()).map_or(Ok(()), |(x, out)| same_dtype(x, out))?;
     if let Some(problem) = tiling_problem(&x, &out) {
         return Err(error!(TILING_ERROR, "Failed to execute tiling: {problem}."));
     }
@@ -26,8 +26,12 @@ pub fn plan(x: Option<Vec<Option<Tensor>>>, out: Option<Vec<Option<Tensor>>>) ->
 fn tiling_problem(x: &[Tensor], out: &[Tensor]) -> Option<&'static str> {
     let any = |is_wrong: &dyn Fn(&Tensor) -> bool| x.iter().chain(out).any(is_wrong);
     let problems = [
+        (x.is_empty(), "the list is empty"),
         (x.len() != out.len(), "the lists differ in length"),
-        (any(&|tensor| tensor.dtype != x[0].dtype), "the tensors differ in dtype"),
+        (
+            any(&|tensor| x.first().is_some_and(|first| tensor.dtype != first.dtype)),
+            "the tensors differ in dtype",
+        ),
         (any(&|tensor| tensor.rank() > 8), "a tensor has more than 8 dimensions"),
         (
             x.iter().zip(out).any(|(x, out)| out.len() < x.len()),

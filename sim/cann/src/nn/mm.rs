@@ -91,8 +91,8 @@ impl Mm {
         }
         let mut shares: Vec<_> = tiles(0..k, SPLIT).collect();
         // Two cores read the same old sum, and one's addition is lost.
-        if Bug::MmSplitRace.is_on() && shares.len() > 1 && noise & 3 != 0 {
-            shares.remove((noise >> 2) as usize % shares.len());
+        if Bug::MmSplitRace.is_on() && shares.len() > 1 {
+            shares.remove(noise as usize % shares.len());
         }
         shares
     }
