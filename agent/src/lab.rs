@@ -145,6 +145,11 @@ impl<'a> Lab<'a> {
         &self.settings
     }
 
+    /// Sets the size past which a case gets descriptors alone, and gives the former one.
+    pub(crate) fn limit_bytes(&mut self, limit: u64) -> u64 {
+        std::mem::replace(&mut self.settings.max_case_bytes, limit)
+    }
+
     pub fn device(&mut self) -> &mut dyn Device {
         self.device
     }

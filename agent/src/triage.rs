@@ -14,7 +14,7 @@ mod terms;
 use std::time::Instant;
 
 use npufuzz_corpus::Editor;
-use npufuzz_model::{Case, Hit, Kind, Reliability, Stage, TriageResult, TriageWork};
+use npufuzz_model::{Case, Depth, Hit, Kind, Reliability, Stage, TriageResult, TriageWork};
 
 use crate::lab::{DeviceError, Lab};
 use prober::Prober;
@@ -44,12 +44,18 @@ pub fn run(
         return Ok(result);
     }
     let editor = Editor::new(&contract, lab.soc());
-    match work.stage {
-        Stage::Confirm => confirm(lab, &editor, work, &hit, deadline, &mut result)?,
-        Stage::Replay => repeat::replay(lab, &hit, work.runs, deadline, &mut result)?,
-        Stage::Shrink | Stage::Map => explore(lab, &editor, work, &hit, deadline, &mut result)?,
+    let limit = lab.settings().max_case_bytes;
+    // What showed without memory behind the tensors needs none in the large cases near it.
+    if hit.stopped_at == Some(Depth::Descriptors) {
+        lab.limit_bytes(limit.min(prober::AMPLE_BYTES));
     }
-    Ok(result)
+    let done = match work.stage {
+        Stage::Confirm => confirm(lab, &editor, work, &hit, deadline, &mut result),
+        Stage::Replay => repeat::replay(lab, &hit, work.runs, deadline, &mut result),
+        Stage::Shrink | Stage::Map => explore(lab, &editor, work, &hit, deadline, &mut result),
+    };
+    lab.limit_bytes(limit);
+    done.map(|()| result)
 }
 
 fn confirm(

@@ -123,6 +123,7 @@ fn of_set(term: &str, showing: &[Arg], absent: &[Arg]) -> String {
         literals.join(", ")
     };
     match (showing, absent) {
+        ([Arg::Bool(flag)], _) => format!("{}{term}", if *flag { "" } else { "!" }),
         ([only], _) => format!("{term} == {}", literal(only)),
         (_, [only]) => format!("{term} != {}", literal(only)),
         _ if absent.len() < showing.len() => format!("!({term} in [{}])", list(absent)),

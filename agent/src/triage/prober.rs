@@ -12,7 +12,7 @@ use crate::lab::{Examination, Lab};
 use crate::oracle::Outcome;
 
 /// Varied cases may grow to this size, or to a few times the size of the hit's.
-const AMPLE_BYTES: u64 = 8 << 20;
+pub(super) const AMPLE_BYTES: u64 = 8 << 20;
 const GROWTH: u64 = 6;
 /// The chance of taking a flaky hit for absent.
 const MISS_RISK: f64 = 0.02;

@@ -78,11 +78,6 @@ impl Pair<'_> {
         self.entries[0].hit.signature == self.entries[1].hit.signature
     }
 
-    /// A stack says far more than the name of a kernel does.
-    fn same_crash_site(&self) -> bool {
-        self.same_bucket() && self.entries[0].kind() == Kind::HostCrash
-    }
-
     fn concerns_a_check(&self) -> bool {
         self.entries.iter().all(|e| matches!(e.kind(), Kind::InvalidAccepted | Kind::WrongCode))
     }
@@ -105,7 +100,8 @@ impl Pair<'_> {
         });
         let partial = self.triggers.iter().any(|trigger| trigger.partial);
         let extras_are_incidental = !self.strict && (same_number || partial);
-        if any_alike && !self.strict && self.same_crash_site() {
+        // Two bugs of one bucket with an oddity in common are rarer than a roundabout region.
+        if any_alike && !self.strict && self.same_bucket() {
             return true;
         }
         match (unmatched(&left, &right), unmatched(&right, &left)) {
