@@ -30,8 +30,8 @@ fn main() -> ExitCode {
         npufuzz_sandbox::child_main();
     }
     let cli = Cli::parse();
-    let filter =
-        EnvFilter::try_from_env("NPUFUZZ_LOG").unwrap_or_else(|_| "warn,npufuzz=info,sled=off".into());
+    let filter = EnvFilter::try_from_env("NPUFUZZ_LOG")
+        .unwrap_or_else(|_| "warn,npufuzz=info,sled=off".into());
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)

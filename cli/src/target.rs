@@ -91,7 +91,7 @@ impl TargetArgs {
     }
 }
 
-fn unpack_simulator() -> anyhow::Result<TempDir> {
+pub fn unpack_simulator() -> anyhow::Result<TempDir> {
     let unpack = || -> std::io::Result<_> {
         let folder = tempfile::Builder::new().prefix("npufuzz-sim-").tempdir()?;
         npufuzz_sim::install(folder.path()).map(|()| folder)

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use npufuzz_model::{CallOptions, Case, Depth, Observation};
 
+use crate::fuzz::Progress;
 use crate::oracle::{Lessons, Outcome, Pace};
 
 /// Calls kept for a fault that needs earlier ones.
@@ -28,6 +29,7 @@ pub struct Notebook {
 pub(crate) struct Notes {
     pub pace: Pace,
     pub lessons: Lessons,
+    pub progress: Progress,
 }
 
 impl Notebook {

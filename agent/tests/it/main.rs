@@ -1,6 +1,7 @@
 //! The agent against the simulator, in real sandbox processes.
 
 mod false_alarms;
+mod fuzz;
 mod planted;
 mod pytorch;
 mod relations;

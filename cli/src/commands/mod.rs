@@ -5,6 +5,7 @@ use std::process::ExitCode;
 mod act;
 mod approve;
 mod backup;
+mod bench;
 mod campaign;
 mod completions;
 mod coordinator;
@@ -52,6 +53,8 @@ pub enum Command {
     Judge(judge::Args),
     /// Write contracts from the vendor's operator pages
     Import(import::Args),
+    /// Measure the farm on the simulator
+    Bench(bench::Args),
     /// Manage the simulator
     Sim(sim::Args),
     /// Print a completion script for a shell
@@ -76,6 +79,7 @@ impl Command {
             Self::Ingest(args) => ingest::run(args),
             Self::Judge(args) => judge::run(args),
             Self::Import(args) => import::run(args),
+            Self::Bench(args) => bench::run(args),
             Self::Sim(args) => sim::run(args),
             Self::Completions(args) => completions::run(args),
         }

@@ -1,0 +1,296 @@
+//! A fuzz job: generate, call, examine and count.
+
+mod behaviour;
+mod regions;
+mod slow_lane;
+mod source;
+mod tally;
+
+use std::collections::VecDeque;
+use std::time::{Duration, Instant};
+
+use npufuzz_corpus::Generator;
+use npufuzz_model::{
+    CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation, pattern_fraction,
+};
+
+use crate::lab::{DeviceError, Lab, Thoroughness};
+use crate::oracle::{self, Outcome, Trial};
+use behaviour::Behaviours;
+use regions::Regions;
+use slow_lane::SlowLane;
+use source::{Candidate, Source};
+use tally::Tally;
+
+/// Calls in flight, once the operator has run for a while without ending a process.
+const LAUNCHES_IN_FLIGHT: usize = 4;
+const FIRST_PHASES_IN_FLIGHT: usize = 32;
+/// Each costs a restart, so after this many the scheduler and triage get their turn.
+const MAX_LOST_PROCESSES: u32 = 3;
+/// The shares of cases that the costly oracles see: at a boundary or with a view, and elsewhere.
+const COSTLY_SHARE_AT_BOUNDARY: f64 = 0.5;
+const COSTLY_SHARE: f64 = 0.125;
+const CACHE_SHARE: f64 = 1.0 / 64.0;
+
+/// What an operator's jobs on one device hand on to each other.
+#[derive(Default)]
+pub(crate) struct Progress {
+    generator: Option<Generator>,
+    behaviours: Behaviours,
+    /// The hash of the contract whose known-good call was not refused.
+    vouched: Option<String>,
+    /// Whether a call has outlasted its whole limit. From then on calls are cut off early.
+    hangs: bool,
+    has_reported_hang: bool,
+    spent: Duration,
+    /// On samples of regions where the process is known to end.
+    spent_in_regions: Duration,
+    slow_lane: SlowLane,
+}
+
+/// Fails only if the device gave out before any case had run.
+pub fn run(
+    lab: &mut Lab<'_>,
+    work: &FuzzWork,
+    deadline: Instant,
+) -> Result<JobResult, DeviceError> {
+    let mut progress = std::mem::take(&mut lab.notes().progress);
+    let source = Source::new(lab, work, progress.generator.take());
+    let (regions, tally) = (Regions::new(&work.known_regions), Tally::default());
+    let (in_flight, started) = (VecDeque::new(), Instant::now());
+    let mut job = Job {
+        lab,
+        work,
+        progress,
+        source,
+        regions,
+        tally,
+        in_flight,
+        window: 1,
+        lost_processes: 0,
+        started,
+    };
+    let ended = job.run(deadline);
+    let cancelled = job.lab.device().cancel();
+    let Job { mut progress, source, tally, .. } = job;
+    progress.spent += started.elapsed();
+    progress.generator = Some(source.into_generator());
+    lab.notes().progress = progress;
+    let result = tally.into_result();
+    match ended.and(cancelled) {
+        Err(error) if result.counts.cases == 0 => Err(error),
+        Ok(()) | Err(DeviceError::Interrupted) => Ok(result),
+        Err(error) => {
+            tracing::warn!("a fuzz job ends early: {error}");
+            Ok(result)
+        }
+    }
+}
+
+struct Job<'j, 'l> {
+    lab: &'j mut Lab<'l>,
+    work: &'j FuzzWork,
+    progress: Progress,
+    source: Source<'j>,
+    regions: Regions<'j>,
+    tally: Tally,
+    in_flight: VecDeque<Submitted>,
+    window: usize,
+    lost_processes: u32,
+    started: Instant,
+}
+
+struct Submitted {
+    candidate: Candidate,
+    options: CallOptions,
+    /// It lies where the process is known to end, and runs as a sample.
+    is_sample: bool,
+}
+
+impl Job<'_, '_> {
+    fn run(&mut self, deadline: Instant) -> Result<(), DeviceError> {
+        if !self.vouch()? {
+            return Ok(());
+        }
+        let Progress { slow_lane, spent, .. } = &mut self.progress;
+        let hits = slow_lane.take_turn(self.lab, self.work, &self.regions, *spent)?;
+        self.record(hits);
+        loop {
+            let may_go_on =
+                |job: &Self| job.lost_processes < MAX_LOST_PROCESSES && Instant::now() < deadline;
+            while self.in_flight.len() < self.window && may_go_on(self) && self.submit_next()? {}
+            let Some(submitted) = self.in_flight.pop_front() else {
+                self.tally.consumed(self.source.consumed());
+                return Ok(());
+            };
+            if !self.finish(submitted)? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// If the known-good call is refused, the installation and the contract do not belong together,
+    /// and every other refusal would be a false alarm.
+    fn vouch(&mut self) -> Result<bool, DeviceError> {
+        let contract = self.lab.contract().clone();
+        let is_vouched = self.progress.vouched.as_deref() == Some(contract.hash());
+        let Some(example) = contract.example().filter(|_| !is_vouched) else { return Ok(true) };
+        let trial = self.lab.try_out(example, self.lab.options(example))?;
+        // An example may be written for another SoC.
+        let is_meant_for_here = trial.judgement.rejected().next().is_none();
+        if is_meant_for_here && matches!(trial.outcome(), Outcome::Refused(_)) {
+            let hit = oracle::refused_example(&trial);
+            self.tally.pause(format!("its known-good call gets {}", hit.actual));
+            self.tally.add(hit, None);
+            return Ok(false);
+        }
+        self.progress.vouched = Some(contract.hash().to_owned());
+        // A call of the vendor's own that breaks a rule shows that the rule is wrong.
+        if is_meant_for_here || trial.outcome().ends_process() {
+            self.progress.hangs |= trial.outcome() == Outcome::Hang;
+            let hits = oracle::apply(self.lab, &trial, Thoroughness::AlwaysOn)?;
+            self.record(hits);
+        }
+        Ok(true)
+    }
+
+    /// False once the job has no more cases.
+    fn submit_next(&mut self) -> Result<bool, DeviceError> {
+        let Some(candidate) = self.source.next(self.lab) else { return Ok(false) };
+        let is_sample =
+            self.regions.ends_process(self.lab, candidate.case(), candidate.judgement());
+        let spent = self.progress.spent + self.started.elapsed();
+        let is_sampling = self.in_flight.iter().any(|submitted| submitted.is_sample);
+        if is_sample && (is_sampling || !regions::may_sample(self.progress.spent_in_regions, spent))
+        {
+            return Ok(true);
+        }
+        let options = self.plan(&candidate);
+        self.lab.submit(candidate.case(), &options)?;
+        self.in_flight.push_back(Submitted { candidate, options, is_sample });
+        Ok(true)
+    }
+
+    fn plan(&self, candidate: &Candidate) -> CallOptions {
+        let case = candidate.case();
+        let mut options = self.lab.options(case);
+        if candidate.descriptors_only() {
+            options.depth = Depth::Descriptors;
+        }
+
+        let has_view = case.tensors().any(|(_, tensor)| tensor.strides.is_some());
+        let share = match candidate.at_boundary() || has_view {
+            _ if candidate.is_saved() => 1.0,
+            true => COSTLY_SHARE_AT_BOUNDARY,
+            false => COSTLY_SHARE,
+        };
+        let read_back = options.depth == Depth::Launch
+            && candidate.judgement().rejected().next().is_none()
+            && self.draw(candidate, 1) < share;
+        let timeout = if self.progress.hangs { self.lab.cut_off(case) } else { options.timeout };
+        CallOptions { read_back, timeout, ..options }
+    }
+
+    /// A fraction that depends only on the campaign's seed, the case's number and `purpose`.
+    fn draw(&self, candidate: &Candidate, purpose: u64) -> f64 {
+        let index = self.work.first_index + candidate.consumed;
+        pattern_fraction(self.work.seed ^ purpose.wrapping_mul(0x5bd1_e995_9e37_79b9), index)
+    }
+
+    /// Collects, counts and examines a call. False if the job must end at once.
+    fn finish(&mut self, submitted: Submitted) -> Result<bool, DeviceError> {
+        let Submitted { candidate, options, is_sample } = submitted;
+        let waiting_since = Instant::now();
+        let observation = self.lab.collect(candidate.case(), &options)?;
+        let outcome = Outcome::of(&observation);
+        self.source.learn(&candidate, outcome);
+        self.tally.count(&candidate, outcome);
+        let most = if self.lab.host_only() { FIRST_PHASES_IN_FLIGHT } else { LAUNCHES_IN_FLIGHT };
+        self.window = if outcome.ends_process() { 1 } else { most.min(self.window + 1) };
+        self.lost_processes += u32::from(outcome.ends_process());
+        if outcome == Outcome::Hang {
+            // The calls behind it may each hang as long.
+            self.lab.device().cancel()?;
+            self.in_flight.clear();
+        }
+        let hits = self.examine(&candidate, options, observation, is_sample)?;
+        self.record(hits);
+        if is_sample && outcome.ends_process() {
+            self.progress.spent_in_regions += waiting_since.elapsed().max(regions::LEAST_COST);
+        }
+        Ok(outcome != Outcome::Hang)
+    }
+
+    fn examine(
+        &mut self,
+        candidate: &Candidate,
+        options: CallOptions,
+        observation: Observation,
+        is_sample: bool,
+    ) -> Result<Vec<Hit>, DeviceError> {
+        let (case, judgement) = (candidate.case(), candidate.judgement());
+        let is_new = self.note_behaviour(case, &observation);
+        let tries_cache = self.draw(candidate, 2) < CACHE_SHARE;
+        let is_quiet = judgement.broken.is_empty() && oracle::is_uneventful(&observation);
+        if is_quiet && !(options.read_back || is_new || tries_cache) {
+            return Ok(Vec::new());
+        }
+        let mut trial = Trial { case, options, observation, judgement: judgement.clone() };
+        if trial.outcome() == Outcome::Hang {
+            return self.examine_hang(&trial, is_sample);
+        }
+        let has_results = trial.outcome() == Outcome::Accepted && options.depth == Depth::Launch;
+        if has_results && (is_new || tries_cache) && !options.read_back {
+            let again = self.lab.try_out(case, CallOptions { read_back: true, ..options })?;
+            if again.outcome() == Outcome::Accepted {
+                trial = again;
+            }
+        }
+        let thoroughness =
+            if trial.options.read_back { Thoroughness::Sampled } else { Thoroughness::AlwaysOn };
+        let mut hits = oracle::apply(self.lab, &trial, thoroughness)?;
+        if tries_cache && oracle::leave_results_sound(&hits) {
+            hits.extend(oracle::check_cache(self.lab, &trial, Thoroughness::Sampled)?);
+        }
+        Ok(hits)
+    }
+
+    /// Only an operator's first hang is waited out in full, and then one outside the regions that
+    /// triage has mapped. Until it has, a call that is cut off is no news.
+    fn examine_hang(
+        &mut self,
+        trial: &Trial<'_>,
+        is_sample: bool,
+    ) -> Result<Vec<Hit>, DeviceError> {
+        if !self.progress.hangs {
+            let hits = oracle::apply(self.lab, trial, Thoroughness::AlwaysOn)?;
+            self.progress.hangs = true;
+            self.progress.has_reported_hang = !hits.is_empty();
+            return Ok(hits);
+        }
+        if is_sample {
+            return Ok(Vec::from_iter(oracle::unproven_hang(self.lab, trial)));
+        }
+        if self.progress.has_reported_hang && !self.regions.has_hang() {
+            return Ok(Vec::new());
+        }
+        let hits = self.lab.examine(trial.case, Thoroughness::AlwaysOn)?.hits;
+        self.progress.has_reported_hang |= !hits.is_empty();
+        Ok(hits)
+    }
+
+    fn note_behaviour(&mut self, case: &Case, observation: &Observation) -> bool {
+        let behaviour = self.progress.behaviours.note(case, observation);
+        if let Some(hash) = behaviour.filter(|_| self.lab.fits_in_memory(case)) {
+            self.tally.add_behaviour(hash, case);
+        }
+        behaviour.is_some()
+    }
+
+    fn record(&mut self, hits: Vec<Hit>) {
+        for hit in hits {
+            let finding = self.regions.finding_of(self.lab, &hit);
+            self.tally.add(hit, finding);
+        }
+    }
+}

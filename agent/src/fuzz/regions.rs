@@ -1,0 +1,55 @@
+//! The regions of an operator's known findings.
+
+use std::time::Duration;
+
+use npufuzz_contract::{Expr, Judgement};
+use npufuzz_model::{Case, Hit, Kind, KnownRegion};
+
+use crate::lab::Lab;
+
+/// Samples of regions where the process ends get one part in so many of an operator's time.
+const SAMPLING_DIVISOR: u32 = 50;
+/// What a sample is taken to cost at least: the start of the next process is not seen in it.
+pub(super) const LEAST_COST: Duration = Duration::from_millis(20);
+
+pub(super) struct Regions<'a>(Vec<(&'a KnownRegion, Expr)>);
+
+pub(super) fn may_sample(spent_in_regions: Duration, spent: Duration) -> bool {
+    (spent_in_regions + LEAST_COST) * SAMPLING_DIVISOR <= spent
+}
+
+impl<'a> Regions<'a> {
+    /// A region that this release cannot read is left out: its cases then run as any other.
+    pub fn new(known: &'a [KnownRegion]) -> Self {
+        Self(
+            known
+                .iter()
+                .filter_map(|known| Some((known, Expr::parse(&known.region).ok()?)))
+                .collect(),
+        )
+    }
+
+    /// Only such regions are skipped. Elsewhere a hit costs nothing, and the case may show more.
+    pub fn ends_process(&self, lab: &Lab<'_>, case: &Case, judgement: &Judgement) -> bool {
+        let is_costly = |kind| matches!(kind, Kind::HostCrash | Kind::DeviceFault | Kind::Hang);
+        let mut costly =
+            self.0.iter().filter(|(known, _)| is_costly(known.signature.kind)).peekable();
+        if costly.peek().is_none() {
+            return false;
+        }
+        let broken = judgement.broken_ids();
+        let scope = lab.contract().scope(case, lab.soc()).with_broken(&broken);
+        costly.any(|(_, region)| region.holds(&scope))
+    }
+
+    pub fn has_hang(&self) -> bool {
+        self.0.iter().any(|(known, _)| known.signature.kind == Kind::Hang)
+    }
+
+    /// The id of the finding that explains the hit.
+    pub fn finding_of(&self, lab: &Lab<'_>, hit: &Hit) -> Option<&'a str> {
+        let scope = lab.contract().scope(&hit.case, lab.soc()).with_broken(&hit.broken);
+        let mut known = self.0.iter().filter(|(known, _)| known.signature.is_like(&hit.signature));
+        known.find(|(_, region)| region.holds(&scope)).map(|(known, _)| known.finding.as_str())
+    }
+}

@@ -1,0 +1,118 @@
+//! A job's cases: the saved ones, then the generated ones.
+
+use npufuzz_contract::Judgement;
+use npufuzz_corpus::{Generated, Generator, Settings};
+use npufuzz_model::{Case, FuzzWork, Strategy};
+
+use crate::lab::Lab;
+use crate::oracle::Outcome;
+
+pub(super) struct Source<'a> {
+    work: &'a FuzzWork,
+    generator: Generator,
+    saved: std::slice::Iter<'a, Case>,
+    consumed: u64,
+}
+
+pub(super) struct Candidate {
+    origin: Origin,
+    /// The job's indices up to this one.
+    pub consumed: u64,
+}
+
+enum Origin {
+    Saved(Case, Judgement),
+    Generated(Generated),
+}
+
+impl<'a> Source<'a> {
+    /// `generator` is the one that the operator's last job left.
+    pub fn new(lab: &Lab<'_>, work: &'a FuzzWork, generator: Option<Generator>) -> Self {
+        let settings = settings(lab, work, work.strategy);
+        let generator = match generator {
+            Some(mut generator) => {
+                generator.configure(settings);
+                generator
+            }
+            None => Generator::new(lab.contract().clone(), lab.soc(), settings),
+        };
+        Self { work, generator, saved: work.saved.iter(), consumed: 0 }
+    }
+
+    /// A saved case takes the place of a generated one, so that a job never runs more than it may.
+    pub fn next(&mut self, lab: &Lab<'_>) -> Option<Candidate> {
+        while self.consumed < self.work.cases {
+            let index = self.work.first_index + self.consumed;
+            self.consumed += 1;
+            let origin = match self.saved.next() {
+                Some(case) => Some(Origin::Saved(case.clone(), lab.judge(case))),
+                None => self.generator.case(self.work.seed, index).map(Origin::Generated),
+            };
+            if let Some(origin) = origin {
+                return Some(Candidate { origin, consumed: self.consumed });
+            }
+        }
+        None
+    }
+
+    pub fn learn(&mut self, candidate: &Candidate, outcome: Outcome) {
+        if let (Origin::Generated(generated), Outcome::Accepted | Outcome::Refused(_)) =
+            (&candidate.origin, outcome)
+        {
+            self.generator.learn(generated, outcome == Outcome::Accepted);
+        }
+    }
+
+    pub fn consumed(&self) -> u64 {
+        self.consumed
+    }
+
+    pub fn into_generator(self) -> Generator {
+        self.generator
+    }
+}
+
+pub(super) fn settings(lab: &Lab<'_>, work: &FuzzWork, strategy: Strategy) -> Settings {
+    let (usual, limit) = (Settings::default(), lab.settings().max_case_bytes);
+    Settings {
+        strategy,
+        max_bytes: if strategy == Strategy::Slow { limit } else { usual.max_bytes.min(limit) },
+        host_only: lab.host_only(),
+        use_hints: !work.from_scratch,
+        tile_lengths: work.tile_lengths.clone(),
+        parents: work.parents.clone(),
+        ..usual
+    }
+}
+
+impl Candidate {
+    pub fn case(&self) -> &Case {
+        match &self.origin {
+            Origin::Saved(case, _) => case,
+            Origin::Generated(generated) => &generated.case,
+        }
+    }
+
+    pub fn judgement(&self) -> &Judgement {
+        match &self.origin {
+            Origin::Saved(_, judgement) => judgement,
+            Origin::Generated(generated) => &generated.judgement,
+        }
+    }
+
+    pub fn is_saved(&self) -> bool {
+        matches!(self.origin, Origin::Saved(..))
+    }
+
+    pub fn meant_valid(&self) -> bool {
+        matches!(&self.origin, Origin::Generated(generated) if generated.meant_valid)
+    }
+
+    pub fn descriptors_only(&self) -> bool {
+        matches!(&self.origin, Origin::Generated(generated) if generated.descriptors_only)
+    }
+
+    pub fn at_boundary(&self) -> bool {
+        matches!(&self.origin, Origin::Generated(generated) if generated.at_boundary)
+    }
+}

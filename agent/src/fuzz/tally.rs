@@ -1,0 +1,64 @@
+//! A job's result, as it grows.
+
+use npufuzz_corpus::complexity;
+use npufuzz_model::{Case, Hit, Hits, JobResult};
+
+use super::source::Candidate;
+use crate::oracle::Outcome;
+
+/// The simplest hits of a signature that are sent whole.
+const MAX_SAMPLES: usize = 3;
+/// A parent is copied into many jobs, so a case that spells out more values is not offered as one.
+const MAX_PARENT_VALUES: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Tally(JobResult);
+
+impl Tally {
+    pub fn count(&mut self, candidate: &Candidate, outcome: Outcome) {
+        let (counts, is_accepted) = (&mut self.0.counts, outcome == Outcome::Accepted);
+        counts.cases += 1;
+        counts.accepted += u64::from(is_accepted);
+        counts.refused += u64::from(matches!(outcome, Outcome::Refused(_) | Outcome::Assertion));
+        if candidate.meant_valid() && outcome != Outcome::Void {
+            counts.meant_valid += 1;
+            // Whatever a call did after its first phase, it was not refused.
+            counts.meant_valid_accepted +=
+                u64::from(is_accepted || matches!(outcome, Outcome::Fault | Outcome::Hang));
+        }
+        self.consumed(candidate.consumed);
+    }
+
+    pub fn consumed(&mut self, indices: u64) {
+        self.0.indices = indices;
+    }
+
+    pub fn add(&mut self, hit: Hit, finding: Option<&str>) {
+        let is_its_group = |group: &&mut Hits| {
+            group.finding.as_deref() == finding && group.samples[0].signature == hit.signature
+        };
+        let Some(group) = self.0.hits.iter_mut().find(is_its_group) else {
+            let (finding, first_case) = (finding.map(str::to_owned), self.0.counts.cases);
+            return self.0.hits.push(Hits { finding, count: 1, first_case, samples: vec![hit] });
+        };
+        group.count += 1;
+        group.samples.push(hit);
+        group.samples.sort_by_cached_key(|hit| (hit.doubt.is_some(), complexity(&hit.case)));
+        group.samples.truncate(if finding.is_some() { 1 } else { MAX_SAMPLES });
+    }
+
+    pub fn add_behaviour(&mut self, hash: u64, case: &Case) {
+        if case.tensors().map(|(_, tensor)| tensor.values.len()).sum::<usize>() <= MAX_PARENT_VALUES
+        {
+            self.0.behaviours.push((hash, case.clone()));
+        }
+    }
+
+    pub fn pause(&mut self, reason: String) {
+        self.0.pause = Some(reason);
+    }
+
+    pub fn into_result(self) -> JobResult {
+        self.0
+    }
+}

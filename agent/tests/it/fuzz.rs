@@ -1,0 +1,84 @@
+//! Fuzz jobs.
+
+use std::time::{Duration, Instant};
+
+use npufuzz_agent::fuzz;
+use npufuzz_model::{Doubt, FuzzWork, HitSignature, JobResult, Kind, KnownRegion};
+use npufuzz_sim::{BUGS, OPERATORS};
+
+use crate::rig::{Rig, edited, parsed, shipped};
+
+fn run(rig: &mut Rig, operator: &str, work: &FuzzWork) -> JobResult {
+    let deadline = Instant::now() + Duration::from_secs(300);
+    fuzz::run(&mut rig.lab(&shipped(operator)), work, deadline).unwrap()
+}
+
+/// A job of nothing but the bug's trigger.
+fn triggering(bug: &str, cases: u64) -> (&'static str, FuzzWork) {
+    let bug = BUGS.iter().find(|known| known.name == bug).unwrap();
+    let saved = vec![parsed(&shipped(bug.operator), bug.trigger()); cases as usize];
+    (bug.operator, FuzzWork { cases, saved, ..FuzzWork::default() })
+}
+
+fn known(signature: &HitSignature, region: &str) -> Vec<KnownRegion> {
+    let (finding, signature) = ("known".to_owned(), signature.clone());
+    vec![KnownRegion { finding, signature, region: region.to_owned() }]
+}
+
+#[test]
+fn with_bugs_off_no_operator_gives_a_hit_without_doubt() {
+    let mut rig = Rig::new("none");
+    for operator in OPERATORS {
+        let result = run(&mut rig, operator.name, &FuzzWork { cases: 100, ..FuzzWork::default() });
+        assert!(result.counts.accepted > 0 && !result.behaviours.is_empty(), "{}", operator.name);
+        for hit in result.hits.iter().flat_map(|hits| &hits.samples) {
+            assert!(hit.doubt.is_some(), "{:?}: {} in {}", hit.signature, hit.actual, hit.case);
+        }
+    }
+}
+
+#[test]
+fn hits_are_counted_with_few_samples_and_go_to_their_region() {
+    let (operator, mut work) = triggering("repeat-early-return", 10);
+    let mut rig = Rig::new("repeat-early-return");
+    let new = run(&mut rig, operator, &work).hits.remove(0);
+    assert_eq!((new.finding, new.count, new.first_case, new.samples.len()), (None, 10, 1, 3));
+    work.known_regions = known(&new.samples[0].signature, "'out-shape' in broken");
+    let again = run(&mut rig, operator, &work).hits.remove(0);
+    assert_eq!((again.finding.as_deref(), again.count), (Some("known"), 10));
+}
+
+#[test]
+fn a_job_ends_after_a_few_faults_and_skips_them_once_they_are_mapped() {
+    let (operator, mut work) = triggering("top-k-zero", 50);
+    let mut rig = Rig::new("top-k-zero");
+    let first = run(&mut rig, operator, &work);
+    assert_eq!((first.counts.cases, first.indices, first.hits[0].count), (3, 3, 3));
+    work.known_regions = known(&first.hits[0].samples[0].signature, "topK.min <= 0");
+    let mapped = run(&mut rig, operator, &work);
+    assert_eq!(mapped.indices, 50);
+    assert!(mapped.counts.cases <= 1, "{:?}", mapped.counts);
+}
+
+#[test]
+fn an_unmapped_hang_is_waited_out_once() {
+    let (operator, work) = triggering("batch-norm-empty-batch", 50);
+    let mut rig = Rig::new("batch-norm-empty-batch");
+    let first = run(&mut rig, operator, &work);
+    assert_eq!((first.counts.cases, first.hits[0].samples[0].signature.kind), (1, Kind::Hang));
+    let second = run(&mut rig, operator, &work);
+    assert_eq!((second.counts.cases, second.hits.len()), (1, 0));
+}
+
+#[test]
+fn a_refused_known_good_call_pauses_the_operator() {
+    let contract = edited("aclnnRepeat", |spec| {
+        spec.args["out"].shape = None;
+        spec.example = spec.example.as_ref().map(|example| example.replace("[6,8]", "[6,9]"));
+    });
+    let (work, deadline) = (FuzzWork { cases: 50, ..FuzzWork::default() }, Instant::now());
+    let result = fuzz::run(&mut Rig::new("none").lab(&contract), &work, deadline).unwrap();
+    assert!(result.pause.unwrap().contains("161002"));
+    assert_eq!((result.counts.cases, result.hits.len()), (0, 1));
+    assert_eq!(result.hits[0].samples[0].doubt, Some(Doubt::ExampleRefused));
+}

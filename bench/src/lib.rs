@@ -1,0 +1,3 @@
+//! Benchmarks. This crate alone may know which bugs the simulator holds.
+
+pub mod bugs;
