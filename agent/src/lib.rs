@@ -1,8 +1,14 @@
 //! One supervisor per device; oracles and triage.
 
+mod agent;
 pub mod doctor;
 pub mod fuzz;
 pub mod lab;
+mod link;
 mod oracle;
 pub mod pytorch;
+mod supervisor;
 pub mod triage;
+
+pub use agent::{Agent, AgentError, AgentOptions};
+pub use supervisor::Manners;

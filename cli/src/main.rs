@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+mod cards;
 mod commands;
 mod corpus;
 mod finding_table;

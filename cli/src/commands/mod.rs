@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 mod act;
+mod agent;
 mod approve;
 mod backup;
 mod bench;
@@ -19,12 +20,17 @@ mod ingest;
 mod judge;
 mod replay;
 mod restore;
+mod run;
 mod sim;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Fuzz on this host, and print the findings
+    Run(run::Args),
     /// Keep campaigns and findings, and lease jobs to agents
     Coordinator(coordinator::Args),
+    /// Run a coordinator's jobs on this host's devices
+    Agent(agent::Args),
     /// Start, steer and list campaigns
     Campaign(campaign::Args),
     /// List findings, or show one in full
@@ -64,6 +70,8 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Run(args) => run::run(args),
+            Self::Agent(args) => agent::run(args),
             Self::Coordinator(args) => coordinator::run(args),
             Self::Campaign(args) => campaign::run(args),
             Self::Findings(args) => findings::run(args),

@@ -1,0 +1,91 @@
+//! An agent: one supervisor thread for each device, and one link to the coordinator.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use npufuzz_corpus::{Corpus, CorpusError};
+use npufuzz_proto::{ClientError, Remote};
+use npufuzz_sandbox::Target;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use crate::lab::{DeviceError, LabSettings};
+use crate::link::{Link, Spool};
+use crate::supervisor::{self, Card, Manners, Shared};
+
+pub struct AgentOptions {
+    pub name: String,
+    pub target: Target,
+    pub devices: Vec<u32>,
+    pub manners: Manners,
+    /// Where hits wait on disk until the coordinator has stored them.
+    pub spool: Option<PathBuf>,
+}
+
+pub struct Agent {
+    link: Link,
+    stop: CancellationToken,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum AgentError {
+    #[error(transparent)]
+    Device(#[from] DeviceError),
+    #[error(transparent)]
+    Coordinator(#[from] ClientError),
+    #[error(transparent)]
+    Corpus(#[from] CorpusError),
+    #[error("card {0} is in use by another npufuzz; stop that one, or choose other --devices")]
+    CardTaken(u32),
+    #[error("cannot lock a card with {path}: {cause}; give --lock-dir a folder that you can write")]
+    Lock { path: PathBuf, cause: io::Error },
+    #[error("cannot keep hits in {path}: {cause}; give --spool a folder that you can write")]
+    Spool { path: PathBuf, cause: io::Error },
+    #[error("the supervisor of device {0} has died; this is a bug in npufuzz")]
+    Supervisor(u32),
+}
+
+impl Agent {
+    /// Locks the cards and starts a sandbox on each. It fails if none starts; where only some do,
+    /// the others begin in quarantine. Cancelling `stop` drains the agent.
+    pub async fn start(
+        options: AgentOptions,
+        stop: &CancellationToken,
+    ) -> Result<Self, AgentError> {
+        let AgentOptions { name, target, devices, manners, spool } = options;
+        let spool = Spool::open(spool)?;
+        let claim = |device: &u32| Card::claim(*device, &manners);
+        let cards = devices.iter().map(claim).collect::<Result<Vec<_>, _>>()?;
+        let stop = stop.child_token();
+        let shared = Arc::new(Shared {
+            lab: LabSettings::from(&target),
+            target,
+            manners,
+            corpus: Corpus::load(&[])?,
+            known_good: OnceLock::new(),
+            stop: stop.clone(),
+        });
+        let (events, inbox) = mpsc::unbounded_channel();
+        let (mut link, mut starts) = (Link::new(name, inbox, spool), Vec::new());
+        for (device, card) in devices.into_iter().zip(cards) {
+            let (assignments, started) = supervisor::spawn(device, card, &shared, &events);
+            link.add_device(device, assignments);
+            starts.push((device, started));
+        }
+        let mut outcomes = Vec::new();
+        for (device, started) in starts {
+            outcomes.push(started.await.map_err(|_| AgentError::Supervisor(device))?);
+        }
+        outcomes.into_iter().reduce(|first, next| next.or(first)).transpose()?;
+        Ok(Self { link, stop })
+    }
+
+    /// Works until it is drained, or until the coordinator refuses it for good.
+    pub async fn serve(mut self, remote: Remote) -> Result<(), AgentError> {
+        let served = self.link.run(&remote, &self.stop).await;
+        self.stop.cancel();
+        self.link.finish_offline().await;
+        served
+    }
+}

@@ -1,0 +1,128 @@
+//! From a lease to its report.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use npufuzz_contract::Contract;
+use npufuzz_model::{Job, JobResult, ServedBy, Work};
+use npufuzz_proto::report::Outcome;
+use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_json, to_json};
+
+use super::watch::Watched;
+use crate::lab::{Device, DeviceError, Lab, LabSettings, Notebook};
+use crate::{fuzz, triage};
+
+pub(crate) struct Assignment {
+    pub lease: Lease,
+    pub contract: Arc<ContractSource>,
+}
+
+/// A contract as it came, parsed by the first device that needs it.
+pub(crate) struct ContractSource {
+    text: ContractText,
+    parsed: OnceLock<Result<Arc<Contract>, String>>,
+}
+
+enum Failure {
+    Unusable(String),
+    Failed(String),
+    Interrupted,
+}
+
+/// The report, with whether it holds hits; nothing if a drain cut the job short of any result.
+pub(super) fn run(
+    assignment: &Assignment,
+    device: &mut Watched<'_>,
+    settings: &LabSettings,
+    notebook: &mut Notebook,
+) -> Option<(Report, bool)> {
+    let started = Instant::now();
+    let attempt = AssertUnwindSafe(|| attempt(assignment, device, settings, notebook));
+    let attempted = catch_unwind(attempt).unwrap_or_else(|_| {
+        *notebook = Notebook::default();
+        Err(Failure::Failed("the job panicked, which is a bug in npufuzz".into()))
+    });
+    let has_hits = attempted.as_ref().is_ok_and(|(_, r)| !r.hits.is_empty() || r.triage.is_some());
+    device.end_job(has_hits);
+
+    // Whatever a sick device showed is no evidence.
+    let attempted = device.sickness().map_or(attempted, |why| Err(Failure::Failed(why.into())));
+    let (served_by, outcome) = match attempted {
+        Ok((served_by, result)) => {
+            (served_by, fitted(&JobResult { device_time: started.elapsed(), ..result }))
+        }
+        Err(Failure::Unusable(reason)) => (ServedBy::default(), Outcome::Unusable(reason)),
+        Err(Failure::Failed(reason)) => (ServedBy::default(), Outcome::Failed(reason)),
+        Err(Failure::Interrupted) => return None,
+    };
+    let worth_keeping = has_hits && matches!(outcome, Outcome::ResultJson(_));
+    let Assignment { lease, contract } = assignment;
+    let report = Report {
+        lease: lease.id,
+        device: lease.device,
+        operator: contract.text.operator.clone(),
+        contract_hash: lease.contract_hash.clone(),
+        installation: None,
+        served_by_json: to_json(&served_by),
+        usage: Some(Usage {
+            device_micros: started.elapsed().as_micros() as u64,
+            ..device.usage()
+        }),
+        outcome: Some(outcome),
+    };
+    Some((report, worth_keeping))
+}
+
+fn attempt(
+    assignment: &Assignment,
+    device: &mut Watched<'_>,
+    settings: &LabSettings,
+    notebook: &mut Notebook,
+) -> Result<(ServedBy, JobResult), Failure> {
+    let contract = assignment.contract.parsed().map_err(Failure::Unusable)?;
+    let job: Job = from_json("the job", &assignment.lease.job_json)
+        .map_err(|status| Failure::Failed(status.message().into()))?;
+    let served_by = device.served_by(&contract.signature)?.map_err(Failure::Unusable)?;
+    device.find_probe(&contract)?;
+    let deadline = Instant::now() + job.time_budget;
+    let mut lab = Lab::new(device, contract, settings, notebook);
+    let result = match &job.work {
+        Work::Fuzz(work) => fuzz::run(&mut lab, work, deadline)?,
+        Work::Triage(work) => JobResult {
+            triage: Some(triage::run(&mut lab, work, deadline)?),
+            ..JobResult::default()
+        },
+    };
+    Ok((served_by, result))
+}
+
+/// A message past the limit would end the stream each time it is sent again.
+fn fitted(result: &JobResult) -> Outcome {
+    match to_json(result) {
+        json if json.len() < MAX_MESSAGE_BYTES / 2 => Outcome::ResultJson(json),
+        json => Outcome::Failed(format!("its result of {} bytes is too large", json.len())),
+    }
+}
+
+impl ContractSource {
+    pub fn new(text: ContractText) -> Self {
+        Self { text, parsed: OnceLock::new() }
+    }
+
+    /// Parsing checks the operator's name, so a job can call `aclnn*` functions alone.
+    fn parsed(&self) -> Result<Arc<Contract>, String> {
+        let ContractText { operator, toml, .. } = &self.text;
+        let parse = || Contract::parse(operator, toml).map(Arc::new).map_err(|e| e.to_string());
+        self.parsed.get_or_init(parse).clone()
+    }
+}
+
+impl From<DeviceError> for Failure {
+    fn from(error: DeviceError) -> Self {
+        match error {
+            DeviceError::Interrupted => Self::Interrupted,
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}

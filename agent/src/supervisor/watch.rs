@@ -1,0 +1,168 @@
+//! The device as one job sees it: probed after each fault, with its time accounted for.
+
+use std::time::Instant;
+
+use npufuzz_contract::Contract;
+use npufuzz_model::{
+    Build, CallOptions, Case, Ending, Observation, Phase, ServedBy, Signature, StatusClass,
+};
+use npufuzz_proto::Usage;
+use npufuzz_sandbox::{Sandbox, SandboxError};
+
+use super::{Card, Pause, Probe, Shared};
+use crate::lab::{Device, DeviceError};
+
+pub(super) struct Watched<'a> {
+    sandbox: &'a mut Sandbox,
+    probe: &'a mut Probe,
+    card: &'a mut Card,
+    shared: &'a Shared,
+    usage: Usage,
+    restarts_before: u64,
+    /// Once set, the job makes no more calls.
+    pause: Option<Pause>,
+}
+
+impl<'a> Watched<'a> {
+    pub fn new(
+        sandbox: &'a mut Sandbox,
+        probe: &'a mut Probe,
+        card: &'a mut Card,
+        shared: &'a Shared,
+    ) -> Self {
+        let restarts_before = sandbox.restarts();
+        Self { sandbox, probe, card, shared, usage: Usage::default(), restarts_before, pause: None }
+    }
+
+    pub fn sickness(&self) -> Option<&str> {
+        if let Some(Pause::Sick(sickness)) = &self.pause { Some(sickness) } else { None }
+    }
+
+    pub fn into_pause(self) -> Option<Pause> {
+        self.pause
+    }
+
+    pub fn usage(&self) -> Usage {
+        let sandbox_restarts = self.sandbox.restarts() - self.restarts_before;
+        Usage { sandbox_restarts, ..self.usage.clone() }
+    }
+
+    /// Where no shipped operator is installed, the job's own example may do.
+    pub fn find_probe(&mut self, contract: &Contract) -> Result<(), DeviceError> {
+        self.guarded(|this| this.probe.consider(this.sandbox, this.shared, contract).map(drop))
+    }
+
+    /// A device that gives wrong bytes raises no fault, so it is also probed before hits leave it.
+    pub fn end_job(&mut self, has_hits: bool) {
+        let ended = Device::cancel(self.sandbox)
+            .and_then(|()| if has_hits && self.pause.is_none() { self.recover() } else { Ok(()) });
+        self.note(ended).ok();
+    }
+
+    fn guarded<T>(
+        &mut self,
+        act: impl FnOnce(&mut Self) -> Result<T, DeviceError>,
+    ) -> Result<T, DeviceError> {
+        if let Some(sickness) = self.sickness() {
+            return Err(DeviceError::Sick(sickness.to_owned()));
+        }
+        if self.shared.stop.is_cancelled() {
+            return Err(DeviceError::Interrupted);
+        }
+        let done = act(self);
+        self.note(done)
+    }
+
+    fn note<T>(&mut self, done: Result<T, DeviceError>) -> Result<T, DeviceError> {
+        done.inspect_err(|error| {
+            let pause = match error {
+                DeviceError::Sandbox(SandboxError::InstallationChanged(_)) => Pause::NewBuild,
+                // These are the job's trouble, and not the device's.
+                DeviceError::Sandbox(
+                    SandboxError::Unavailable(_) | SandboxError::Mismatch { .. },
+                ) => return,
+                DeviceError::Sick(reason) => Pause::Sick(reason.clone()),
+                other => Pause::Sick(other.to_string()),
+            };
+            self.pause.get_or_insert(pause);
+        })
+    }
+
+    fn inspect(&mut self, observation: Observation) -> Result<Observation, DeviceError> {
+        self.usage.library_micros += observation.elapsed.as_micros() as u64;
+        let (fault, phase, class) = match &observation.ending {
+            Ending::Crashed { phase, .. } => ("crash".to_owned(), *phase, None),
+            Ending::TimedOut { phase, .. } => ("timeout".to_owned(), *phase, None),
+            Ending::Failed { phase, code } => match StatusClass::of(*code, &observation.message) {
+                class if class.spoils_process() => (code.to_string(), *phase, Some(class)),
+                _ => return Ok(observation),
+            },
+            Ending::Accepted | Ending::Completed | Ending::NotRun { .. } => return Ok(observation),
+        };
+        *self.usage.faults.entry(fault.clone()).or_default() += 1;
+        if class == Some(StatusClass::Hardware) {
+            return Err(DeviceError::Sick(format!("it returned the hardware code {fault}")));
+        }
+        if matches!(phase, Phase::Launch | Phase::Synchronize) {
+            self.card.note_fault();
+        }
+        self.recover().map(|()| observation)
+    }
+
+    fn recover(&mut self) -> Result<(), DeviceError> {
+        let started = Instant::now();
+        let checked = self.probe.check(self.sandbox, self.shared);
+        self.usage.recovery_micros += started.elapsed().as_micros() as u64;
+        checked
+    }
+}
+
+impl Device for Watched<'_> {
+    fn build(&self) -> &Build {
+        self.sandbox.build()
+    }
+
+    fn served_by(
+        &mut self,
+        signature: &Signature,
+    ) -> Result<Result<ServedBy, String>, DeviceError> {
+        self.guarded(|this| Device::served_by(this.sandbox, signature))
+    }
+
+    fn call(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        self.guarded(|this| {
+            Device::call(this.sandbox, signature, case, options).and_then(|seen| this.inspect(seen))
+        })
+    }
+
+    fn submit(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<(), DeviceError> {
+        self.guarded(|this| Device::submit(this.sandbox, signature, case, options))
+    }
+
+    fn collect(&mut self) -> Result<Observation, DeviceError> {
+        self.guarded(|this| Device::collect(this.sandbox).and_then(|seen| this.inspect(seen)))
+    }
+
+    fn cancel(&mut self) -> Result<(), DeviceError> {
+        let cancelled = Device::cancel(self.sandbox);
+        self.note(cancelled)
+    }
+
+    fn restart(&mut self) -> Result<(), DeviceError> {
+        self.guarded(|this| Device::restart(this.sandbox))
+    }
+
+    fn log_tail(&mut self) -> String {
+        Device::log_tail(self.sandbox)
+    }
+}

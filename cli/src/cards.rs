@@ -1,0 +1,43 @@
+//! The flags for how an agent treats its cards.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use npufuzz_agent::{AgentOptions, Manners};
+
+use crate::target::OpenTarget;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cards")]
+pub struct CardArgs {
+    /// The folder of card locks [default: /run/lock for real cards]
+    #[arg(long, value_name = "DIR")]
+    lock_dir: Option<PathBuf>,
+    /// Rest a card at this many faults within an hour; 0 never does [default: 600 for real cards]
+    #[arg(long, value_name = "N")]
+    faults_per_hour: Option<usize>,
+    /// The first wait of a sick device; it doubles while the device stays sick
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
+    quarantine: Duration,
+    /// A shell command that resets a quarantined card, with {card} for its physical id
+    #[arg(long, value_name = "COMMAND")]
+    reset_command: Option<String>,
+}
+
+impl CardArgs {
+    pub fn agent_options(&self, name: String, open: &OpenTarget, simulated: bool) -> AgentOptions {
+        AgentOptions {
+            name,
+            target: open.target.clone(),
+            devices: open.devices.clone(),
+            manners: Manners {
+                lock_folder: self.lock_dir.clone(),
+                faults_per_hour: self.faults_per_hour,
+                quarantine: self.quarantine.max(Duration::from_millis(100)),
+                reset_command: self.reset_command.clone(),
+                device_nodes: (!simulated).then(|| "/dev".into()),
+            },
+            spool: None,
+        }
+    }
+}

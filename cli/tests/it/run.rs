@@ -1,0 +1,50 @@
+//! `npufuzz run`.
+
+use rustix::process::Signal;
+use serde_json::Value;
+
+use crate::processes::{Process, command, fetch};
+use crate::support::{json, wait_for};
+
+#[test]
+fn the_summary_counts_exactly_the_cases_asked_for_and_the_state_keeps_the_findings() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut run =
+        command("run --sim --operators aclnnRepeat,aclnnAscendQuant --cases 3001 --state s");
+    run.current_dir(&folder).env("NPUFUZZ_SIM_BUGS", "repeat-early-return");
+    let summary = json(run.env("NPUFUZZ_SIM_DEVICES", "2"));
+    let operators = summary["operators"].as_array().unwrap();
+    let cases: Vec<_> = operators.iter().map(|row| row["cases"].as_u64().unwrap()).collect();
+    assert_eq!((&summary["cases"], cases.iter().sum::<u64>()), (&3001.into(), 3001));
+    assert!(cases.iter().all(|cases| *cases > 300), "{cases:?}");
+    assert!(operators.iter().all(|row| row["meant_valid_accepted"].as_u64() > Some(0)));
+
+    let [finding] = summary["findings"].as_array().unwrap().as_slice() else { panic!("{summary}") };
+    assert_eq!(
+        (&finding["operator"], &finding["status"]),
+        (&"aclnnRepeat".into(), &"confirmed".into())
+    );
+    assert_eq!(json(command("findings --state s").current_dir(&folder)), summary["findings"]);
+}
+
+#[test]
+fn ctrl_c_ends_a_run_with_its_table_and_leaves_nothing_behind() {
+    let mut run =
+        Process::start(&mut command("run --sim --operators aclnnRepeat --http 127.0.0.1:0"));
+    let metrics = run.says("metrics are at ") + "/metrics";
+    wait_for("a finding", || fetch(&metrics)?.contains("operator_open_findings{").then_some(()));
+    assert!(run.end_with(Signal::INT).success());
+    let table = run.stdout();
+    assert!(table.contains("VALID ACCEPTED") && table.contains("invalid-accepted"), "{table}");
+    assert_eq!(run.temporary_files(), [] as [std::path::PathBuf; 0]);
+}
+
+#[test]
+fn a_run_on_a_sick_device_fails_and_finds_nothing() {
+    let mut run = command("run --sim --devices 0 --duration 1s --triage-time 0s --json");
+    let mut run = Process::start(run.env("NPUFUZZ_SIM_SICK_DEVICE", "0"));
+    assert_eq!(run.ended().code(), Some(1));
+    assert!(run.log().contains("every device is quarantined"));
+    let summary: Value = serde_json::from_str(&run.stdout()).unwrap();
+    assert_eq!(summary["findings"], Value::Array(Vec::new()));
+}
