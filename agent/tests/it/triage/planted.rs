@@ -11,15 +11,16 @@ fn check(bug: &PlantedBug) {
     let found = bench.triage(&trigger);
     assert_eq!(found.hit.signature.kind.name(), bug.kind, "{}", bug.name);
     assert!(bench.holds(&found.region, &trigger), "{}: {}", bug.name, found.region);
-    assert!(found.hit.case.bytes() <= trigger.bytes(), "{}: {}", bug.name, found.hit.case);
+    let elements = |case: &Case| case.tensors().flat_map(|(_, t)| t.numel()).sum::<u64>();
+    assert!(elements(&found.hit.case) <= elements(&trigger), "{}: {}", bug.name, found.hit.case);
 }
 
 #[test]
 fn each_planted_bug_gets_a_small_case_a_control_and_a_region() {
-    // A region speaks of one call, and most wrong values need a reference.
-    let others = ["stale-cache", "wrong-value", "hang"];
+    // A region speaks of one call.
     let single = BUGS.iter().filter(|bug| bug.trigger().lines().count() == 1);
-    single.filter(|bug| !others.contains(&bug.kind)).for_each(check);
+    let visible = single.filter(|bug| !bug.needs_reference());
+    visible.filter(|bug| !["stale-cache", "hang"].contains(&bug.kind)).for_each(check);
 }
 
 #[test]
