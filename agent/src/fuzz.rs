@@ -9,6 +9,7 @@ mod tally;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use npufuzz_contract::Facet;
 use npufuzz_corpus::Generator;
 use npufuzz_model::{
     CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation, pattern_fraction,
@@ -31,6 +32,7 @@ const MAX_LOST_PROCESSES: u32 = 3;
 const COSTLY_SHARE_AT_BOUNDARY: f64 = 0.5;
 const COSTLY_SHARE: f64 = 0.125;
 const CACHE_SHARE: f64 = 1.0 / 64.0;
+const CACHE_SHARE_OF_BAD_VALUES: f64 = 0.5;
 
 /// What an operator's jobs on one device hand on to each other.
 #[derive(Default)]
@@ -230,7 +232,14 @@ impl Job<'_, '_> {
     ) -> Result<Vec<Hit>, DeviceError> {
         let (case, judgement) = (candidate.case(), candidate.judgement());
         let is_new = self.note_behaviour(case, &observation);
-        let tries_cache = self.draw(candidate, 2) < CACHE_SHARE;
+        // A cache hit skips every check, so a value that is refused is the plainest victim.
+        let has_bad_value = judgement.rejected().any(|rule| rule.facet == Some(Facet::Value));
+        let share = if has_bad_value && !self.lab.host_only() {
+            CACHE_SHARE_OF_BAD_VALUES
+        } else {
+            CACHE_SHARE
+        };
+        let tries_cache = self.draw(candidate, 2) < share;
         let is_quiet = judgement.broken.is_empty() && oracle::is_uneventful(&observation);
         if is_quiet && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());

@@ -1,6 +1,6 @@
 //! Doubts that any oracle's hit may have, and the controls that lift doubts.
 
-use npufuzz_contract::{Facet, Judgement, Verdict};
+use npufuzz_contract::{ArgSpec, Contents, Facet, Judgement, Verdict};
 use npufuzz_model::{Case, Direction, Doubt, Dtype, Ending, Hit, Kind, Phase, Slot, Tensor};
 
 use super::outcome::Refusal;
@@ -77,13 +77,20 @@ pub(super) fn unknown_integers(lab: &Lab<'_>, trial: &Trial<'_>) -> Vec<Slot> {
     }
     let is_unknown = |slot| {
         with_facets(contract, case, lab.soc(), slot, |facets, _| {
-            let takes_floats = facets.dtypes.iter().flatten().any(|dtype| dtype.is_float());
-            facets.contents.is_none() && !takes_floats
+            facets.contents.is_none() && !holds_data(facets)
         })
     };
     let inputs = case.tensors().filter(|(slot, _)| direction(contract, *slot) != Direction::Out);
     let integers = inputs.filter(|(_, tensor)| may_hold_indices(tensor));
     integers.map(|(slot, _)| slot).filter(|slot| is_unknown(*slot)).collect()
+}
+
+/// An argument that may as well be floats is no index.
+pub(super) fn holds_data(facets: &ArgSpec) -> bool {
+    match facets.contents {
+        Some(contents) => matches!(contents, Contents::Data | Contents::Finite),
+        None => facets.dtypes.iter().flatten().any(|dtype| dtype.is_float()),
+    }
 }
 
 pub(super) fn may_hold_indices(tensor: &Tensor) -> bool {

@@ -33,7 +33,11 @@ fn greatest(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::MIN, f64::max)
 }
 
-const INNOCENT: [(&str, Kernel); 10] = [
+const INNOCENT: [(&str, Kernel); 12] = [
+    ("update one element", |x, at, _, _| if at == 0 { x[at].min(0.5) } else { x[at] }),
+    ("add the first half to the second", |x, at, _, _| {
+        x[at] + at.checked_sub(x.len().div_ceil(2)).map_or(0.0, |other| x[other])
+    }),
     ("pointwise", |x, at, _, k| x[at] * k as f64),
     (
         "lower triangle",

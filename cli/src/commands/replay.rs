@@ -103,6 +103,9 @@ impl Replay {
         let kinds = if kinds.is_empty() { "behaves".to_owned() } else { kinds.join(", ") };
         let (verdict, ending) = (judgement.verdict, describe_ending(&observation.ending));
         writeln!(out, "{title}: {kinds} ({verdict} call; {ending})")?;
+        if let Some(said) = observation.message.lines().next() {
+            writeln!(out, "  message:  {}", said.escape_debug())?;
+        }
         for hit in hits {
             writeln!(out, "  expected: {}\n  actual:   {}", hit.expected, hit.actual)?;
             writeln!(out, "  cause:    {}", hit.signature.cause)?;

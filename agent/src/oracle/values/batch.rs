@@ -134,7 +134,8 @@ fn outvote(
 
 impl Relation for Cut {
     /// Half the slices at other positions show an operator that looks at positions or neighbours;
-    /// one slice over and over shows one that looks at a sum or a maximum.
+    /// one slice over and over shows one that looks at a sum or a maximum; all slices, one that treats
+    /// only some of them otherwise.
     fn agrees(&self, lab: &mut Lab<'_>, twin: &Subject<'_>) -> Result<Option<bool>, DeviceError> {
         let Some(count) = self.length(twin.case).filter(|&count| count >= 8) else {
             return Ok(None);
@@ -156,7 +157,10 @@ impl Relation for Cut {
                 return Ok(Some(false));
             }
         }
-        Ok(Some(true))
+        let Some(window) = covering(lab, twin.case, self) else { return Ok(None) };
+        let period = self.period(lab.contract(), twin.case);
+        let seen = run(lab, twin.case, self, window)?;
+        Ok(seen.map(|(_, seen)| mismatch(twin, self, window, &seen, period).is_none()))
     }
 
     fn axis_length(&self, case: &Case) -> Option<i64> {

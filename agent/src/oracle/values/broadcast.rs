@@ -25,7 +25,8 @@ pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
     let Some(expected) = results::run(lab, &full)? else { return Ok(None) };
     let Some(mismatch) = subject.mismatch(subject.seen, &expected) else { return Ok(None) };
     let related = subject.standing_for(&full, &expected);
-    let holds = expansion.lines_up(lab, subject.case) && batch::is_pointwise(lab, subject, &full)?
+    let holds = is_said_to_broadcast(lab, subject.case)
+        && batch::is_pointwise(lab, subject, &full)?
         || twin::holds(lab, subject, subject.case, &expansion)?;
     // The expanded call may be the wrong one.
     if !holds
@@ -61,17 +62,15 @@ impl Expansion {
         }
         Some(full)
     }
+}
 
-    /// Whether the operands are known to line up with the last axes, as opposed to a channel axis.
-    fn lines_up(&self, lab: &Lab<'_>, case: &Case) -> bool {
-        let rank = |slot| case.tensor(slot).map(Tensor::rank);
-        let says_so = case.tensors().any(|(slot, _)| {
-            with_facets(lab.contract(), case, lab.soc(), slot, |facets, _| {
-                facets.broadcasts_with.is_some() || facets.broadcasts_to.is_some()
-            })
-        });
-        says_so || self.operands.iter().all(|&slot| rank(slot) == rank(self.output))
-    }
+/// Without that word, a smaller operand may stand for a channel, or for a part of the output.
+fn is_said_to_broadcast(lab: &Lab<'_>, case: &Case) -> bool {
+    case.tensors().any(|(slot, _)| {
+        with_facets(lab.contract(), case, lab.soc(), slot, |facets, _| {
+            facets.broadcasts_with.is_some() || facets.broadcasts_to.is_some()
+        })
+    })
 }
 
 impl Relation for Expansion {

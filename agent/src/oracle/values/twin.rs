@@ -11,13 +11,15 @@ use npufuzz_model::{Arg, Case, Dtype, Number, Tensor};
 
 use super::results::{self, Subject, contents};
 use crate::lab::{DeviceError, Lab};
-use crate::oracle::doubt::may_hold_indices;
+use crate::oracle::doubt::{holds_data, may_hold_indices};
+use crate::oracle::trial::with_facets;
 use crate::oracle::vary::{self, MAX_MODE};
 
 /// A twin's axes grow only while it stays below this.
 const MAX_TWIN_BYTES: u64 = 256 << 10;
 /// A relation that failed this often for a kind of call, and never held, is no longer sampled.
 const HOPELESS_FAILURES: u8 = 3;
+const MORE_FILLINGS: u64 = 3;
 const MAX_LESSONS: usize = 4096;
 
 /// The length of the axis that is cut, and those that the other axes take in turn. All are twice any
@@ -59,8 +61,12 @@ fn holds_in_family(
     twin: &Case,
     relation: &dyn Relation,
 ) -> Result<bool, DeviceError> {
-    let (ordinary, large) = (with_contents(twin, None), with_contents(twin, Some(1000.0)));
+    let filled = |size, round| with_contents(lab, twin, size, round);
+    let (ordinary, large) = (filled(None, 0), filled(Some(1000.0), 0));
     let mut members = vec![ordinary.clone(), tamed(&ordinary), tamed(&large), large, twin.clone()];
+    // Where few elements are affected, or a dtype has few values, one filling may agree by chance.
+    members
+        .extend((1..=MORE_FILLINGS).flat_map(|round| [filled(None, round), turned(twin, round)]));
     members.dedup();
     let mut is_telling = false;
     for (position, member) in members.iter().enumerate() {
@@ -149,20 +155,33 @@ fn small_index(index: Number) -> Number {
     Number::Int(if index.abs() > most { index.signum() * (index.abs() % most + 1) } else { index })
 }
 
-/// Pseudo-random contents, of a size if one is given. Wide integers keep theirs, since
-/// they may be indices.
-fn with_contents(twin: &Case, size: Option<f64>) -> Case {
+/// Pseudo-random contents, of a size if one is given. What may be indices keeps its own.
+fn with_contents(lab: &Lab<'_>, twin: &Case, size: Option<f64>, round: u64) -> Case {
     vary::map_tensors(twin, |slot, tensor| {
-        if !may_hold_indices(tensor) {
-            let is_float = tensor.dtype.integer_range().is_none();
-            let range = size.filter(|_| is_float).map(|size| [(-size).into(), size.into()]);
-            let seed = (slot.param + slot.member.unwrap_or(0) * 64) as u64;
-            let plain = Tensor::new(tensor.dtype, tensor.shape.clone());
-            *tensor = Tensor { range, seed, format: tensor.format, ..plain };
-            if tensor.dtype.is_complex() {
-                tensor.values = tensor.pattern();
-            }
+        let is_data =
+            with_facets(lab.contract(), twin, lab.soc(), slot, |facets, _| holds_data(facets));
+        if may_hold_indices(tensor) && !is_data {
+            return;
         }
+        let range = match tensor.dtype.integer_range() {
+            None => size.map(|size| [(-size).into(), size.into()]),
+            Some((_, greatest)) => (greatest >= 7).then(|| [2, 7].map(Number::Int)),
+        };
+        let seed = (slot.param + slot.member.unwrap_or(0) * 64) as u64 + (round << 32);
+        let plain = Tensor::new(tensor.dtype, tensor.shape.clone());
+        *tensor = Tensor { range, seed, format: tensor.format, ..plain };
+        if tensor.dtype.is_complex() {
+            tensor.values = tensor.pattern();
+        }
+    })
+}
+
+/// The call's own values, at other positions.
+fn turned(twin: &Case, round: u64) -> Case {
+    vary::map_tensors(twin, |_, tensor| {
+        tensor.values = tensor.pattern();
+        let by = (round as usize * 5).checked_rem(tensor.values.len()).unwrap_or(0);
+        tensor.values.rotate_left(by);
     })
 }
 

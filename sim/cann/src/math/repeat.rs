@@ -18,12 +18,12 @@ pub fn plan(input: Option<Tensor>, repeats: Option<Vec<i64>>, out: Option<Tensor
     let sizes =
         padded.iter().zip(&repeats).map(|(size, &times)| size.checked_mul(times).unwrap_or(-1));
     out.has_shape(&sizes.collect::<Vec<_>>())?;
-    // The broadcast behind it has eight axes: two for each that repeats, and one for the first.
-    let repeated = repeats.iter().skip(1).filter(|&&times| times != 1).count();
-    require!(repeated <= 3 => INNER_NULLPTR, "Too many dimensions are repeated at once.");
     if is_empty {
         return Ok(Plan::nothing());
     }
+    // The broadcast behind it has eight axes: two for each that repeats, and one for the first.
+    let repeated = repeats.iter().skip(1).filter(|&&times| times != 1).count();
+    require!(repeated <= 3 => INNER_NULLPTR, "Too many dimensions are repeated at once.");
     let source = tiled(&input.broadcast_to(&padded), &repeats);
     Ok(Plan::new("Tile", move |launch| launch.copy(&source, &out)))
 }
