@@ -105,7 +105,7 @@ fn parse_timeout(text: &str) -> Result<Duration, String> {
     allowed.contains(&timeout).then_some(timeout).ok_or_else(|| "give 1ms to 24h".to_owned())
 }
 
-fn parse_size(text: &str) -> Result<u64, String> {
+pub fn parse_size(text: &str) -> Result<u64, String> {
     let size: ByteSize = text.parse()?;
     let allowed = ByteSize::kib(1)..=ByteSize::tib(1);
     allowed.contains(&size).then_some(size.as_u64()).ok_or_else(|| "give 1KiB to 1TiB".to_owned())

@@ -118,6 +118,13 @@ impl Corpus {
         self.own_case_files.iter().flat_map(problems).collect()
     }
 
+    /// `FILE:LINE` of a top-level key in an operator's contract.
+    pub fn locate(&self, name: &str, key: &str) -> Option<String> {
+        let entry = self.contracts.get(name)?;
+        let has_key = |line: &str| line.split_once('=').is_some_and(|pair| pair.0.trim() == key);
+        Some(format!("{}:{}", entry.file, entry.text.lines().position(has_key).unwrap_or(0) + 1))
+    }
+
     fn read_saved(&self) -> Result<BTreeMap<String, Vec<Case>>, CaseFileError> {
         let mut cases = Vec::new();
         for file in embedded::CASES {

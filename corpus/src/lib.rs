@@ -10,6 +10,7 @@ mod embedded;
 mod fit;
 mod generator;
 mod place;
+mod quality;
 mod ties;
 mod view;
 
@@ -18,3 +19,4 @@ pub use catalogue::{Corpus, CorpusError};
 pub use editor::{Editor, Factor, complexity};
 pub use generator::{Generated, Generator, Settings};
 pub use place::FactorKind;
+pub use quality::{Quality, Weakness, weaknesses};

@@ -8,6 +8,7 @@ mod approve;
 mod backup;
 mod bench;
 mod campaign;
+mod check;
 mod completions;
 mod coordinator;
 mod devices;
@@ -15,9 +16,11 @@ mod doctor;
 mod draft;
 mod file;
 mod findings;
+mod generate;
 mod import;
 mod ingest;
 mod judge;
+mod operators;
 mod replay;
 mod restore;
 mod run;
@@ -57,6 +60,12 @@ pub enum Command {
     Ingest(ingest::Args),
     /// Give the contract's verdict on cases, without running them
     Judge(judge::Args),
+    /// List the operators that have a contract
+    Operators(operators::Args),
+    /// Print the cases that a campaign would try
+    Generate(generate::Args),
+    /// Check contracts and saved cases; exits 1 on an error
+    Check(check::Args),
     /// Write contracts from the vendor's operator pages
     Import(import::Args),
     /// Measure the farm on the simulator
@@ -86,6 +95,9 @@ impl Command {
             Self::Approve(args) => approve::run(args),
             Self::Ingest(args) => ingest::run(args),
             Self::Judge(args) => judge::run(args),
+            Self::Operators(args) => operators::run(args),
+            Self::Generate(args) => generate::run(args),
+            Self::Check(args) => check::run(args),
             Self::Import(args) => import::run(args),
             Self::Bench(args) => bench::run(args),
             Self::Sim(args) => sim::run(args),

@@ -1,0 +1,91 @@
+use std::io::{BufWriter, Write};
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use npufuzz_corpus::{Generator, Settings};
+use npufuzz_model::{Soc, Strategy};
+
+use crate::corpus::CorpusArgs;
+use crate::target::parse_size;
+
+/// So many indices in a row without a case mean that none will come.
+const MAX_GAP: u64 = 1000;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Such as aclnnRepeat; several may be joined by commas
+    #[arg(required = true, value_delimiter = ',', value_name = "OPERATOR")]
+    operators: Vec<String>,
+    /// How many cases to print for each operator
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    cases: usize,
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// 910b, 910_93, 950 or 310p
+    #[arg(long, default_value = "910b")]
+    soc: Soc,
+    /// Only calls that are meant to be valid
+    #[arg(long)]
+    valid: bool,
+    /// Also calls whose effect is undefined, such as an index out of range
+    #[arg(long, conflicts_with = "valid")]
+    undefined: bool,
+    /// search, uniform (the baseline) or slow (sizes past 2^31)
+    #[arg(long, default_value = "search")]
+    strategy: Strategy,
+    /// The most memory that one call's tensors may take
+    #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = parse_size)]
+    memory_limit: u64,
+    /// The mix for a campaign of first-phase calls, with descriptors too large to allocate
+    #[arg(long)]
+    host_only: bool,
+    #[command(flatten)]
+    corpus: CorpusArgs,
+    /// Print JSON, which this command always does
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let corpus = args.corpus.load()?;
+    let contracts = args.operators.iter().map(|name| corpus.contract(name));
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    for contract in contracts.collect::<Result<Vec<_>, _>>()? {
+        let (operator, soc) = (contract.operator().to_owned(), args.soc);
+        ensure!(
+            contract.supports(soc) != Some(false),
+            "the {soc} does not support {operator}; `npufuzz operators {operator}` shows what to pass as --soc"
+        );
+        let generator = Generator::new(contract, soc, args.settings());
+        let (mut printed, mut gap, mut indices) = (0, 0, 0..);
+        while let Some(index) = indices.next().filter(|_| printed < args.cases) {
+            let wanted = generator.case(args.seed, index).filter(|generated| {
+                (generated.meant_valid || !args.valid)
+                    && (args.host_only || !generated.descriptors_only)
+            });
+            gap = if wanted.is_some() { 0 } else { gap + 1 };
+            ensure!(
+                gap < MAX_GAP,
+                "{operator} yields no such case; raise --memory-limit, or see `npufuzz check`"
+            );
+            if let Some(generated) = wanted {
+                writeln!(out, "{}", generated.case)?;
+                printed += 1;
+            }
+        }
+    }
+    out.flush()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn settings(&self) -> Settings {
+        Settings {
+            strategy: self.strategy,
+            max_bytes: self.memory_limit,
+            host_only: self.host_only,
+            undefined: self.undefined,
+            ..Settings::default()
+        }
+    }
+}
