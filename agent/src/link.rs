@@ -184,6 +184,7 @@ impl Link {
             }
             Some(to_agent::Body::Lease(lease)) => self.assign(lease)?,
             Some(to_agent::Body::Stored(stored)) => {
+                tracing::debug!(lease = stored.lease, "report stored");
                 self.unstored.remove(&stored.lease);
                 self.spool.remove(self.farm, stored.lease);
             }

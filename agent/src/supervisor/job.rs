@@ -50,6 +50,14 @@ pub(super) fn run(
     let attempted = device.sickness().map_or(attempted, |why| Err(Failure::Failed(why.into())));
     let (served_by, outcome) = match attempted {
         Ok((served_by, result)) => {
+            let (lease, cases) = (assignment.lease.id, result.counts.cases);
+            tracing::debug!(
+                lease,
+                indices = result.indices,
+                cases,
+                hits = result.hits.len(),
+                "job done"
+            );
             (served_by, fitted(&JobResult { device_time: started.elapsed(), ..result }))
         }
         Err(Failure::Unusable(reason)) => (ServedBy::default(), Outcome::Unusable(reason)),
@@ -88,7 +96,11 @@ fn attempt(
     let deadline = Instant::now() + job.time_budget;
     let mut lab = Lab::new(device, contract, settings, notebook);
     let result = match &job.work {
-        Work::Fuzz(work) => fuzz::run(&mut lab, work, deadline)?,
+        Work::Fuzz(work) => {
+            let (lease, operator) = (assignment.lease.id, &assignment.contract.text.operator);
+            tracing::debug!(lease, %operator, first_index = work.first_index, "fuzzing");
+            fuzz::run(&mut lab, work, deadline)?
+        }
         Work::Triage(work) => JobResult {
             triage: Some(triage::run(&mut lab, work, deadline)?),
             ..JobResult::default()

@@ -48,6 +48,17 @@ impl Process {
         Self { child, stdout, stderr, temporary }
     }
 
+    pub fn id(&self) -> Pid {
+        Pid::from_child(&self.child)
+    }
+
+    /// The running processes that any of its threads started.
+    pub fn children(&self) -> Vec<Pid> {
+        let id = |path: PathBuf| Pid::from_raw(path.file_name()?.to_str()?.parse().ok()?);
+        let all = files_in(Path::new("/proc")).into_iter().filter_map(id);
+        all.filter(|process| parent_of(*process) == Some(self.id())).collect()
+    }
+
     pub fn stdout(&self) -> String {
         fs::read_to_string(&self.stdout).unwrap()
     }
@@ -91,8 +102,20 @@ impl Drop for Process {
     }
 }
 
+pub fn is_running(process: Pid) -> bool {
+    parent_of(process).is_some()
+}
+
+/// `None` once the process has ended, even if nobody has waited for it.
+fn parent_of(process: Pid) -> Option<Pid> {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    fields.next().filter(|state| *state != "Z")?;
+    Pid::from_raw(fields.next()?.parse().ok()?)
+}
+
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
-    fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path()).collect()
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
 /// A coordinator with a folder for its state and for its agents' files.
@@ -108,19 +131,24 @@ impl Farm {
         let folder = TempDir::new().unwrap();
         let config = "[jobs]\nlength = '200ms'\nlease = '5s'\n[storage]\nflush_every = '50ms'\n";
         fs::write(folder.path().join("farm.toml"), config).unwrap();
-        let (coordinator, url, http) = Self::serve(folder.path(), "127.0.0.1:0", "127.0.0.1:0");
+        let (coordinator, url, http) = Self::serve(folder.path(), "127.0.0.1:0", "127.0.0.1:0", "");
         Self { coordinator, url, http, folder }
     }
 
     /// Starts the coordinator again, at its old addresses.
     pub fn restart(&mut self) {
-        let [listen, http] = [&self.url, &self.http].map(|url| url.trim_start_matches("http://"));
-        self.coordinator = Self::serve(self.folder.path(), listen, http).0;
+        self.restart_with("");
     }
 
-    fn serve(folder: &Path, listen: &str, http: &str) -> (Process, String, String) {
-        let line =
-            format!("coordinator --state state --config farm.toml --listen {listen} --http {http}");
+    pub fn restart_with(&mut self, flags: &str) {
+        let [listen, http] = [&self.url, &self.http].map(|url| url.trim_start_matches("http://"));
+        self.coordinator = Self::serve(self.folder.path(), listen, http, flags).0;
+    }
+
+    fn serve(folder: &Path, listen: &str, http: &str, flags: &str) -> (Process, String, String) {
+        let line = format!(
+            "coordinator --state state --config farm.toml --listen {listen} --http {http} {flags}"
+        );
         let mut process = Process::start(command(&line).current_dir(folder));
         let (url, http) = (process.says("connect to "), process.says("metrics are at "));
         (process, url, http)

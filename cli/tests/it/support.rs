@@ -29,6 +29,16 @@ pub fn json(command: &mut Command) -> Value {
     serde_json::from_str(&text(command.arg("--json"))).unwrap()
 }
 
+/// The members of a JSON array; none for anything else.
+pub fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+#[track_caller]
+pub fn word(value: &Value) -> &str {
+    value.as_str().unwrap()
+}
+
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();

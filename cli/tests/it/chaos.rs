@@ -1,0 +1,67 @@
+//! A campaign goes on while its processes are killed at random and its links are cut.
+//!
+//! `NPUFUZZ_CHAOS_KILLS` and `NPUFUZZ_CHAOS_SEED` make it longer, or different.
+
+mod audit;
+mod fleet;
+mod network;
+
+use std::time::Duration;
+use std::{env, thread};
+
+use rand::seq::SliceRandom;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use self::fleet::{AGENTS, Fleet};
+use self::network::Network;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Blow {
+    KillSandbox,
+    KillAgent,
+    KillCoordinator,
+    CutLink,
+}
+
+#[test]
+fn kills_lose_nothing_and_count_nothing_twice() {
+    endure(Network::loopback(), &[Blow::KillSandbox, Blow::KillAgent, Blow::KillCoordinator]);
+}
+
+#[test]
+#[ignore = "needs root and iproute2"]
+fn kills_and_cut_links_lose_nothing_and_count_nothing_twice() {
+    let round = [Blow::KillSandbox, Blow::KillAgent, Blow::KillCoordinator, Blow::CutLink];
+    endure(Network::namespaces(), &round);
+}
+
+/// Each round deals its blows in a random order, and then the farm must get back to work.
+fn endure(network: Network, round: &[Blow]) {
+    let setting = |name, default| env::var(name).map_or(default, |value| value.parse().unwrap());
+    let (kills, seed) = (setting("NPUFUZZ_CHAOS_KILLS", 12), setting("NPUFUZZ_CHAOS_SEED", 1));
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
+    let (mut fleet, mut round) = (Fleet::start(network, seed), round.to_vec());
+    let rounds = kills.div_ceil(3);
+    for _ in 0..rounds {
+        fleet.wait_for_progress();
+        round.shuffle(&mut random);
+        for blow in &round {
+            thread::sleep(Duration::from_millis(random.random_range(0..300)));
+            let agent = random.random_range(0..AGENTS);
+            match blow {
+                Blow::KillSandbox => fleet.kill_sandbox(agent),
+                Blow::KillAgent => fleet.kill_agent(agent),
+                Blow::KillCoordinator => fleet.kill_coordinator(),
+                Blow::CutLink => fleet.network.set_link(agent, "down"),
+            }
+        }
+        if round.contains(&Blow::CutLink) {
+            // Sometimes for longer than a lease lasts.
+            thread::sleep(Duration::from_millis(random.random_range(0..4000)));
+            (0..AGENTS).for_each(|agent| fleet.network.set_link(agent, "up"));
+        }
+    }
+    fleet.wait_for_progress();
+    println!("seed {seed}, {rounds} times {round:?}: {}", fleet.finish());
+}
