@@ -69,9 +69,18 @@ impl Dtype {
             let bit = |at: usize| u64::from(bytes[at / 8] >> (at % 8) & 1);
             return (0..bits).fold(0, |value, place| value | bit(index * bits + place) << place);
         }
-        let mut word = [0; 8];
-        word[..bits / 8].copy_from_slice(&bytes[index * bits / 8..][..bits / 8]);
-        u64::from_le_bytes(word)
+        fn word<const BYTES: usize>(bytes: &[u8], index: usize) -> u64 {
+            let mut word = [0; 8];
+            word[..BYTES].copy_from_slice(&bytes[index * BYTES..][..BYTES]);
+            u64::from_le_bytes(word)
+        }
+        // A length that is known at compile time makes the copy one load.
+        match bits {
+            8 => word::<1>(bytes, index),
+            16 => word::<2>(bytes, index),
+            32 => word::<4>(bytes, index),
+            _ => word::<8>(bytes, index),
+        }
     }
 
     /// The reverse of [`Self::read`].

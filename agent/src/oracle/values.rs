@@ -11,7 +11,7 @@ mod twin;
 mod window;
 
 use npufuzz_contract::Tag;
-use npufuzz_model::{CallOptions, Direction, Ending, Hit, Kind};
+use npufuzz_model::{CallOptions, Direction, Ending, Hit, Kind, pattern_fraction};
 
 pub(crate) use cache::check as check_cache;
 pub(super) use cache::check_like as check_cache_like;
@@ -21,6 +21,10 @@ pub(crate) use twin::Lessons;
 use super::trial::direction;
 use super::{Trial, doubt, vary};
 use crate::lab::{DeviceError, Lab, Thoroughness};
+
+/// Poisoning a larger workspace costs more than the call, so only a share of sampled cases get it.
+const LARGE_WORKSPACE: u64 = 1 << 20;
+const LARGE_WORKSPACE_SHARE: f64 = 0.25;
 
 type Found = Result<Option<Hit>, DeviceError>;
 
@@ -44,7 +48,10 @@ fn are_promised(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
 
 /// A wrong stride reads poison too, and unsteady results fail every relation: hence this order.
 fn first_mismatch(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thoroughness) -> Found {
-    let options = CallOptions { poison: 1, poison_workspace: true, ..trial.options };
+    let is_large = trial.observation.workspace_size > Some(LARGE_WORKSPACE);
+    let is_its_turn = pattern_fraction(trial.case.bytes().unwrap_or(0), 2) < LARGE_WORKSPACE_SHARE;
+    let poison_workspace = !is_large || is_its_turn || thoroughness == Thoroughness::Everything;
+    let options = CallOptions { poison: 1, poison_workspace, ..trial.options };
     let repoisoned = lab.call(trial.case, &options)?;
     let Some(subject) = Subject::new(lab, trial, &repoisoned) else { return Ok(None) };
     if let Some(hit) = layout::check(lab, &subject)? {
