@@ -89,8 +89,14 @@ fn attempt(
     notebook: &mut Notebook,
 ) -> Result<(ServedBy, JobResult), Failure> {
     let contract = assignment.contract.parsed().map_err(Failure::Unusable)?;
-    let job: Job = from_json("the job", &assignment.lease.job_json)
+    let mut job: Job = from_json("the job", &assignment.lease.job_json)
         .map_err(|status| Failure::Failed(status.message().into()))?;
+    if let Work::Fuzz(work) = &mut job.work {
+        // JSON turns a NaN into text, and a parent may date from an older contract.
+        for cases in [&mut work.saved, &mut work.parents] {
+            cases.retain_mut(|case| contract.signature.conform(case).is_ok());
+        }
+    }
     let served_by = device.served_by(&contract.signature)?.map_err(Failure::Unusable)?;
     device.find_probe(&contract)?;
     let deadline = Instant::now() + job.time_budget;

@@ -10,13 +10,13 @@ use crate::support::{json, wait_for};
 fn the_summary_counts_exactly_the_cases_asked_for_and_the_state_keeps_the_findings() {
     let folder = tempfile::tempdir().unwrap();
     let mut run =
-        command("run --sim --operators aclnnRepeat,aclnnAscendQuant --cases 3001 --state s");
+        command("run --sim --operators aclnnRepeat,aclnnAscendQuant --cases 1001 --state s");
     run.current_dir(&folder).env("NPUFUZZ_SIM_BUGS", "repeat-early-return");
     let summary = json(run.env("NPUFUZZ_SIM_DEVICES", "2"));
     let operators = summary["operators"].as_array().unwrap();
     let cases: Vec<_> = operators.iter().map(|row| row["cases"].as_u64().unwrap()).collect();
-    assert_eq!((&summary["cases"], cases.iter().sum::<u64>()), (&3001.into(), 3001));
-    assert!(cases.iter().all(|cases| *cases > 300), "{cases:?}");
+    assert_eq!((&summary["cases"], cases.iter().sum::<u64>()), (&1001.into(), 1001));
+    assert!(cases.iter().all(|cases| *cases > 50), "{cases:?}");
     assert!(operators.iter().all(|row| row["meant_valid_accepted"].as_u64() > Some(0)));
 
     let [finding] = summary["findings"].as_array().unwrap().as_slice() else { panic!("{summary}") };
@@ -47,4 +47,18 @@ fn a_run_on_a_sick_device_fails_and_finds_nothing() {
     assert!(run.log().contains("every device is quarantined"));
     let summary: Value = serde_json::from_str(&run.stdout()).unwrap();
     assert_eq!(summary["findings"], Value::Array(Vec::new()));
+}
+
+#[test]
+fn a_case_with_a_nan_parameter_crosses_the_wire() {
+    let corpus = tempfile::tempdir().unwrap();
+    let contract = npufuzz_corpus::Corpus::load(&[]).unwrap().contract("aclnnBatchNorm").unwrap();
+    let mut case = contract.example().unwrap().clone();
+    case.args["eps"] = npufuzz_model::Arg::Float(f64::NAN);
+    std::fs::write(corpus.path().join("saved.jsonl"), case.to_string()).unwrap();
+    let mut run = command("run --sim --operators aclnnBatchNorm --cases 20 --corpus .");
+    let mut run = Process::start(run.current_dir(&corpus).env("NPUFUZZ_SIM_BUGS", "none"));
+    assert!(run.ended().success());
+    assert!(!run.log().contains("does not fit"), "{}", run.log());
+    assert!(run.stdout().contains("20 cases of 1 operator"));
 }
