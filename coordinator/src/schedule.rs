@@ -19,7 +19,7 @@ const MIN_JOB_TIME: Duration = Duration::from_millis(20);
 /// A budget is cut into at least this many jobs for each operator.
 const MIN_TURNS: u64 = 4;
 /// Under a budget of cases each costs at least this, or the fastest operator would use them all.
-const MICROS_PER_BUDGETED_CASE: u64 = 2_000;
+const MICROS_PER_BUDGETED_CASE: u64 = 5_000;
 const MAX_LOSSES: u32 = 3;
 /// Past either of these, an operator is left out.
 const MAX_PARKED_IN_A_ROW: u32 = 3;

@@ -21,8 +21,8 @@ fn find_one_bug_on_two_socs(farm: &Farm) -> (Vec<Value>, [Process; 2]) {
         let devices = farm.list("devices");
         (devices.iter().filter(|device| device["state"] == "idle").count() == 2).then_some(())
     });
-    let summary = farm.json("campaign start --operators aclnnRepeat --cases 4000 --seed 1 --wait");
-    assert_eq!(summary["cases"], 4000);
+    let summary = farm.json("campaign start --operators aclnnRepeat --cases 1500 --seed 1 --wait");
+    assert_eq!(summary["cases"], 1500);
     let findings = farm.list("findings");
     assert_eq!(findings.len(), 1, "{findings:?}");
     assert_eq!(findings[0]["status"], "confirmed");
@@ -86,7 +86,7 @@ fn prometheus_scrapes_the_finding_after_a_restart() {
         })
     };
     assert_eq!(value_of("sum(npufuzz_findings%7Bstatus=%22confirmed%22%7D)"), "1");
-    assert_eq!(value_of("sum(npufuzz_cases_total)"), "4000");
+    assert_eq!(value_of("sum(npufuzz_cases_total)"), "1500");
     assert_eq!(value_of("count(count(npufuzz_cases_total)by(soc))"), "2");
 }
 
@@ -95,14 +95,14 @@ fn a_killed_agent_s_cases_go_to_another_and_are_counted_once() {
     let farm = Farm::start();
     let slow = [NO_BUGS, ("NPUFUZZ_SIM_LAUNCH_US", "100000"), ("NPUFUZZ_SIM_WAIT", "sleep")];
     let mut first = farm.agent("--name first --devices 0", &slow);
-    farm.json("campaign start --operators aclnnRepeat --cases 2000");
+    farm.json("campaign start --operators aclnnRepeat --cases 500");
     farm.device_becomes("busy");
     first.end_with(Signal::KILL);
     assert_eq!(farm.device_becomes("lost")["agent"], "first");
     let _second = farm.agent("--name second --devices 0", &[NO_BUGS]);
     let finished =
         || Some(farm.json("campaign show 1")).filter(|shown| shown["state"] == "finished");
-    assert_eq!(wait_for("the end", finished)["cases"], 2000);
+    assert_eq!(wait_for("the end", finished)["cases"], 500);
 }
 
 #[test]

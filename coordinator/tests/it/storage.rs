@@ -177,3 +177,29 @@ async fn a_garbled_backup_is_refused_or_gives_a_store_that_opens() {
         }
     }
 }
+
+/// Never regenerate these fixtures: they stand for what users have on disk.
+#[test]
+fn a_store_and_a_backup_in_format_1_still_open() {
+    let fixtures = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures");
+    let folder = tempfile::tempdir().unwrap();
+    let [copied, restored] = ["copied", "restored"].map(|name| folder.path().join(name));
+    fs::create_dir_all(copied.join("db")).unwrap();
+    for file in ["db/conf", "db/db", "flushed"] {
+        fs::copy(fixtures.join("store-1").join(file), copied.join(file)).unwrap();
+    }
+    Coordinator::restore(&fixtures.join("backup-1.jsonl"), &restored).unwrap();
+    for state in [copied, restored] {
+        let line =
+            |f: Finding| format!("{} {} {} {} {}", f.id, f.operator, f.kind, f.status, f.hits);
+        assert_eq!(
+            findings(&state).into_iter().map(line).collect::<Vec<_>>(),
+            [
+                "f5060694 aclnnTopKTopPSample device-fault confirmed 1",
+                "0c215d76 aclnnRepeat invalid-accepted confirmed 3",
+            ]
+        );
+        let campaigns: Vec<CampaignView> = ask(&state, Body::ListCampaigns(ListCampaigns {}));
+        assert_eq!((campaigns[0].state, campaigns[0].counts.cases), (CampaignState::Finished, 40));
+    }
+}
