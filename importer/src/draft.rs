@@ -1,22 +1,26 @@
 //! One operator's contract, from its page, header and examples.
 
 mod doubts;
-mod facets;
+mod dtypes;
 mod known_good;
+mod measures;
 mod parameters;
+mod presence;
 mod relations;
+mod sheet;
 mod socs;
 mod tags;
 
-use npufuzz_contract::{ArgSpec, Consequence, Contract, Expr, Facet, Origin, Spec};
+use npufuzz_contract::{ArgSpec, Contract, Expr, Facet, Origin, Spec};
 use npufuzz_model::{CType, Direction, Signature, Soc};
 
 use crate::example;
 use crate::page::{Page, Row};
 use crate::prototype::{self, Prototype};
 use crate::reading::{self, Fact, Measure, Source, Statement, Terms, Understanding};
-use facets::Sheet;
 pub use parameters::set_directions;
+use presence::presence;
+use sheet::Sheet;
 
 /// What the tree has on one page's operators.
 pub struct Material<'a> {
@@ -25,7 +29,7 @@ pub struct Material<'a> {
     pub path: &'a str,
     /// The example programs beside the page.
     pub programs: &'a [String],
-    /// The source that registers the kernel.
+    /// The sources that register the kernel and make up the first phase.
     pub definition: &'a str,
 }
 
@@ -184,50 +188,6 @@ fn as_meant(statement: &Statement, understanding: &Understanding) -> Statement {
         meant.claim.fact = Fact::AsDescribed(own, Facet::Rank);
     }
     meant
-}
-
-/// A pointer is optional where the page says so, and required where nothing suggests otherwise.
-fn presence(
-    param: usize,
-    signature: &Signature,
-    row: Option<&Row>,
-    understanding: &Understanding,
-) -> ArgSpec {
-    let mut arg = ArgSpec { line: row.map(|row| row.line), ..ArgSpec::default() };
-    let own = &signature.params[param];
-    if !own.ctype.is_pointer() {
-        return arg;
-    }
-    let statements = || understanding.statements.iter();
-    let plainly = |fact: Fact, holds| {
-        statements().any(|one| {
-            one.when.is_empty()
-                && one.socs.is_none()
-                && one.claim.fact == fact
-                && one.claim.holds == holds
-        })
-    };
-    let mut claims = statements()
-        .flat_map(|one| one.when.iter().chain([&one.claim]).map(move |claim| (one, claim)));
-    let is_discussed = claims.any(|(one, claim)| match claim.fact {
-        Fact::Null(other) => other == param && (claim.holds || !one.when.is_empty()),
-        Fact::MayBeNull(other) => other == param,
-        _ => false,
-    });
-    let is_hinted = understanding.unread.iter().any(|unread| doubts::hints_at_null(unread, param));
-    let is_marked =
-        own.name.ends_with("Optional") || row.is_some_and(|row| row.direction.contains("可选"));
-    let has_mask = signature.params.iter().any(|other| other.ctype == CType::BoolArray)
-        && own.direction == Direction::Out;
-    if is_marked || plainly(Fact::MayBeNull(param), true) {
-        arg.optional = Some(true);
-    } else if is_discussed
-        || row.is_none()
-        || (is_hinted || has_mask) && !plainly(Fact::Null(param), false)
-    {
-        arg.otherwise.insert(Facet::Null, Consequence::Unspecified);
-    }
-    arg
 }
 
 /// Leaves out what says nothing, and states once what all parameters share.

@@ -44,7 +44,9 @@ fn case_of(values: &[Value], signature: &Signature) -> Option<Case> {
     let operator = signature.operator.clone();
     let mut case = Case { operator, args: args.collect::<Option<_>>()?, ..Case::default() };
     signature.conform(&mut case).ok()?;
-    Some(case)
+    // With no tensor at all, a helper that builds them was not followed.
+    let has_tensors = case.tensors().next().is_some();
+    has_tensors.then_some(case)
 }
 
 fn arg_of(param: &Param, value: &Value) -> Option<Arg> {

@@ -2,10 +2,12 @@
 
 mod draft;
 mod example;
+mod package;
 mod page;
 mod prototype;
 mod reading;
 mod render;
+mod seeds;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -13,7 +15,14 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use npufuzz_contract::Spec;
+use npufuzz_contract::{Origin, Spec};
+use npufuzz_model::Case;
+
+pub use seeds::{Contracts, Seeds, read_seeds};
+
+const ADVICE: &str =
+    "Written from an installed package. Add the rules of the operator, such as ranks,
+shapes and ranges; once all are here, set `complete = true`.";
 
 /// What was made of some folders.
 #[derive(Debug, Default)]
@@ -25,7 +34,8 @@ pub struct Import {
 }
 
 /// A file, or an operator in it, that gave nothing.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("skipped {}: {reason}", path.display())]
 pub struct Skipped {
     pub path: PathBuf,
     pub reason: String,
@@ -33,14 +43,19 @@ pub struct Skipped {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ImportError {
-    #[error("cannot read {}: {source}", path.display())]
+    #[error("cannot read {}", path.display())]
     Read { path: PathBuf, source: io::Error },
-    #[error("cannot write {}: {source}", path.display())]
+    #[error("cannot write {}", path.display())]
     Write { path: PathBuf, source: io::Error },
+    #[error("{}: {problem}", path.display())]
+    Content { path: PathBuf, problem: String },
+    #[error("cannot use the case for {operator}: {problem}")]
+    Case { operator: String, problem: String },
 }
 
-/// Reads every operator page under the folders.
-pub fn import(folders: &[PathBuf]) -> Result<Import, ImportError> {
+/// Reads every operator page and installed package under the folders. `cases` are working calls
+/// of operators that have no page.
+pub fn import(folders: &[PathBuf], cases: &[Case]) -> Result<Import, ImportError> {
     let mut import = Import::default();
     let mut files = Vec::new();
     for folder in folders {
@@ -58,6 +73,7 @@ pub fn import(folders: &[PathBuf]) -> Result<Import, ImportError> {
         import.pages += 1;
         tree::import_page(path, &headers, &mut import);
     }
+    package::import(&files, &headers, cases, &mut import)?;
     Ok(import)
 }
 
@@ -71,7 +87,18 @@ impl Import {
         fs::create_dir_all(folder).map_err(failed(folder))?;
         for (operator, spec) in &self.contracts {
             let path = folder.join(format!("{operator}.toml"));
-            let text = render::render(spec, "").map_err(io::Error::other);
+            let is_to_edit = spec.origin == Origin::Package;
+            let text = render::render(spec, if is_to_edit { ADVICE } else { "" })
+                .map_err(io::Error::other);
+            if is_to_edit
+                && fs::read_to_string(&path)
+                    .is_ok_and(|old| text.as_ref().is_ok_and(|new| *new != old))
+            {
+                let problem =
+                    "it differs and may have been edited; move it away to have it written anew"
+                        .into();
+                return Err(ImportError::Content { path, problem });
+            }
             text.and_then(|text| fs::write(&path, text)).map_err(failed(&path))?;
         }
         Ok(())

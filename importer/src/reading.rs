@@ -1,5 +1,6 @@
 //! What a section of a page demands of a call, and which of its lines were not understood.
 
+mod clause;
 mod fact;
 mod phrases;
 mod quantities;
@@ -12,7 +13,7 @@ use crate::page::{Column, Passage, Row, Section};
 use crate::pattern;
 pub use fact::{Claim, Fact, Measure, Order, Terms, list, quoted};
 use quantities::split_outside_brackets;
-use sentences::{Reader, Reading, is_conditional};
+use sentences::{Demand, Reader, Reading, is_conditional};
 pub use wording::Names;
 use wording::{dtypes_in, param_symbol, params_in};
 
@@ -132,8 +133,19 @@ impl PageReader<'_> {
             _ if pattern!(r"^[-~0-9、,/或维]*[0-9]$").is_match(text) => {
                 format!("维度为{text}维")
             }
+            _ if pattern!(
+                r"^([-0-9或]+维?:?\([^()\p{Han}]*(\([^()]*\)|或)?[^()\p{Han}]*\)、?)+$"
+            )
+            .is_match(text) =>
+            {
+                format!(
+                    "维度为{}维",
+                    pattern!(r"维?:?\(([^()]|\([^()]*\))*\)").replace_all(text, "")
+                )
+            }
             _ if text.starts_with(['[', '(']) => format!("shape为{text}"),
-            _ if text.starts_with(['与', '同', '≤', '≥', '<', '为']) && !text.contains("shape") => {
+            _ if text.starts_with(['与', '同', '≤', '≥', '<', '为']) && !text.contains("shape") =>
+            {
                 format!("维度{text}")
             }
             _ if text.starts_with('与') => format!("shape{text}"),
@@ -165,8 +177,14 @@ impl PageReader<'_> {
         let subject =
             owner.map(|param| param_symbol(param).to_string()).or(introduced).unwrap_or_default();
         let text = self.names.canonical(&passage.text);
+        if let Some(reading) = owner.and_then(|owner| self.listed_choice(&text, &heading, owner)) {
+            return self.keep(reading, passage, owner, Source::Column);
+        }
+        let mut is_labelled = false;
         for sentence in text.split('。') {
-            let mut is_governed = is_foreign;
+            let mut is_governed = is_foreign || is_labelled;
+            is_labelled |= pattern!("^[^,:]*(模式|场景|情况)[下时中]?[,:]").is_match(sentence)
+                && !is_description;
             for part in split_outside_brackets(sentence, &[';']) {
                 let is_unaddressed = subject.is_empty()
                     && passage.headings.is_empty()
@@ -188,6 +206,17 @@ impl PageReader<'_> {
                 self.keep(reading, passage, owner, source);
             }
         }
+    }
+
+    /// One entry, such as "0: keep", under a heading that announces the values of a mode.
+    fn listed_choice(&self, text: &str, heading: &str, param: usize) -> Option<Reading> {
+        let is_announced = pattern!("(支持|枚举|值)[^,]*(如下|为):$").is_match(heading);
+        let value = &pattern!(r"^(-?[0-9]{1,2})(\([A-Z_0-9]+\))?:").captures(text)?[1];
+        let claim =
+            Claim { fact: Fact::OneOf(Measure::Value, param, vec![value.to_owned()]), holds: true };
+        let demands = vec![Demand { when: Vec::new(), claim }];
+        (is_announced && self.reader.terms.is_whole(param))
+            .then_some(Reading { demands, unread: Vec::new() })
     }
 
     /// A heading that is a condition is read as the start of the sentence.
@@ -217,7 +246,8 @@ impl PageReader<'_> {
     fn error(&mut self, code: i32, passage: &Passage) {
         let text = self.names.canonical(&passage.text);
         let is_about_machine =
-            pattern!("平台|产品型号|runtime|内部|aclOpExecutor|执行失败").is_match(&text);
+            pattern!("平台|产品型号|(?i:runtime)|处理器|内部|aclOpExecutor|执行失败")
+                .is_match(&text);
         let mut is_governed = !passage.headings.is_empty();
         for sentence in
             split_outside_brackets(&text, &['。', ';']).into_iter().filter(|_| !is_about_machine)
@@ -235,7 +265,13 @@ impl PageReader<'_> {
         }
     }
 
-    fn keep(&mut self, reading: Reading, passage: &Passage, owner: Option<usize>, source: Source) {
+    fn keep(
+        &mut self,
+        mut reading: Reading,
+        passage: &Passage,
+        owner: Option<usize>,
+        source: Source,
+    ) {
         let (line, socs) = (passage.line, &passage.socs);
         if socs.as_ref().is_some_and(Vec::is_empty) {
             return;
@@ -248,6 +284,20 @@ impl PageReader<'_> {
                 && self.reader.terms.ctype(own) == CType::Scalar
             {
                 claim.fact = Fact::DtypesOf(own, other);
+            }
+            // "Mode is 2, which means …" explains a value; only an insistent page demands it.
+            let is_insistent = || {
+                pattern!("仅|只|须|需|固定|恒|要求|即可|支持").is_match(&passage.text)
+                    && !pattern!("仅当|支持[0-9][:：]").is_match(&passage.text)
+            };
+            match &claim.fact {
+                _ if source != Source::Prose || !claim.holds || is_insistent() => {}
+                &Fact::Null(param) => claim.fact = Fact::MayBeNull(param),
+                Fact::OneOf(Measure::Value, _, choices) if choices.len() == 1 => {
+                    reading.unread.push(self.names.canonical(&passage.text));
+                    continue;
+                }
+                _ => {}
             }
             self.found.statements.push(Statement {
                 claim,
@@ -279,5 +329,8 @@ fn sounds_like_rule(clause: &str, is_description: bool) -> bool {
     if is_description {
         return pattern!("支持|范围|不能|一致|满足|[<>≤≥]|空指针|可选|shape为").is_match(clause);
     }
-    !pattern!("^(-|无|表示[^<>≤≥]*|(用户)?(不特意指定时)?建议[^,]*|.*对应关系:)$").is_match(clause)
+    !pattern!(
+        "^(-|无|表示[^<>≤≥]*|(用户)?(不特意指定时)?建议[^,]*|.*(对应关系|如下|约束|其中|说明):)$"
+    )
+    .is_match(clause)
 }

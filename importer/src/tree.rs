@@ -35,13 +35,16 @@ pub fn is_named(path: &Path, pattern: &regex::Regex) -> bool {
 }
 
 pub fn read_text(path: &Path) -> io::Result<String> {
+    read_limited(path, MAX_FILE_BYTES)
+}
+
+pub fn read_limited(path: &Path, limit: u64) -> io::Result<String> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
     let mut text = String::new();
-    if File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)? as u64 > MAX_FILE_BYTES
-    {
-        return Err(io::Error::other(format!("it is past the limit of {MAX_FILE_BYTES} bytes")));
+    if File::open(path)?.take(limit + 1).read_to_string(&mut text)? as u64 > limit {
+        return Err(io::Error::other(format!("it is past the limit of {limit} bytes")));
     }
     Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
@@ -78,7 +81,9 @@ pub fn import_page(path: &Path, headers: &Headers, import: &mut Import) {
         page: &page,
         path: &repository.page,
         programs: &beside("examples", pattern!(r"^test_aclnn.*\.cpp$")),
-        definition: &beside("op_host", pattern!(r"_def\.cpp$")).concat(),
+        definition: &["op_host", "op_api"]
+            .map(|part| beside(part, pattern!(r"(_def|^aclnn_\w+)\.cpp$")).concat())
+            .concat(),
     };
     // A stub has only its name; a page may also leave out one of the two that it is named after.
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();

@@ -2,21 +2,31 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use npufuzz_contract::Spec;
+use npufuzz_contract::{Origin, Spec};
+use npufuzz_corpus::read_cases;
 use npufuzz_importer::{Import, import};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Checkouts of the vendor's operator repositories, or any folders with `aclnn*.md` pages
+    /// Checkouts of the vendor's operator repositories, any folders with `aclnn*.md` pages, or installed operator packages
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
     /// The folder to write the contracts to, one file for each operator
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+    /// A case file with one working call of each operator that has no page
+    #[arg(long, value_name = "FILE")]
+    case: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let import = import(&args.folders)?;
+    let mut cases = Vec::new();
+    if let Some(path) = &args.case {
+        for read in read_cases(path)? {
+            cases.push(read?.case);
+        }
+    }
+    let import = import(&args.folders, &cases)?;
     import.write(&args.out)?;
     summarize(&import)?;
     Ok(ExitCode::SUCCESS)
@@ -25,10 +35,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn summarize(import: &Import) -> std::io::Result<()> {
     let mut out = std::io::stdout().lock();
     for skipped in &import.skipped {
-        writeln!(out, "skipped {}: {}", skipped.path.display(), skipped.reason)?;
+        writeln!(out, "{skipped}")?;
     }
     let count = |has: fn(&Spec) -> bool| import.contracts.values().filter(|spec| has(spec)).count();
     writeln!(out, "{} contracts from {} pages", import.contracts.len(), import.pages)?;
+    writeln!(
+        out,
+        "  {} from packages, to be edited",
+        count(|spec| spec.origin == Origin::Package)
+    )?;
     writeln!(out, "  {} with a known-good call", count(|spec| spec.example.is_some()))?;
     writeln!(out, "  {} complete", count(|spec| spec.complete))?;
     writeln!(out, "  {} with lines that were not understood", count(|spec| !spec.unread.is_empty()))

@@ -24,6 +24,7 @@ mod operators;
 mod replay;
 mod restore;
 mod run;
+mod seeds;
 mod sim;
 
 #[derive(clap::Subcommand)]
@@ -67,9 +68,12 @@ pub enum Command {
     /// Check contracts and saved cases; exits 1 on an error
     Check(check::Args),
     /// Write contracts from the vendor's operator pages
+    /// Write contracts from the vendor's operator pages, or from an installed package
     Import(import::Args),
     /// Measure the farm on the simulator
     Bench(bench::Args),
+    /// Turn the vendor's ATK and TTK test cases into seed cases
+    Seeds(seeds::Args),
     /// Manage the simulator
     Sim(sim::Args),
     /// Print a completion script for a shell
@@ -100,6 +104,7 @@ impl Command {
             Self::Check(args) => check::run(args),
             Self::Import(args) => import::run(args),
             Self::Bench(args) => bench::run(args),
+            Self::Seeds(args) => seeds::run(args),
             Self::Sim(args) => sim::run(args),
             Self::Completions(args) => completions::run(args),
         }

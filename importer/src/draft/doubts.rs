@@ -3,15 +3,9 @@
 
 use npufuzz_contract::{ArgSpec, Consequence, Facet};
 
-use super::facets::Sheet;
+use super::sheet::Sheet;
 use crate::pattern;
 use crate::reading::{Measure, Unread};
-
-/// Whether the text hints that this pointer may be null in some calls.
-pub fn hints_at_null(unread: &Unread, param: usize) -> bool {
-    let is_about = unread.owner == Some(param) || unread.params.contains(&param);
-    is_about && pattern!("空指针|为空|传空|非空|可选|不传|未传|存在时|不存在|无效|不生效|不使用|未使用|未启用|预留|保留参数|None|不输出").is_match(&unread.text)
-}
 
 impl Sheet<'_> {
     pub fn doubt(&mut self, unread: &Unread) {

@@ -32,6 +32,9 @@ pub fn adopt(
         for rule in broken {
             spec.unread.extend(rule.line);
             give_way(spec, &rule, &call);
+            if rule.facet == Some(Facet::Null) {
+                doubt_required_pointers(spec, &call);
+            }
         }
     }
     Ok(())
@@ -59,6 +62,16 @@ fn give_way(spec: &mut Spec, rule: &Broken, call: &Case) {
     }
     arg.variants.iter_mut().for_each(|variant| allow(variant, facet, given));
     allow(arg, facet, given);
+}
+
+/// A page that fails to mark one optional pointer may fail to mark others: all that follow it.
+fn doubt_required_pointers(spec: &mut Spec, call: &Case) {
+    let later = call.args.iter().skip_while(|(_, given)| **given != Arg::Null);
+    for (name, given) in later.filter(|(name, _)| !spec.outputs.contains(name)) {
+        if let (Some(arg), Arg::Tensor(_) | Arg::List(_)) = (spec.args.get_mut(name), given) {
+            arg.otherwise.insert(Facet::Null, Consequence::Unspecified);
+        }
+    }
 }
 
 /// A list is widened by what the call uses; any other rule goes.

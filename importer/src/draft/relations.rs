@@ -4,7 +4,7 @@
 use npufuzz_contract::{Consequence, Expr, Facet, Rule};
 use npufuzz_model::Direction;
 
-use super::facets::{Sheet, Slot, consequence};
+use super::sheet::{Sheet, Slot, consequence};
 use crate::pattern;
 use crate::reading::{Fact, Measure, Source, Statement, list};
 
@@ -36,6 +36,17 @@ impl Sheet<'_> {
                 if !of.contains(param) && !of.iter().any(|&one| self.is_scalar(one)) =>
             {
                 (*param, Facet::DtypeMatch, |arg| &mut arg.dtype, terms.promoted(of))
+            }
+            &Fact::SameChannels(left, right) => return self.same_channels(left, right, statement),
+            &Fact::SameShapeBut(left, right, axis) => {
+                let (earlier, later) =
+                    if self.is_built_before(left, right) { (left, right) } else { (right, left) };
+                let free = format!(
+                    "{0}.rank == 0 ? null : with({0}.shape, {1}, ANY)",
+                    terms.name(earlier),
+                    terms.name(axis)
+                );
+                (later, Facet::Shape, |arg| &mut arg.shape, free)
             }
             &Fact::Broadcastable(left, right) => return self.broadcastable(left, right, statement),
             &Fact::BroadcastsTo(from, to) => {
@@ -165,6 +176,18 @@ impl Sheet<'_> {
         self.args[later].broadcasts_with = self.expr(&text);
         self.note(later, Facet::Shape, statement);
         Some(())
+    }
+
+    /// Where the batch axis may be left out, only the first axis is sure to be one of the two.
+    fn same_channels(&mut self, left: usize, right: usize, statement: &Statement) -> Option<()> {
+        let (terms, pair) = (self.terms, [left.min(right), left.max(right)]);
+        let is_batched = self.args[pair[0]].ranks.is_some_and(|ranks| ranks.iter().count() == 1);
+        let batches = pair.map(|param| terms.of(Measure::Axis(0), param)).join(" == ");
+        let channels = pair.map(|param| terms.image_axis(param, None)).join(" == ");
+        let mut restated = statement.clone();
+        restated.claim.fact =
+            Fact::Test(if is_batched { format!("{batches} && {channels}") } else { batches });
+        self.free_rule(&restated)
     }
 
     /// Each member of a list has at least the elements of its counterpart. The same shape is sure

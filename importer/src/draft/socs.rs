@@ -5,7 +5,7 @@ use npufuzz_contract::{ArgSpec, Expr, Rule, Spec};
 use npufuzz_model::Soc;
 use toml::Table;
 
-use super::facets::Sheet;
+use super::sheet::Sheet;
 use crate::reading::{list, quoted};
 
 pub fn merge(common: &Sheet<'_>, by_soc: &[(Soc, Sheet<'_>)], spec: &mut Spec) {

@@ -21,7 +21,8 @@ pub fn tags(contract: &Contract, material: &Material<'_>) -> Vec<Tag> {
                 || pattern!("(?i)nonzero|unique|maskedselect|nonmaxsuppression|nms|bincount|repeatinterleave(withdim)?$").is_match(contract.operator()),
         ),
         (Tag::Indexed, params.iter().any(|param| takes_indices(contract, param))),
-        (Tag::Nondeterministic, pattern!("非确定性|不支持确定性").is_match(text)),
+        (Tag::HostRead, material.definition.contains("ACL_MEMCPY_DEVICE_TO_HOST")),
+(Tag::Nondeterministic, pattern!("非确定性|不支持确定性").is_match(text)),
         (Tag::Slow, text.contains("超时")),
         (Tag::Deprecated, pattern!("废弃").is_match(text)),
     ];

@@ -41,6 +41,12 @@ pub enum Fact {
     Distinct(usize),
     /// The shapes that it may have; a length is an expression over named sizes, or `ANY`.
     Shapes(usize, Vec<Vec<String>>),
+    /// Equal shapes but on the axis that the third parameter names.
+    SameShapeBut(usize, usize, usize),
+    /// Equal batch and channel axes.
+    SameChannels(usize, usize),
+    /// What only a free rule can say.
+    Test(String),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -177,6 +183,12 @@ impl Terms<'_> {
             .unwrap_or_default()
     }
 
+    /// The length of the channel axis or, counting from 0, of one of the axes of an image.
+    pub fn image_axis(self, param: usize, spatial: Option<usize>) -> String {
+        let (last, first) = spatial.map_or((-1, 1), |axis| (axis as i64 + 1, axis as i64 + 2));
+        format!("{0}.shape[{0}.format in ['NHWC', 'NDHWC'] ? {last} : {first}]", self.name(param))
+    }
+
     pub fn broadcast(self, params: &[usize]) -> String {
         call("broadcast", params.iter().map(|&param| self.of(Measure::Shape, param)))
     }
@@ -231,6 +243,7 @@ impl Terms<'_> {
             Fact::Multiple(measure, param, unit) => {
                 format!("{} % {unit} {equals} 0", self.of(*measure, *param))
             }
+            Fact::Test(test) if claim.holds => test.clone(),
             _ => return None,
         };
         (!test.contains("[i]")).then_some(test)

@@ -9,7 +9,7 @@ use super::wording::{param_of, params_in};
 use crate::pattern;
 
 /// The words for what is measured of a parameter.
-pub const MEASURES: &str = r"(?:shape)?第-[12]维(?:维度|shape)?(?:大小|长度|值)?|(?:所有|每个|各|每一)维度?(?:大小|长度|值)|维度|shape|长度|个数|(?:中|内)?(?:存在|有|某个|每个|各个?|所有)?(?:元素|值)(?:中存在|存在|大小)?";
+pub const MEASURES: &str = r"(?:shape)?第[-+][012]维(?:维度|shape)?(?:大小|长度|值)?|(?:所有|每个|各|每一)维度?(?:大小|长度|值)|维度|shape|长度|个数|总数|(?:中|内|数组)?(?:存在|有|某个|每个|各个?|所有)?(?:元素|值)(?:中存在|存在|大小)?";
 
 impl Terms<'_> {
     /// What the words measure of this parameter. With no word, a tensor is not meant for its contents.
@@ -22,9 +22,11 @@ impl Terms<'_> {
             "shape" => Measure::Shape,
             "维度" => Measure::Rank,
             "个数" if self.is_list(param) => Measure::Length,
-            "个数" => Measure::Numel,
+            "个数" | "总数" => Measure::Numel,
             "长度" => Measure::Length,
-            _ if words.contains("第-") => Measure::Axis(if words.contains('1') { -1 } else { -2 }),
+            _ if words.contains('第') => {
+                Measure::Axis(pattern!("[-+][0-9]").find(words)?.as_str().parse().ok()?)
+            }
             _ if words.contains('维') => Measure::EveryAxis,
             _ if is_array || !words.contains("存在") || self.is_tensor(param) => Measure::Value,
             _ => return None,
@@ -45,9 +47,8 @@ impl Terms<'_> {
                 .and_then(|power| 2i64.checked_pow(power))
                 .map_or("?".into(), |value| value.to_string())
         });
-        let operand = phrase!(&format!(
-            r"(?:len\((<P>)\.shape\)|rank\((<P>)\)|(<P>)(?:\.shape\[(-?[0-9]|<P>)\]|({MEASURES}))?)"
-        ));
+        let operand =
+            phrase!(&format!(r"<P>(?:\.shape\[(?<axis>-?[0-9]|<P>)\]|(?<words>{MEASURES}))?"));
         let skeleton = operand.replace_all(&text, "(1)");
         let is_arithmetic =
             pattern!(r"^-?\(*-?[0-9]{1,18}\)*([-+*]\(*[0-9]{1,18}\)*)*$").is_match(&skeleton);
@@ -55,7 +56,7 @@ impl Terms<'_> {
             return None;
         }
         let spaced = pattern!(r"([^-+*(])([-+*])").replace_all(&text, "$1 $2 ");
-        let spaced = spaced.replace("第 - ", "第-").replace("[ - ", "[-");
+        let spaced = spaced.replace("第 - ", "第-").replace("第 + ", "第+").replace("[ - ", "[-");
         let spelt = operand
             .replace_all(&spaced, |found: &Captures<'_>| self.operand(found).unwrap_or("?".into()));
         (!spelt.contains('?') && npufuzz_contract::Expr::parse(&spelt).is_ok())
@@ -64,15 +65,11 @@ impl Terms<'_> {
 
     fn operand(self, found: &Captures<'_>) -> Option<String> {
         let param = *params_in(&found[0]).first()?;
-        if let Some(axis) = found.get(4) {
+        if let Some(axis) = found.name("axis") {
             let axis = self.number(axis.as_str()).filter(|_| self.ctype(param) == CType::Tensor)?;
             return Some(format!("length_at({}, {axis})", self.of(Measure::Shape, param)));
         }
-        let words = if found.get(3).is_some() {
-            found.get(5).map_or("", |words| words.as_str())
-        } else {
-            "维度"
-        };
+        let words = found.name("words").map_or("", |words| words.as_str());
         match self.measure(words, param)? {
             Measure::Value
                 if self.ctype(param).dtype().is_none() && self.ctype(param) != CType::Scalar =>
@@ -97,8 +94,8 @@ impl Terms<'_> {
             let word = if measure == Measure::Rank { word.trim_end_matches('维') } else { word };
             match (measure, self.ctype(param)) {
                 (Measure::Value, CType::Text) => {
-                    let found =
-                        pattern!(r#"^(?:"([A-Za-z0-9_]*)"|([A-Z][A-Z_]+))$"#).captures(word)?;
+                    let found = pattern!(r#"^(?:"([A-Za-z0-9_]*)"|([A-Z][A-Z_]+|[a-z_]{3,}))$"#)
+                        .captures(word)?;
                     choices.push(format!("'{}'", found.get(1).or(found.get(2))?.as_str()));
                 }
                 (Measure::Value, CType::Bool) => {

@@ -45,6 +45,12 @@ impl Reader<'_> {
         let clauses = clauses(body, &[',', '且']);
         for (position, clause) in clauses.iter().enumerate() {
             let claims = self.clause(clause, &mut head);
+            // "Except on that axis, …" limits the clause before it as well.
+            if claims.is_none() && pattern!("^(其余|其他|其它|除)").is_match(clause) {
+                reading
+                    .demands
+                    .retain(|demand| !matches!(demand.claim.fact, Fact::Same(Measure::Shape, ..)));
+            }
             if claims.is_none() && is_conditional(clause) {
                 reading.unread.push(clauses[position..].join(","));
                 break;
@@ -65,6 +71,7 @@ impl Reader<'_> {
         let body = pattern!("^(当|如果|若)").replace(body, "");
         let body = phrase!("(一致|范围内|[0-9]维?|<D>)或(<P>|类型|shape|维度|格式|[<>]|不)")
             .replace_all(&body, "$1,或$2");
+        let body = body.replace("上,其余维度", "上其余维度");
         let alternatives = clauses(&body, &[',']);
         // A bare comma means "or" only between faults; otherwise it may join a case to its fault.
         let is_fault = |clause: &String| pattern!("不|[<>≤≥]|空指针$|超出").is_match(clause);
@@ -86,6 +93,16 @@ impl Reader<'_> {
 
     /// Of clauses that are all true of a refused call, the last must be false where the others hold.
     fn fault(&mut self, text: &str, when: &[Claim], head: &mut Head) -> Option<Vec<Demand>> {
+        if let Some(claims) =
+            phrases::read(text, self.terms, &self.context).filter(|_| text.contains('且'))
+        {
+            return Some(
+                claims
+                    .into_iter()
+                    .map(|claim| Demand { when: when.to_vec(), claim: claim.denied() })
+                    .collect(),
+            );
+        }
         let parts = clauses(text, &['且']);
         let (last, earlier) = parts.split_last()?;
         let mut when = when.to_vec();
@@ -155,7 +172,7 @@ impl Reader<'_> {
     /// Rows that speak of "the inputs and outputs" mean every parameter that the rest fits.
     fn name_subjects(&self, sentence: &str) -> String {
         let everyone = pattern!(
-            "^(如果)?(传入|必选|计算|参数|输入|输出|指针类型入参|tensor|[与或、])+(类型为acltensor且其)?(类型|shape|维度|格式|为空指针$)"
+            "^(如果)?(传入|必选|计算|参数|输入|输出|指针类型入参|tensor|数据|[与或、])*(类型为acltensor且其)?(类型|shape|维度|格式|值不在|为空指针$)"
         );
         let sentence =
             pattern!("^(如果)?传入参数为必选.*且为空指针.*").replace(sentence, "参数为空指针");
@@ -166,13 +183,16 @@ impl Reader<'_> {
         let is_meant = |&param: &usize| {
             let is_output = self.terms.0.params[param].direction == Direction::Out;
             let is_named = subject.contains(if is_output { "输出" } else { "输入" });
-            (is_named || !subject.contains('输')) && self.terms.has(Measure::Dtype, param)
+            let is_typed = self.terms.has(Measure::Dtype, param);
+            (is_named || !subject.contains('输'))
+                && (is_typed != rest.starts_with('值') || rest == "为空指针")
         };
         if !rest.contains("范围") && rest != "为空指针" {
             return sentence.into();
         }
         let params = (0..self.terms.0.params.len()).filter(is_meant);
-        params.map(|param| param_symbol(param).to_string()).collect::<Vec<_>>().join("、") + rest
+        params.map(|param| param_symbol(param).to_string()).collect::<Vec<_>>().join("、")
+            + &rest.replace("为空指针", "必选为空指针")
     }
 }
 
@@ -222,7 +242,7 @@ fn clauses(text: &str, marks: &[char]) -> Vec<String> {
     let mut clauses: Vec<String> = Vec::new();
     for part in split_outside_brackets(text, marks) {
         let continues = pattern!(
-            r#"^(-?[0-9.]+|"[^"]*"|[A-Z_]+|[\[(].*[\])])([、或与].*|维|范围内|[二三四]值之一)?$"#
+            r#"^(-?[0-9.]+|"[^"]*"|[A-Z_]+|[\[(].*[\])])([、或与].*|维|范围内|中一种|[二三四]值之一)?$"#
         )
         .is_match(part);
         match clauses.last_mut().filter(|_| continues) {

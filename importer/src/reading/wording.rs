@@ -21,13 +21,16 @@ const REWRITES: &[(&str, &str)] = &[
     (r"\((参见|详见|参考|具体参见|请参见)[^()]*\)|,(参见|详见|具体参见)[^,]*$", ""),
     (r"(?i)tensor|张量", "tensor"),
     (r"(?i)broadcast|广播", "broadcast"),
-    (r"(?i)shapesize|元素(的)?(个数|数量|总数|数)", "个数"),
+    (r"(?i)shapesize", "总数"),
+    (r"元素(的)?(个数|数量|总数|数)", "个数"),
+    (r"时候", "时"),
+    (r"(超出|除)了", "$1"),
     (r"(?i)(数据|元素数据)?(shape|形状)", "shape"),
-    (r"(?i)(元素)?数据类型|dtype|\btype", "类型"),
-    (r"(?i)数据格式|\bformat\b", "格式"),
+    (r"(?i)(元素)?数据类型|(?-u:\b)d?type(?-u:\b)", "类型"),
+    (r"(?i)数据格式|(?-u:\b)format(?-u:\b)", "格式"),
     (r"(?i)nullptr|null", "空指针"),
     (r"(shape的?|数据)?(维度的?(数量|个数|数)|维数)|shape的?(维度|dim)|数据维度", "维度"),
-    (r"(数组的?)?(长度|size(大小)?)", "长度"),
+    (r"(数组的?)?(长度|(?-u:\b)size(大小)?)", "长度"),
     (r"tensor的?(数量|个数)", "长度"),
     (r"不同", "不一致"),
     (r"相同|一样|相等", "一致"),
@@ -44,12 +47,21 @@ const REWRITES: &[(&str, &str)] = &[
     (r"不能够?|不可以?|无法|不得|不允许", "不能"),
     (r"可以|能够", "可"),
     (r"转[化换][成为到]?", "转换"),
-    (r"之(后|内)", "$1"),
+    (r"[之以](后|内)", "$1"),
+    (r"推导(出来|得到)|计算后|推导后出", "推导出"),
+    (r"转为", "转换"),
     (r"互相?推导", "推导"),
     (r"(取值|数值|元素值|值域|数据)范围", "值范围"),
     (r"取值|数值|元素值", "值"),
     (r"最后一(维度|个维度|维|根轴|轴)|尾轴", "第-1维"),
     (r"倒数第[二2]个?(维度|维)", "第-2维"),
+    (r"第[一0]个?(维度|维)|首[轴维]", "第+0维"),
+    (r"第二个?(维度|维)", "第+1维"),
+    (r"第三个?(维度|维)", "第+2维"),
+    (r"(<P>)\.shape\[(-[12])\]", "${1}第${2}维"),
+    (r"(<P>)\.shape\[([012])\]", "${1}第+${2}维"),
+    (r"(<P>)\.shape($|[^\[)])", "${1}shape$2"),
+    (r"rank\((<P>)\)|len\((<P>)\.shape\)", "$1${2}维度"),
     (r"零", "0"),
     (r"(支持|为|是|于|过|或|、|^|<P>)一维", "${1}1维"),
     (r"(支持|为|是|于|过|或|、|^|<P>)[二两]维", "${1}2维"),
@@ -65,10 +77,16 @@ const REWRITES: &[(&str, &str)] = &[
     (r"等于|是|==?", "为"),
     (r"(?i)true", "true"),
     (r"(?i)false", "false"),
-    (r"(<P>)[/,与、](<P>)", "$1、$2"),
-    (r"(<P>)[/,与、](<P>)", "$1、$2"),
+    (r"\((非空时|若存在|可选)\)", ""),
+    (r"(<P>)中(长度|对应tensor)", "$1$2"),
+    (r"(<P>)对应tensor|(<P>)中tensor个?(类型[^不一]|或|、|与)", "$1$2$3"),
+    // Twice, since neighbouring matches share a parameter.
+    (r"(<P>)[/,与](<P>)", "$1、$2"),
+    (r"(<P>)[/,与](<P>)", "$1、$2"),
     (r"(<D>)[/,与、或]+(<D>)", "$1$2"),
     (r"(<D>)[/,与、或]+(<D>)", "$1$2"),
+    (r"(满足)?(-?[0-9.]+)≤(<P>)≤([0-9.]+)$", "在[$2,$4]范围@$3"),
+    (r"(^|[,且])(<P>)?(不)?在(\[[^\]]*\])范围@(<P>)", "$1$5${3}在$4"),
 ];
 
 /// Compiles a pattern over canonical text: `<P>` is a parameter, `<PS>` a run of them, `<D>` a dtype.
@@ -104,11 +122,15 @@ impl Names {
         });
         let narrow: String = text.chars().filter_map(narrow).collect();
         let narrow = pattern!(r"\.n?dims?(\(\))?").replace_all(&narrow, "维度");
-        let words = pattern!(
-            r#""[^"]*"|(?<attribute>[的.] ?(?:shape|size|dtype|dim)(?-u:\b))|[A-Za-z_][A-Za-z_0-9]*"#
-        );
-        let mut text =
-            words.replace_all(&narrow, |found: &Captures<'_>| self.symbol(&found[0])).into_owned();
+        let words = pattern!(r#""[^"]*"|[A-Za-z_][A-Za-z_0-9]*"#);
+        let symbol = |found: &Captures<'_>| {
+            // In "the size of x" the word is no parameter, even where one has that name.
+            let before = &narrow[..found.get_match().start()];
+            let is_attribute = matches!(&found[0], "shape" | "size" | "dtype" | "dim")
+                && pattern!(r"[A-Za-z0-9] ?[的.] ?$").is_match(before);
+            if is_attribute { found[0].to_owned() } else { self.symbol(&found[0]) }
+        };
+        let mut text = words.replace_all(&narrow, symbol).into_owned();
         for (pattern, new) in COMPILED.iter() {
             if let std::borrow::Cow::Owned(rewritten) = pattern.replace_all(&text, *new) {
                 text = rewritten;
@@ -140,12 +162,11 @@ fn narrow(letter: char) -> Option<char> {
     }
 }
 
-pub fn dtype_named(word: &str) -> Option<Dtype> {
+fn dtype_named(word: &str) -> Option<Dtype> {
     let word = word.to_lowercase();
     let word = word.trim_start_matches("acl_").trim_start_matches("dt_");
     let spelling = match word {
         "hif8" => "hifloat8",
-        "half" => return None,
         "float8_e4m3" | "fp8_e4m3" | "float_e4m3fn" => "float8_e4m3fn",
         "float_e5m2" => "float8_e5m2",
         other => &other.replace("fp8_", "float8_").replace("fp4_", "float4_"),

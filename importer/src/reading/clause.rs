@@ -1,0 +1,285 @@
+//! The facts of a clause that matched a phrase.
+
+use npufuzz_contract::Facet;
+use npufuzz_model::{CType, Direction};
+use regex::Captures;
+
+use super::fact::{Fact, Measure, Order, Terms};
+use super::phrases::Context;
+use super::wording::{dtypes_in, params_in};
+use crate::pattern;
+
+/// A clause that matched a pattern, with what earlier clauses set the scene for.
+pub struct Clause<'a> {
+    pub found: Captures<'a>,
+    pub terms: Terms<'a>,
+    pub context: &'a Context,
+}
+
+impl Clause<'_> {
+    pub fn text(&self, group: &str) -> &str {
+        self.found.name(group).map_or("", |found| found.as_str())
+    }
+
+    pub fn params(&self, group: &str) -> Vec<usize> {
+        params_in(self.text(group))
+    }
+
+    pub fn one(&self, group: &str) -> Option<usize> {
+        self.params(group).first().copied()
+    }
+
+    pub fn tensor(&self, group: &str) -> Option<usize> {
+        self.one(group).filter(|&param| self.terms.ctype(param) == CType::Tensor)
+    }
+
+    /// Both groups' parameters; nothing where the second offers a choice.
+    fn both(&self) -> Option<Vec<usize>> {
+        (!self.text("b").contains('或'))
+            .then(|| params_in(&[self.text("a"), self.text("b")].concat()))
+    }
+
+    pub fn measure(&self, param: usize) -> Option<Measure> {
+        self.terms.measure(self.text("m"), param)
+    }
+
+    pub fn order(&self) -> Option<Order> {
+        let orders =
+            [("<", Order::Below), ("≤", Order::AtMost), ("≥", Order::AtLeast), (">", Order::Above)];
+        orders.into_iter().find(|(sign, _)| *sign == self.text("o")).map(|(_, order)| order)
+    }
+
+    pub fn each(&self, fact: impl Fn(usize) -> Option<Fact>) -> Option<Vec<Fact>> {
+        Some(self.params("a").into_iter().filter_map(fact).collect())
+    }
+
+    pub fn pointers(&self, fact: impl Fn(usize) -> Fact) -> Option<Vec<Fact>> {
+        self.each(|param| self.terms.ctype(param).is_pointer().then(|| fact(param)))
+    }
+
+    pub fn tensors(&self, fact: impl Fn(usize) -> Fact) -> Option<Vec<Fact>> {
+        self.each(|param| self.terms.is_tensor(param).then(|| fact(param)))
+    }
+
+    pub fn dtyped(
+        &self,
+        fact: impl Fn(usize, Vec<npufuzz_model::Dtype>) -> Fact,
+    ) -> Option<Vec<Fact>> {
+        let dtypes = dtypes_in(self.text("d"));
+        self.each(|param| {
+            self.terms.has(Measure::Dtype, param).then(|| fact(param, dtypes.clone()))
+        })
+    }
+
+    pub fn castable(&self, from: Vec<usize>, to: Vec<usize>) -> Option<Vec<Fact>> {
+        let from = if from.is_empty() { self.context.promoted.clone() } else { from };
+        let is_typed = from.iter().chain(&to).all(|&param| self.terms.has(Measure::Dtype, param));
+        (is_typed && !from.is_empty() && from != to).then(|| vec![Fact::Castable(from, to)])
+    }
+
+    pub fn compared(
+        &self,
+        measure: impl Fn(usize) -> Option<Measure>,
+        order: Order,
+    ) -> Option<Vec<Fact>> {
+        let bound = self.terms.number(self.text("v"))?;
+        self.each(|param| {
+            let measure = measure(param).filter(|&measure| self.is_numeric(measure, param))?;
+            let is_no_rank =
+                measure == Measure::Rank && bound.parse().is_ok_and(|rank: u64| rank > 9);
+            (!is_no_rank).then(|| Fact::Compare(measure, param, order, bound.clone()))
+        })
+    }
+
+    fn is_numeric(&self, measure: Measure, param: usize) -> bool {
+        self.terms.has(measure, param)
+            && measure != Measure::Shape
+            && self.terms.ctype(param) != CType::Text
+    }
+
+    pub fn chosen(&self, measure: impl Fn(usize) -> Option<Measure>) -> Option<Vec<Fact>> {
+        self.each(|param| {
+            let measure = measure(param).filter(|&measure| self.terms.has(measure, param))?;
+            let choices = self.terms.choices(self.text("v"), measure, param)?;
+            (measure != Measure::Shape).then_some(Fact::OneOf(measure, param, choices))
+        })
+    }
+}
+
+fn attributes(text: &str) -> impl Iterator<Item = &str> {
+    pattern!("类型|shape|格式|维度").find_iter(text).map(|found| found.as_str())
+}
+
+pub fn as_described(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let words = clause.text("m");
+    let facets = [
+        ("类型", &[Facet::Dtype][..]),
+        ("格式", &[Facet::Format]),
+        ("维度", &[Facet::Rank]),
+        ("长度", &[Facet::Length]),
+        ("shape", &[Facet::Rank, Facet::Shape, Facet::Size]),
+    ];
+    let named = facets.into_iter().filter(|(word, _)| words.contains(word));
+    let mut facets: Vec<Facet> = named.flat_map(|(_, facets)| facets).copied().collect();
+    if facets.is_empty() {
+        facets.push(Facet::Value);
+    }
+    let of = |param| facets.iter().map(move |&facet| Fact::AsDescribed(param, facet));
+    Some(clause.params("a").into_iter().flat_map(of).collect())
+}
+
+pub fn same(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let (own, other) = (clause.text("m"), clause.text("n"));
+    let (params, terms) = (clause.both()?, clause.terms);
+    let is_plain = |words| pattern!("^(类型|shape|格式|维度|[、与或/])+$").is_match(words);
+    if !is_plain(own)
+        || !other.is_empty() && !(is_plain(other) && attributes(own).eq(attributes(other)))
+    {
+        // Two measures of two parameters, such as a length and the last axis.
+        let [left, right] = params[..] else { return None };
+        let measure =
+            terms.measure(own, left).filter(|&measure| clause.is_numeric(measure, left))?;
+        let counterpart = terms.measure(if other.is_empty() { own } else { other }, right)?;
+        let is_count =
+            |measure| matches!(measure, Measure::Length | Measure::Numel | Measure::Axis(_));
+        let is_sound = is_count(measure) && (is_count(counterpart) || counterpart == Measure::Rank);
+        return is_sound
+            .then(|| vec![Fact::OneOf(measure, left, vec![terms.of(counterpart, right)])]);
+    }
+    let mut facts = Vec::new();
+    for word in attributes(own) {
+        let measure =
+            terms.measure(word, *params.iter().find(|&&param| terms.is_tensor(param))?)?;
+        params.iter().all(|&param| terms.has(measure, param)).then_some(())?;
+        match params[..] {
+            [list] if measure == Measure::Dtype && terms.is_list(list) => {
+                facts.push(Fact::OneDtype(list))
+            }
+            _ => {
+                facts.extend(params[1..].iter().map(|&param| Fact::Same(measure, params[0], param)))
+            }
+        }
+    }
+    Some(facts)
+}
+
+pub fn promotable(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let params = clause.both()?;
+    let is_typed = params.iter().all(|&param| clause.terms.has(Measure::Dtype, param));
+    (is_typed && (params.len() > 1 || clause.terms.is_list(params[0])))
+        .then(|| vec![Fact::Promotable(params)])
+}
+
+pub fn broadcastable(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let params =
+        clause.both().filter(|params| params.iter().all(|&param| clause.terms.is_tensor(param)))?;
+    let pairs = (0..params.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
+    Some(
+        pairs.map(|(earlier, later)| Fact::Broadcastable(params[earlier], params[later])).collect(),
+    )
+}
+
+pub fn is_broadcast(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let (result, named) = (clause.one("a")?, clause.params("b"));
+    let operands = if named.len() < 2 { clause.context.broadcast.clone() } else { named };
+    let are_tensors = operands.iter().chain([&result]).all(|&param| clause.terms.is_tensor(param));
+    if operands.contains(&result) && are_tensors {
+        let others = operands.into_iter().filter(|&param| param != result);
+        return Some(others.map(|param| Fact::BroadcastsTo(param, result)).collect());
+    }
+    (are_tensors && operands.len() > 1).then(|| vec![Fact::IsBroadcast(result, operands)])
+}
+
+pub fn axis_of(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let terms = clause.terms;
+    let is_input = |&param: &usize| {
+        terms.is_tensor(param) && terms.0.params[param].direction != Direction::Out
+    };
+    let tensor = clause.one("b").or_else(|| (0..terms.0.params.len()).find(is_input))?;
+    clause.each(|axis| {
+        (terms.is_whole(axis) && terms.is_tensor(tensor)).then_some(Fact::AxisOf(axis, tensor))
+    })
+}
+
+pub fn shapes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let shapes = clause.terms.shapes(clause.text("v"))?;
+    // Two plain numbers may as well be a range of ranks.
+    let may_be_range = |shape: &Vec<String>| matches!(&shape[..], [low, high] if low < high && high.len() == 1 && high.as_str() <= "9");
+    (!shapes.iter().any(may_be_range)).then_some(())?;
+    clause.tensors(|param| Fact::Shapes(param, shapes.clone()))
+}
+
+pub fn signed(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let order = match clause.text("v").chars().next()? {
+        '正' => Order::Above,
+        '负' => Order::Below,
+        _ => Order::AtLeast,
+    };
+    // "Supports negative numbers" allows them, and demands nothing.
+    (clause.found.name("not").is_some() || !clause.found[0].contains("支持")).then_some(())?;
+    clause.each(|param| {
+        let measure = clause.measure(param).filter(|&measure| clause.is_numeric(measure, param))?;
+        Some(Fact::Compare(measure, param, order, "0".into()))
+    })
+}
+
+pub fn within(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let terms = clause.terms;
+    let bound = |first, second| terms.number(&[clause.text(first), clause.text(second)].concat());
+    let (low, high) = (bound("v", "x")?, bound("w", "y"));
+    let low_order = if clause.text("l") == "(" { Order::Above } else { Order::AtLeast };
+    let high_order = if clause.text("r") == ")" { Order::Below } else { Order::AtMost };
+    clause.each(|param| {
+        let measure = clause.measure(param).filter(|&measure| clause.is_numeric(measure, param))?;
+        let Some(high) = high.clone() else {
+            let is_endless = pattern!(r"^\+?(inf|∞|INF|Inf)$").is_match(clause.text("w"));
+            return is_endless.then(|| Fact::Compare(measure, param, low_order, low.clone()));
+        };
+        let is_rank_of = |&tensor: &usize| {
+            let rank = terms.of(Measure::Rank, tensor);
+            let last =
+                if high_order == Order::Below { rank.clone() } else { format!("{rank} - 1") };
+            terms.is_tensor(tensor) && low == format!("-{rank}") && high == last
+        };
+        if let Some(tensor) = params_in(clause.text("v")).into_iter().find(is_rank_of) {
+            return Some(Fact::AxisOf(param, tensor));
+        }
+        // "0与1" without "between" is a choice of two.
+        let is_choice = clause.found[0].contains('与') && clause.text("z").is_empty();
+        (!is_choice)
+            .then(|| Fact::Within(measure, param, [(low_order, low.clone()), (high_order, high)]))
+    })
+}
+
+pub fn multiple(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let unit = [clause.text("v"), clause.text("w"), clause.text("x"), "2"]
+        .into_iter()
+        .find(|unit| !unit.is_empty())?;
+    clause.each(|param| {
+        let measure = clause.measure(param).filter(|&measure| clause.is_numeric(measure, param))?;
+        let is_whole = measure != Measure::Value || clause.terms.is_whole(param);
+        is_whole.then(|| Fact::Multiple(measure, param, unit.to_owned()))
+    })
+}
+
+pub fn image_sizes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let (terms, image) = (clause.terms, clause.tensor("a")?);
+    let sizes = clause.one("b").filter(|&sizes| terms.ctype(sizes) == CType::IntArray)?;
+    let axes = 0..clause.text("v").split('、').count();
+    let tests = axes.map(|axis| {
+        format!("{} == {}[{axis}]", terms.image_axis(image, Some(axis)), terms.name(sizes))
+    });
+    Some(vec![Fact::Test(tests.collect::<Vec<_>>().join(" && "))])
+}
+
+/// Where a flag or a blocked format moves the inner axes, the page's words do not locate them.
+pub fn inner_sizes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let signature = clause.terms.0;
+    let is_moved = |name: &str| pattern!("(?i)trans|adj|perm|nz$|quant").is_match(name);
+    if is_moved(&signature.operator) || signature.params.iter().any(|param| is_moved(&param.name)) {
+        return None;
+    }
+    let (one, other) = (clause.tensor("a")?, clause.tensor("b").or(clause.tensor("c"))?);
+    let [left, right] = [one.min(other), one.max(other)].map(|param| clause.terms.name(param));
+    Some(vec![Fact::Test(format!("{left}.shape[-1] == {right}.shape[{right}.rank > 1 ? -2 : -1]"))])
+}

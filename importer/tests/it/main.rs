@@ -1,0 +1,9 @@
+//! The importer on pages, programs, packages and case files written for these tests.
+
+mod examples;
+mod package;
+mod pages;
+mod phrases;
+mod seeds;
+mod support;
+mod vendor;
