@@ -2,6 +2,7 @@
 
 mod chaos;
 mod deployment;
+mod browser;
 mod doctor;
 mod fleet;
 mod ingest;
@@ -9,4 +10,9 @@ mod judge;
 mod parsers;
 mod processes;
 mod run;
+mod drafts;
+mod filing;
+mod ingest;
+mod judge;
+mod pages;
 mod support;

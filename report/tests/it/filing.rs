@@ -88,7 +88,9 @@ fn a_finding_is_filed_once_whatever_goes_wrong() {
     let troubles = mishaps
         .into_iter()
         .flat_map(|mishap| [None, Some(0), Some(1), Some(2)].map(|dies_at| (mishap, dies_at)));
-    for (mishap, dies_at) in troubles.chain([(Some(Mishap::Silence), None)]) {
+    for (mishap, dies_at) in
+        troubles.chain([(Some(Mishap::Silence), None), (Some(Mishap::Lost), None)])
+    {
         for service in ["gitcode", "github"] {
             let mut desk = Desk::new(service);
             desk.notes.dies_at = dies_at;
@@ -110,6 +112,7 @@ fn a_finding_is_filed_once_whatever_goes_wrong() {
 fn nothing_is_sent_until_a_rate_limit_ends() {
     for (service, status) in [("gitcode", 429), ("github", 403)] {
         let mut desk = Desk::new(service);
+        desk.tracker.data().retry_after = 600;
         desk.tracker.data().mishaps.push_back(Mishap::Status(status));
         desk.round_after(0, &[lax("f1")]);
         let requests = desk.tracker.data().requests;

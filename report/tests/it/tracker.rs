@@ -20,6 +20,8 @@ pub enum Mishap {
     FailsAfterwards,
     /// Carried out, and never answered.
     Silence,
+    /// Neither carried out nor answered.
+    Lost,
 }
 
 #[derive(Default)]
@@ -28,6 +30,8 @@ pub struct Data {
     pub comments: Vec<Value>,
     pub mishaps: VecDeque<Mishap>,
     pub requests: usize,
+    /// In seconds, for a rate limit.
+    pub retry_after: u64,
     /// How many of the issues the search knows; it never catches up by itself.
     pub indexed: usize,
     is_github: bool,
@@ -144,13 +148,19 @@ async fn answer(
         if let Some(Mishap::Status(status)) = mishap {
             let retry = if matches!(status, 403 | 429) { "retry-after" } else { "x-unused" };
             let echo = Json(json!({"message": format!("no, {TOKEN}")}));
-            return (StatusCode::from_u16(status).unwrap(), [(retry, "600")], echo).into_response();
+            return (
+                StatusCode::from_u16(status).unwrap(),
+                [(retry, data.retry_after.to_string())],
+                echo,
+            )
+                .into_response();
         }
-        (mishap, data.post(uri.path(), serde_json::from_str(&body).unwrap()))
+        let is_lost = matches!(mishap, Some(Mishap::Lost));
+        (mishap, (!is_lost).then(|| data.post(uri.path(), serde_json::from_str(&body).unwrap())))
     };
     match mishap {
-        Some(Mishap::Silence) => std::future::pending().await,
+        Some(Mishap::Silence | Mishap::Lost) => std::future::pending().await,
         Some(_) => StatusCode::BAD_GATEWAY.into_response(),
-        None => response,
+        None => response.unwrap(),
     }
 }

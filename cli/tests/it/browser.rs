@@ -1,0 +1,100 @@
+//! Chromium, driven through WebDriver.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::support::Running;
+
+pub struct Browser {
+    session: String,
+    _driver: Running,
+}
+
+impl Browser {
+    pub fn start() -> Self {
+        let mut driver = Running(
+            Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn().unwrap(),
+        );
+        let mut lines =
+            BufReader::new(driver.0.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let port = lines
+            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))
+            .unwrap();
+        std::thread::spawn(move || lines.count());
+        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
+            --disable-component-update --disable-sync --hide-scrollbars --window-size=1280,1000";
+        let is_root =
+            std::os::unix::fs::MetadataExt::uid(&std::fs::metadata("/proc/self").unwrap()) == 0;
+        let flags: Vec<_> =
+            flags.split_whitespace().chain(is_root.then_some("--no-sandbox")).collect();
+        let mut browser =
+            Self { session: format!("http://127.0.0.1:{port}/session"), _driver: driver };
+        let session = browser.post(
+            "",
+            json!({"capabilities": {"alwaysMatch": {"goog:chromeOptions": {"args": flags}}}}),
+        );
+        browser.session += &format!("/{}", session["sessionId"].as_str().unwrap());
+        browser
+    }
+
+    pub fn open(&self, url: &str) {
+        self.post("/url", json!({"url": url}));
+    }
+
+    pub fn click(&self, selector: &str) {
+        self.post(&format!("{}/click", self.element(selector)), json!({}));
+    }
+
+    pub fn type_into(&self, selector: &str, text: &str) {
+        self.post(&format!("{}/value", self.element(selector)), json!({"text": text}));
+    }
+
+    /// The text of each element that matches.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let script = "return [...document.querySelectorAll(arguments[0])].map(element => element.textContent)";
+        serde_json::from_value(
+            self.post("/execute/sync", json!({"script": script, "args": [selector]})),
+        )
+        .unwrap()
+    }
+
+    /// Saves a picture of the page if `NPUFUZZ_SCREENSHOTS` names a folder.
+    pub fn screenshot(&self, name: &str) {
+        let Some(folder) = std::env::var_os("NPUFUZZ_SCREENSHOTS") else { return };
+        let reply: Value = ureq::get(format!("{}/screenshot", self.session))
+            .call()
+            .unwrap()
+            .into_body()
+            .read_json()
+            .unwrap();
+        let picture = BASE64_STANDARD.decode(reply["value"].as_str().unwrap()).unwrap();
+        std::fs::write(std::path::Path::new(&folder).join(format!("{name}.png")), picture).unwrap();
+    }
+
+    fn element(&self, selector: &str) -> String {
+        let found = self.post("/element", json!({"using": "css selector", "value": selector}));
+        format!(
+            "/element/{}",
+            found.as_object().unwrap().values().next().unwrap().as_str().unwrap()
+        )
+    }
+
+    fn post(&self, path: &str, body: Value) -> Value {
+        let reply = ureq::post(format!("{}{path}", self.session)).send_json(&body);
+        let mut reply: Value = reply
+            .unwrap_or_else(|error| panic!("{path} {body}: {error}"))
+            .into_body()
+            .read_json()
+            .unwrap();
+        reply["value"].take()
+    }
+}
+
+impl Drop for Browser {
+    fn drop(&mut self) {
+        let _ = ureq::delete(&self.session).call();
+    }
+}

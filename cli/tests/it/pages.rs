@@ -1,0 +1,90 @@
+use std::fs;
+
+use crate::browser::Browser;
+use crate::drafts::{find, planted};
+use crate::support::{Coordinator, Running, json, text, wait_for};
+
+const HOSTILE: &str = "<script>alert(1)</script>\"'><img src=x>";
+
+#[test]
+fn hostile_text_stays_text_on_every_page() {
+    let folder = tempfile::tempdir().unwrap();
+    let (coordinator, log) =
+        (Coordinator::start(&folder.path().join("state"), &[]), folder.path().join("log"));
+    fs::write(
+        &log,
+        format!(
+            "====== ERROR: {HOSTILE}\n====== at 0x0 on GM in Op'>&x\n====== #0 ``` {HOSTILE}\n"
+        ),
+    )
+    .unwrap();
+    let findings = json(coordinator.command(&["ingest"]).arg(&log));
+    let page = format!("/findings/{}", findings[0]["id"].as_str().unwrap());
+    let reflected = "/findings?operator=%22%3E%3Cimg%20src=x%3E";
+    for path in ["/findings", &page, reflected, "/findings/%3Cimg%20src=x%3E"] {
+        let request = ureq::get(format!("{}{path}", coordinator.pages))
+            .config()
+            .http_status_as_error(false)
+            .build();
+        let html = request.call().unwrap().into_body().read_to_string().unwrap();
+        assert!(
+            html.contains("&lt;img") && !html.contains("<img") && !html.contains("<script"),
+            "{html}"
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Chromium and chromedriver"]
+fn a_user_reads_a_finding_and_dismisses_it() {
+    let state = tempfile::tempdir().unwrap();
+    for bug in ["ascend-quant-rank", "repeat-early-return", "top-k-zero", "fake-quant-tail"] {
+        find(planted(bug), state.path());
+    }
+    let (coordinator, browser) = (Coordinator::start(state.path(), &[]), Browser::start());
+    let shows = |selector: &str, text: &str| {
+        wait_for(text, || {
+            browser.texts(selector).iter().any(|shown| shown.contains(text)).then_some(())
+        });
+    };
+    browser.open(&coordinator.pages);
+    browser.click("nav a[href='/findings']");
+    shows("h1", "Findings");
+    browser.screenshot("findings");
+    assert_eq!(browser.texts("tbody td:nth-child(4)")[2..], ["invalid-accepted"; 2]);
+
+    browser.type_into("input[name=operator]", "fakequant\n");
+    wait_for("the filter", || (browser.texts("tbody tr").len() == 1).then_some(()));
+    browser.click("tbody a");
+    shows("h1", "out-of-bounds-write");
+    browser.screenshot("finding");
+    for part in [
+        "svg circle.fails",
+        "svg circle.passes",
+        "pre.bytes mark",
+        "article table",
+        "a[href$='draft.tar']",
+    ] {
+        assert!(!browser.texts(part).is_empty(), "{part}");
+    }
+    browser.click("button[value=blame-page]");
+    shows("article h3", "[Documentation|文档反馈]");
+    browser.type_into("input[name=reason]", &format!("{HOSTILE}\n"));
+    shows("p.note", HOSTILE);
+    shows(".badge", "dismissed");
+
+    let _agent = Running(coordinator.command(&["agent", "--sim"]).spawn().unwrap());
+    text(&mut coordinator.command(&["campaign", "start", "--operators", "aclnnRepeat"]));
+    browser.click("nav a[href='/campaigns']");
+    shows(".badge", "running");
+    browser.click("form[action$=pause] button");
+    shows(".badge", "paused");
+    browser.screenshot("campaign");
+    for (page, text) in [("devices", "Ascend910B"), ("operators", "aclnnTopKTopPSample")] {
+        wait_for(text, || {
+            browser.open(&format!("{}/{page}", coordinator.pages));
+            browser.texts("td").iter().any(|cell| cell.contains(text)).then_some(())
+        });
+        browser.screenshot(page);
+    }
+}
