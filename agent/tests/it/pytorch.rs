@@ -5,7 +5,7 @@ use npufuzz_model::{Kind, Soc};
 
 use crate::rig::{Rig, call, edited, shipped};
 
-const OPERAND: &str = r#""self":{"dtype":"float16","shape":[3],"values":[-1,0.5,2]},"out":{"dtype":"float16","shape":[3]}"#;
+const OPERAND: &str = r#""self":{"dtype":"float16","shape":[3],"values":[12,0,2]},"out":{"dtype":"float16","shape":[3]}"#;
 
 #[test]
 #[ignore = "needs PyTorch"]
@@ -44,15 +44,15 @@ fn every_counterpart_gives_results_of_the_size_of_the_outputs() {
 #[ignore = "needs PyTorch"]
 fn a_value_that_is_wrong_everywhere_is_seen() {
     let mut rig = Rig::new("none");
-    let right = shipped("aclnnAbs");
+    let right = shipped("aclnnExp");
     assert_eq!(rig.hits(&right, &call(&right, OPERAND)), []);
     let other =
-        edited("aclnnAbs", |spec| spec.reference.as_mut().unwrap().function = "torch.neg".into());
+        edited("aclnnExp", |spec| spec.reference.as_mut().unwrap().function = "torch.expm1".into());
     let hits = rig.hits(&other, &call(&other, OPERAND));
     let mismatch = hits[0].mismatch.as_ref().unwrap();
     assert_eq!(
         (hits[0].signature.kind, mismatch.element, mismatch.expected.as_f64()),
-        (Kind::WrongValue, 1, -0.5)
+        (Kind::WrongValue, 1, 0.0)
     );
 }
 
@@ -69,7 +69,7 @@ fn a_contract_can_name_only_tensor_operations() {
         "torch.Tensor.__init__",
     ] {
         let contract =
-            edited("aclnnAbs", |spec| spec.reference.as_mut().unwrap().function = function.into());
+            edited("aclnnExp", |spec| spec.reference.as_mut().unwrap().function = function.into());
         let refusal = PyTorch::shared().compute(
             &contract,
             &call(&contract, OPERAND),
