@@ -73,8 +73,14 @@ impl<'de> Visitor<'de> for ArgVisitor {
         Ok(Arg::Float(value))
     }
 
+    /// So that a case which is sent or stored comes back as it was, with no signature at hand.
     fn visit_str<E: Error>(self, text: &str) -> Result<Arg, E> {
-        Ok(Arg::Text(text.to_owned()))
+        Ok(match text {
+            "nan" => Arg::Float(f64::NAN),
+            "inf" => Arg::Float(f64::INFINITY),
+            "-inf" => Arg::Float(f64::NEG_INFINITY),
+            _ => Arg::Text(text.to_owned()),
+        })
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut sequence: A) -> Result<Arg, A::Error> {

@@ -212,6 +212,9 @@ impl CType {
                     ));
                 }
             }
+            (Self::Text, Arg::Float(value)) if !value.is_finite() => {
+                *arg = Arg::Text(Number::Float(*value).to_string());
+            }
             (Self::DataType, Arg::Text(name)) => {
                 *arg = name.parse::<Dtype>().map_err(|error| error.to_string())?.into();
             }

@@ -19,6 +19,7 @@ fn read(json: &str) -> Result<Case, String> {
 fn a_case_is_written_as_it_was_read() {
     let case = read(CLEAN).unwrap();
     assert_eq!(case.to_string(), CLEAN);
+    assert_eq!(Case::from_json(CLEAN).unwrap().args["eps"], case.args["eps"]);
     assert_eq!(case.args["eps"], Arg::Float(f64::INFINITY));
     assert_eq!(case.args["name"], Arg::Text("nan".into()));
 }
