@@ -1,5 +1,6 @@
 //! The bytes that a tensor holds before a call.
 
+use crate::tensor::Row;
 use crate::{Dtype, Number, Tensor};
 
 /// Pseudo-random contents repeat with this period: filling is then a copy, and a prime lines up
@@ -63,33 +64,39 @@ impl Tensor {
                 part.write(&mut period, index * 2 + 1, part.encode(imaginary));
             }
         }
-        if part.bits() >= 8 && view.is_contiguous() {
-            let start = self.offset as usize * self.dtype.bits() as usize / 8;
-            for chunk in storage[start..].chunks_mut(period.len()) {
-                chunk.copy_from_slice(&period[..chunk.len()]);
-            }
-            return;
-        }
+        let (period, length) = lengthened(self.dtype, period, pattern.len(), &view);
         let mut next = 0;
-        view.for_each_address(|address| {
-            copy_element(self.dtype, &period, next, storage, address);
-            next = if next + 1 == pattern.len() { 0 } else { next + 1 };
+        view.for_each_row(|mut row| {
+            while row.length > 0 {
+                let count = row.length.min(length - next);
+                copy_row(self.dtype, (&period, next, 1), (storage, row.start, row.stride), count);
+                (row.start, row.length) = (row.start + count * row.stride, row.length - count);
+                next = (next + count) % length;
+            }
         });
     }
 
     /// The view's elements out of `storage`, packed in row-major order.
     pub fn gather(&self, storage: &[u8]) -> Vec<u8> {
         let bytes = self.numel().and_then(|count| self.dtype.bytes_of(count)).unwrap_or(0) as usize;
-        if self.dtype.bits() >= 8 && self.is_contiguous() {
-            let start = self.offset as usize * self.dtype.bits() as usize / 8;
-            return storage[start..][..bytes].to_vec();
-        }
         let (mut packed, mut next) = (vec![0; bytes], 0);
-        self.for_each_address(|address| {
-            copy_element(self.dtype, storage, address, &mut packed, next);
-            next += 1;
+        self.for_each_row(|row| {
+            copy_row(
+                self.dtype,
+                (storage, row.start, row.stride),
+                (&mut packed, next, 1),
+                row.length,
+            );
+            next += row.length;
         });
         packed
+    }
+
+    /// Copies the view's elements, and nothing between them, from one image of the storage to another.
+    pub fn copy_elements(&self, source: &[u8], target: &mut [u8]) {
+        self.for_each_row(|Row { start, stride, length }| {
+            copy_row(self.dtype, (source, start, stride), (target, start, stride), length);
+        });
     }
 
     /// The elements before a call, packed in row-major order. For tensors that fit in memory.
@@ -111,16 +118,55 @@ impl Tensor {
     }
 }
 
-fn copy_element(dtype: Dtype, source: &[u8], from: usize, target: &mut [u8], to: usize) {
-    fn copy<const BYTES: usize>(source: &[u8], from: usize, target: &mut [u8], to: usize) {
-        target[to * BYTES..][..BYTES].copy_from_slice(&source[from * BYTES..][..BYTES]);
+/// Eight periods end on a byte whatever the dtype, and a long one makes for few copies.
+fn lengthened(dtype: Dtype, period: Vec<u8>, length: usize, view: &Tensor) -> (Vec<u8>, usize) {
+    let times = (2048 / length).max(1).next_multiple_of(8);
+    if view.numel().is_some_and(|count| count < (2 * times * length) as u64) {
+        return (period, length);
     }
-    match dtype.bits() {
-        8 => copy::<1>(source, from, target, to),
-        16 => copy::<2>(source, from, target, to),
-        32 => copy::<4>(source, from, target, to),
-        64 => copy::<8>(source, from, target, to),
-        128 => copy::<16>(source, from, target, to),
-        _ => dtype.write(target, to, dtype.read(source, from)),
+    let mut long = vec![0; times * length * dtype.bits() as usize / 8];
+    (0..times)
+        .for_each(|time| copy_row(dtype, (&period, 0, 1), (&mut long, time * length, 1), length));
+    (long, times * length)
+}
+
+/// Each side is its bytes, its first element and its stride.
+fn copy_row(
+    dtype: Dtype,
+    source: (&[u8], usize, usize),
+    target: (&mut [u8], usize, usize),
+    count: usize,
+) {
+    fn copy<const BYTES: usize>(
+        source: (&[u8], usize, usize),
+        target: (&mut [u8], usize, usize),
+        count: usize,
+    ) {
+        let (from, to) = (source.0.as_chunks::<BYTES>().0, target.0.as_chunks_mut::<BYTES>().0);
+        (0..count).for_each(|at| to[target.1 + at * target.2] = from[source.1 + at * source.2]);
+    }
+    let bits = dtype.bits() as usize;
+    let is_run = |(start, stride): (usize, usize)| stride == 1 && (start * bits).is_multiple_of(8);
+    let mut done = 0;
+    if is_run((source.1, source.2)) && is_run((target.1, target.2)) {
+        let bytes = count * bits / 8;
+        target.0[target.1 * bits / 8..][..bytes]
+            .copy_from_slice(&source.0[source.1 * bits / 8..][..bytes]);
+        done = bytes * 8 / bits;
+    }
+    match bits {
+        _ if done == count => {}
+        8 => copy::<1>(source, target, count),
+        16 => copy::<2>(source, target, count),
+        32 => copy::<4>(source, target, count),
+        64 => copy::<8>(source, target, count),
+        128 => copy::<16>(source, target, count),
+        _ => (done..count).for_each(|at| {
+            dtype.write(
+                target.0,
+                target.1 + at * target.2,
+                dtype.read(source.0, source.1 + at * source.2),
+            );
+        }),
     }
 }

@@ -66,8 +66,8 @@ impl Dtype {
     pub fn read(self, bytes: &[u8], index: usize) -> u64 {
         let bits = self.bits() as usize;
         if bits < 8 {
-            let bit = |at: usize| u64::from(bytes[at / 8] >> (at % 8) & 1);
-            return (0..bits).fold(0, |value, place| value | bit(index * bits + place) << place);
+            let (at, next) = (index * bits, bytes[((index + 1) * bits - 1) / 8]);
+            return u64::from(u16::from_le_bytes([bytes[at / 8], next]) >> (at % 8)) % (1 << bits);
         }
         fn word<const BYTES: usize>(bytes: &[u8], index: usize) -> u64 {
             let mut word = [0; 8];
@@ -86,14 +86,19 @@ impl Dtype {
     /// The reverse of [`Self::read`].
     pub fn write(self, bytes: &mut [u8], index: usize, value: u64) {
         let bits = self.bits() as usize;
-        if bits >= 8 {
-            bytes[index * bits / 8..][..bits / 8].copy_from_slice(&value.to_le_bytes()[..bits / 8]);
-            return;
-        }
-        for place in 0..bits {
-            let at = index * bits + place;
-            bytes[at / 8] &= !(1 << (at % 8));
-            bytes[at / 8] |= ((value >> place & 1) as u8) << (at % 8);
+        match bits {
+            8 => bytes[index] = value as u8,
+            16 => bytes.as_chunks_mut().0[index] = (value as u16).to_le_bytes(),
+            32 => bytes.as_chunks_mut().0[index] = (value as u32).to_le_bytes(),
+            64 => bytes.as_chunks_mut().0[index] = value.to_le_bytes(),
+            _ => {
+                let (at, last) = (index * bits, ((index + 1) * bits - 1) / 8);
+                let mask = ((1u16 << bits) - 1) << (at % 8);
+                let (mask, value) =
+                    (mask.to_le_bytes(), ((value as u16) << (at % 8) & mask).to_le_bytes());
+                bytes[at / 8] = bytes[at / 8] & !mask[0] | value[0];
+                bytes[last] = bytes[last] & !mask[1] | value[1];
+            }
         }
     }
 

@@ -25,6 +25,13 @@ pub struct Tensor {
     pub seed: u64,
 }
 
+/// Elements at equal steps in storage.
+pub(crate) struct Row {
+    pub start: usize,
+    pub stride: usize,
+    pub length: usize,
+}
+
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
@@ -140,17 +147,33 @@ impl Tensor {
     /// Calls `visit` with each element's index in storage, in row-major order.
     /// For tensors whose storage fits in memory.
     pub fn for_each_address(&self, mut visit: impl FnMut(usize)) {
-        fn walk(shape: &[i64], strides: &[i64], start: i64, visit: &mut impl FnMut(usize)) {
-            match shape {
-                [] => visit(start as usize),
-                [length] => (0..*length).for_each(|at| visit((start + at * strides[0]) as usize)),
-                [length, inner @ ..] => (0..*length)
-                    .for_each(|at| walk(inner, &strides[1..], start + at * strides[0], visit)),
+        self.for_each_row(|row| (0..row.length).for_each(|at| visit(row.start + at * row.stride)));
+    }
+
+    /// The same, in rows that are as long as the layout allows.
+    pub(crate) fn for_each_row(&self, mut visit: impl FnMut(Row)) {
+        fn walk(axes: &[(usize, usize)], start: usize, visit: &mut impl FnMut(Row)) {
+            match *axes {
+                [] => visit(Row { start, stride: 1, length: 1 }),
+                [(length, stride)] => visit(Row { start, stride, length }),
+                [(length, stride), ..] => {
+                    (0..length).for_each(|at| walk(&axes[1..], start + at * stride, visit))
+                }
             }
         }
-        if !self.is_empty() {
-            walk(&self.shape, &self.effective_strides(), self.offset, &mut visit);
+        let Some(count) = self.numel().filter(|&count| count > 0) else { return };
+        let Some(strides) = &self.strides else {
+            return visit(Row { start: self.offset as usize, stride: 1, length: count as usize });
+        };
+        let mut axes: Vec<(usize, usize)> = Vec::new();
+        for (&length, &stride) in self.shape.iter().zip(strides).filter(|axis| *axis.0 != 1) {
+            let (length, stride) = (length as usize, stride as usize);
+            match axes.last_mut() {
+                Some(outer) if outer.1 == length * stride => *outer = (outer.0 * length, stride),
+                _ => axes.push((length, stride)),
+            }
         }
+        walk(&axes, self.offset as usize, &mut visit);
     }
 
     /// Refuses descriptors that no framework could build: a crash on one would be the farm's fault.

@@ -167,7 +167,9 @@ impl Placed {
     pub fn is_dense(&self) -> bool {
         let view = &self.view;
         view.offset == 0
-            && view.dtype.bits() >= 8
+            && view
+                .numel()
+                .is_some_and(|count| count.wrapping_mul(view.dtype.bits().into()).is_multiple_of(8))
             && view.is_contiguous()
             && !view.format.is_blocked()
     }

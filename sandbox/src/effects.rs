@@ -113,6 +113,10 @@ impl<'a> Images<'a> {
 /// `after`, with the bytes that hold elements put back as they were.
 fn without_elements(view: &Tensor, before: &[u8], after: &[u8]) -> Vec<u8> {
     let (mut gaps, bits) = (after.to_vec(), view.dtype.bits() as usize);
+    if bits >= 8 {
+        view.copy_elements(before, &mut gaps);
+        return gaps;
+    }
     view.for_each_address(|address| {
         let bytes = address * bits / 8..((address + 1) * bits).div_ceil(8);
         gaps[bytes.clone()].copy_from_slice(&before[bytes]);

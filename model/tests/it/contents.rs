@@ -34,6 +34,18 @@ fn small_types_are_packed_from_the_low_bits() {
 }
 
 #[test]
+fn a_long_tensor_repeats_its_values_at_any_width_and_offset() {
+    for (dtype, offset) in
+        [(Dtype::Int4, 0), (Dtype::Int4, 3), (Dtype::Float6E2m3, 1), (Dtype::Int16, 5)]
+    {
+        let tensor = Tensor { offset, ..holding(dtype, &[9001], &[1, -2, 3]) };
+        let numbers =
+            dtype.decode_all(&tensor.contents()).take(9001).map(Number::as_f64).collect::<Vec<_>>();
+        assert!(numbers.into_iter().eq([1.0, -2.0, 3.0].into_iter().cycle().take(9001)), "{dtype}");
+    }
+}
+
+#[test]
 fn the_pattern_is_splitmix64() {
     assert_eq!(pattern_fraction(0, 0), (0xe220_a839_7b1d_cdaf_u64 >> 11) as f64 / 2f64.powi(53));
 }
