@@ -19,6 +19,7 @@ pub struct AgentOptions {
     pub target: Target,
     pub devices: Vec<u32>,
     pub manners: Manners,
+    pub sanitizer: Option<crate::Sanitizer>,
     /// Where hits wait on disk until the coordinator has stored them.
     pub spool: Option<PathBuf>,
 }
@@ -53,7 +54,7 @@ impl Agent {
         options: AgentOptions,
         stop: &CancellationToken,
     ) -> Result<Self, AgentError> {
-        let AgentOptions { name, target, devices, manners, spool } = options;
+        let AgentOptions { name, target, devices, manners, sanitizer, spool } = options;
         let spool = Spool::open(spool)?;
         let claim = |device: &u32| Card::claim(*device, &manners);
         let cards = devices.iter().map(claim).collect::<Result<Vec<_>, _>>()?;
@@ -62,6 +63,7 @@ impl Agent {
             lab: LabSettings::from(&target),
             target,
             manners,
+            sanitizer,
             corpus: Corpus::load(&[])?,
             known_good: OnceLock::new(),
             stop: stop.clone(),

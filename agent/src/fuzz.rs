@@ -18,7 +18,7 @@ use npufuzz_model::{
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
 use behaviour::Behaviours;
-use regions::Regions;
+pub(crate) use regions::Regions;
 use slow_lane::SlowLane;
 use source::{Candidate, Source};
 use tally::Tally;

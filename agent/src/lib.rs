@@ -1,6 +1,7 @@
 //! One supervisor per device; oracles and triage.
 
 mod agent;
+mod aside;
 pub mod doctor;
 pub mod fuzz;
 pub mod lab;
@@ -11,4 +12,5 @@ mod supervisor;
 pub mod triage;
 
 pub use agent::{Agent, AgentError, AgentOptions};
+pub use aside::Sanitizer;
 pub use supervisor::Manners;

@@ -27,7 +27,7 @@ pub(crate) use outcome::Outcome;
 pub use outcome::describe;
 pub(crate) use pace::Pace;
 pub(crate) use trial::Trial;
-pub(crate) use values::{Lessons, check_cache};
+pub(crate) use values::{Lessons, check_cache, contradict, witness};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 

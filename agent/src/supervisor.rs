@@ -32,6 +32,7 @@ pub(crate) struct Shared {
     pub target: Target,
     pub lab: LabSettings,
     pub manners: Manners,
+    pub sanitizer: Option<crate::Sanitizer>,
     /// The shipped contracts, whose examples serve as probes.
     pub corpus: Corpus,
     /// The first call that passed on any of the devices.
@@ -166,7 +167,7 @@ impl Supervisor {
     fn take(&mut self, assignment: &Assignment, sandbox: &mut Sandbox) -> Option<Pause> {
         let installation = self.installation(sandbox);
         let mut device = Watched::new(sandbox, &mut self.probe, &mut self.card, &self.shared);
-        let done = job::run(assignment, &mut device, &self.shared.lab, &mut self.notebook);
+        let done = job::run(assignment, &mut device, &self.shared, &mut self.notebook);
         if let Some((report, worth_keeping)) = done {
             let report = Report { installation: Some(installation), ..report };
             self.events.send(Event::Report { report, worth_keeping }).ok();

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use npufuzz_agent::{AgentOptions, Manners};
+use npufuzz_agent::{AgentOptions, Manners, Sanitizer};
 
 use crate::target::OpenTarget;
 
@@ -22,6 +22,17 @@ pub struct CardArgs {
     /// A shell command that resets a quarantined card, with {card} for its physical id
     #[arg(long, value_name = "COMMAND")]
     reset_command: Option<String>,
+    /// Run this share of the cases again under mssanitizer, from 0 to 1
+    #[arg(long, value_name = "SHARE", value_parser = parse_share)]
+    sanitize: Option<f64>,
+    /// The command for --sanitize, whose words are split at spaces
+    #[arg(
+        long,
+        value_name = "COMMAND",
+        default_value = "mssanitizer -t memcheck --",
+        requires = "sanitize"
+    )]
+    sanitizer: String,
 }
 
 impl CardArgs {
@@ -37,7 +48,15 @@ impl CardArgs {
                 reset_command: self.reset_command.clone(),
                 device_nodes: (!simulated).then(|| "/dev".into()),
             },
+            sanitizer: self.sanitize.map(|share| Sanitizer {
+                share,
+                command: self.sanitizer.split_whitespace().map(Into::into).collect(),
+            }),
             spool: None,
         }
     }
+}
+
+fn parse_share(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a number from 0 to 1")
 }

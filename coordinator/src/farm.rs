@@ -10,6 +10,7 @@ mod leases;
 mod memory;
 mod paperwork;
 mod reports;
+mod witnesses;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::{Duration, Instant};
@@ -48,6 +49,7 @@ pub(crate) struct Farm {
     /// When each open lease expires.
     deadlines: HashMap<u64, Duration>,
     receipts: Vec<Receipt>,
+    witnesses: witnesses::Witnesses,
 }
 
 /// What outlives the process.
@@ -151,6 +153,7 @@ impl Farm {
             clock: Duration::ZERO,
             last_tick: None,
             receipts: Vec::new(),
+            witnesses: witnesses::Witnesses::default(),
         }
     }
 

@@ -38,6 +38,18 @@ pub struct FuzzWork {
     /// Tile lengths that triage found, on any operator.
     pub tile_lengths: Vec<u64>,
     pub known_regions: Vec<KnownRegion>,
+    /// Results of other SoCs to compare with, and how many to bring back for them.
+    pub witnesses: Vec<Witness>,
+    pub witnesses_wanted: usize,
+}
+
+/// What a case gave on one SoC.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Witness {
+    pub soc: crate::Soc,
+    pub case: Case,
+    /// Packed elements, in Base64.
+    pub outputs: Vec<(crate::Slot, String)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,6 +68,7 @@ pub struct JobResult {
     pub hits: Vec<Hits>,
     /// Each behaviour's hash with a small case that shows it.
     pub behaviours: Vec<(u64, Case)>,
+    pub witnesses: Vec<Witness>,
     /// Why the operator cannot be fuzzed on this build.
     pub pause: Option<String>,
     pub triage: Option<TriageResult>,

@@ -30,7 +30,7 @@ pub use finding::{
     Against, Evidence, Finding, Hit, HitSignature, Kind, Mismatch, Reliability, Severity, Status,
 };
 pub use format::Format;
-pub use job::{Counts, FuzzWork, Hits, Job, JobResult, KnownRegion, Strategy, Work};
+pub use job::{Counts, FuzzWork, Hits, Job, JobResult, KnownRegion, Strategy, Witness, Work};
 pub use names::{UnknownName, nearest};
 pub use number::Number;
 pub use observation::{

@@ -12,7 +12,7 @@ const SAMPLING_DIVISOR: u32 = 50;
 /// What a sample is taken to cost at least: the start of the next process is not seen in it.
 pub(super) const LEAST_COST: Duration = Duration::from_millis(20);
 
-pub(super) struct Regions<'a>(Vec<(&'a KnownRegion, Expr)>);
+pub(crate) struct Regions<'a>(Vec<(&'a KnownRegion, Expr)>);
 
 pub(super) fn may_sample(spent_in_regions: Duration, spent: Duration) -> bool {
     (spent_in_regions + LEAST_COST) * SAMPLING_DIVISOR <= spent

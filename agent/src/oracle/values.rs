@@ -4,6 +4,7 @@ mod batch;
 mod broadcast;
 mod cache;
 mod layout;
+mod peer;
 mod reference;
 mod repeat;
 mod results;
@@ -15,6 +16,7 @@ use npufuzz_model::{CallOptions, Direction, Ending, Hit, Kind, pattern_fraction}
 
 pub(crate) use cache::check as check_cache;
 pub(super) use cache::check_like as check_cache_like;
+pub(crate) use peer::{contradict, witness};
 use results::Subject;
 pub(crate) use twin::Lessons;
 
@@ -83,11 +85,7 @@ fn survives_ordinary_contents(
     trial: &Trial<'_>,
     hit: &Hit,
 ) -> Result<bool, DeviceError> {
-    let ordinary = vary::map_tensors(trial.case, |_, tensor| {
-        if tensor.dtype.integer_range().is_none() {
-            (tensor.values, tensor.range) = (Vec::new(), None);
-        }
-    });
+    let ordinary = with_ordinary_contents(trial.case);
     if ordinary == *trial.case || repeat::is_beyond_rounding(hit) || !has_arithmetic(lab, trial)? {
         return Ok(true);
     }
@@ -97,6 +95,14 @@ fn survives_ordinary_contents(
     }
     let found = first_mismatch(lab, &again, Thoroughness::Everything)?;
     Ok(found.is_some_and(|found| found.signature.kind == hit.signature.kind))
+}
+
+fn with_ordinary_contents(case: &npufuzz_model::Case) -> npufuzz_model::Case {
+    vary::map_tensors(case, |_, tensor| {
+        if tensor.dtype.integer_range().is_none() {
+            (tensor.values, tensor.range) = (Vec::new(), None);
+        }
+    })
 }
 
 /// Whether results may be sums, or floats narrowed to integers.

@@ -9,9 +9,10 @@ use npufuzz_model::{Job, JobResult, ServedBy, Work};
 use npufuzz_proto::report::Outcome;
 use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_json, to_json};
 
+use super::Shared;
 use super::watch::Watched;
-use crate::lab::{Device, DeviceError, Lab, LabSettings, Notebook};
-use crate::{fuzz, triage};
+use crate::lab::{Device, DeviceError, Lab, Notebook};
+use crate::{aside, fuzz, triage};
 
 pub(crate) struct Assignment {
     pub lease: Lease,
@@ -34,11 +35,11 @@ enum Failure {
 pub(super) fn run(
     assignment: &Assignment,
     device: &mut Watched<'_>,
-    settings: &LabSettings,
+    shared: &Shared,
     notebook: &mut Notebook,
 ) -> Option<(Report, bool)> {
     let started = Instant::now();
-    let attempt = AssertUnwindSafe(|| attempt(assignment, device, settings, notebook));
+    let attempt = AssertUnwindSafe(|| attempt(assignment, device, shared, notebook));
     let attempted = catch_unwind(attempt).unwrap_or_else(|_| {
         *notebook = Notebook::default();
         Err(Failure::Failed("the job panicked, which is a bug in npufuzz".into()))
@@ -85,7 +86,7 @@ pub(super) fn run(
 fn attempt(
     assignment: &Assignment,
     device: &mut Watched<'_>,
-    settings: &LabSettings,
+    shared: &Shared,
     notebook: &mut Notebook,
 ) -> Result<(ServedBy, JobResult), Failure> {
     let contract = assignment.contract.parsed().map_err(Failure::Unusable)?;
@@ -100,12 +101,23 @@ fn attempt(
     let served_by = device.served_by(&contract.signature)?.map_err(Failure::Unusable)?;
     device.find_probe(&contract)?;
     let deadline = Instant::now() + job.time_budget;
-    let mut lab = Lab::new(device, contract, settings, notebook);
+    let mut lab = Lab::new(device, contract, &shared.lab, notebook);
     let result = match &job.work {
         Work::Fuzz(work) => {
             let (lease, operator) = (assignment.lease.id, &assignment.contract.text.operator);
             tracing::debug!(lease, %operator, first_index = work.first_index, "fuzzing");
-            fuzz::run(&mut lab, work, deadline)?
+            let mut result = fuzz::run(&mut lab, work, deadline)?;
+            let checked = aside::compare_with_peers(&mut lab, work, &mut result).and_then(|()| {
+                let device = (&shared.target, assignment.lease.device);
+                shared
+                    .sanitizer
+                    .iter()
+                    .try_for_each(|tool| tool.sample(&mut lab, device, work, &mut result))
+            });
+            if let Err(error @ (DeviceError::Sandbox(_) | DeviceError::Sick(_))) = checked {
+                tracing::warn!("the checks after a fuzz job end early: {error}");
+            }
+            result
         }
         Work::Triage(work) => JobResult {
             triage: Some(triage::run(&mut lab, work, deadline)?),

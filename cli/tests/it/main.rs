@@ -1,18 +1,19 @@
 //! End-to-end tests of the command line.
 
+mod aside;
+mod browser;
 mod chaos;
 mod deployment;
-mod browser;
 mod doctor;
+mod drafts;
+mod filing;
 mod fleet;
 mod ingest;
+mod ingest;
 mod judge;
+mod judge;
+mod pages;
 mod parsers;
 mod processes;
 mod run;
-mod drafts;
-mod filing;
-mod ingest;
-mod judge;
-mod pages;
 mod support;

@@ -130,12 +130,25 @@ impl Farm {
         let length = self.config.length;
         let turn = self.edit_arm(&key, |arm, campaign| arm.take_turn(campaign, &crowd, length))?;
         self.stored.campaigns.get_mut(&key.campaign)?.leased_cases += turn.span.cases;
+        let mut work = self.fuzz_work(&key, &turn);
+        if self.has_peer(&key, &contract) {
+            work.witnesses = self.witnesses.take(&key.operator, key.pool.soc);
+            work.witnesses_wanted = self.witnesses.wanted(&key.operator, key.pool.soc);
+        }
         let job = Job {
             operator: key.operator.clone(),
             time_budget: turn.time_budget,
-            work: Work::Fuzz(self.fuzz_work(&key, &turn)),
+            work: Work::Fuzz(work),
         };
         Some((contract, job, Task::Fuzz { arm: key, turn }))
+    }
+
+    /// Whether devices of another SoC launch the same operator in this campaign.
+    fn has_peer(&self, key: &ArmKey, contract: &Contract) -> bool {
+        let is_peer = |pool: &PoolKey| {
+            pool.soc != key.pool.soc && !pool.host_only && contract.supports(pool.soc) == Some(true)
+        };
+        !key.pool.host_only && self.active[&key.campaign].queues.keys().any(is_peer)
     }
 
     fn fuzz_work(&self, key: &ArmKey, turn: &Turn) -> FuzzWork {

@@ -109,7 +109,8 @@ impl Farm {
     }
 
     fn count(&mut self, key: &ArmKey, turn: &Turn, result: JobResult, device_time: Duration) {
-        let JobResult { counts, indices, behaviours, pause, .. } = result;
+        let JobResult { counts, indices, behaviours, pause, witnesses, .. } = result;
+        self.witnesses.add(&key.operator, witnesses);
         let new_behaviours = self.learn(key, behaviours);
         let done = Yield { counts: &counts, indices, device_time, new_behaviours };
         self.edit_arm(key, |arm, campaign| {

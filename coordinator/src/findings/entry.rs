@@ -56,6 +56,14 @@ pub(super) enum Source {
     HostOnly,
     /// There is no case to run.
     Log,
+    /// It shows beside another SoC or under the sanitizer, which triage does not have.
+    Aside,
+}
+
+impl Source {
+    pub fn is_triaged(self) -> bool {
+        matches!(self, Self::Device | Self::HostOnly)
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -96,7 +104,7 @@ impl Entry {
             soc: None,
             source,
             contract: String::new(),
-            next: (source != Source::Log).then_some(Stage::Confirm),
+            next: source.is_triaged().then_some(Stage::Confirm),
             attempts: 0,
             reliability: Reliability::default(),
             control: None,

@@ -51,9 +51,16 @@ impl Ledger {
     /// Counts a hit for the entry whose region holds it, or else sees to its triage.
     pub(super) fn place(&mut self, sighting: Sighting) {
         let hit = &sighting.hit;
+        if sighting.source == Source::Aside {
+            let known = self.bucket(&hit.signature).find(|entry| entry.source == Source::Aside);
+            return match known.map(|entry| entry.id.clone()) {
+                Some(id) => self.edit_tally(&id, |tally| tally.count(&sighting)),
+                None => drop(self.open(&sighting, false)),
+            };
+        }
         let bucket: Vec<_> = self
             .bucket(&hit.signature)
-            .filter(|entry| entry.source != Source::Log && may_explain(entry, hit))
+            .filter(|entry| entry.source.is_triaged() && may_explain(entry, hit))
             .collect();
         if let Some(entry) = bucket.iter().find(|entry| entry.contains(hit)) {
             return self.edit_tally(&entry.id.clone(), |tally| tally.count(&sighting));
@@ -161,6 +168,13 @@ fn may_explain(entry: &Entry, hit: &Hit) -> bool {
 
 impl Sighting {
     pub fn new(origin: &Origin, hit: Hit, count: u64, first_case: u64) -> Self {
+        let is_aside = hit.signature.kind == npufuzz_model::Kind::Sanitizer
+            || hit.doubt == Some(npufuzz_model::Doubt::SocsDisagree);
+        let source = match (is_aside, origin.site.host_only) {
+            (true, _) => Source::Aside,
+            (false, true) => Source::HostOnly,
+            (false, false) => Source::Device,
+        };
         Self {
             hit,
             count,
@@ -168,7 +182,7 @@ impl Sighting {
             build: origin.site.build.clone(),
             served_by: origin.served_by.clone(),
             device: origin.site.device.clone(),
-            source: if origin.site.host_only { Source::HostOnly } else { Source::Device },
+            source,
             contract: origin.contract.to_owned(),
             time: origin.now,
         }

@@ -5,7 +5,7 @@ use npufuzz_model::{Build, Evidence, Kind, Reliability, Soc, Stage};
 use serde::{Deserialize, Serialize};
 
 use super::Ledger;
-use super::entry::{Entry, Source};
+use super::entry::Entry;
 
 /// The chance of calling a finding fixed that is only hiding.
 const RISK: f64 = 0.001;
@@ -27,7 +27,7 @@ impl Ledger {
     /// no longer objects to them, and triaged anew otherwise.
     pub fn rejudge(&mut self, contract: &Contract) {
         let stale = self.entries_of(&contract.signature.operator).filter(|entry| {
-            entry.source != Source::Log && entry.contract != contract.hash() && !entry.provisional
+            entry.source.is_triaged() && entry.contract != contract.hash() && !entry.provisional
         });
         for id in stale.map(|entry| entry.id.clone()).collect::<Vec<_>>() {
             self.edit(&id, |entry| {
