@@ -187,6 +187,7 @@ impl Job<'_, '_> {
             false => COSTLY_SHARE,
         };
         let read_back = options.depth == Depth::Launch
+            && !self.work.always_on_only
             && candidate.judgement().rejected().next().is_none()
             && self.draw(candidate, 1) < share;
         let timeout = if self.progress.hangs { self.lab.cut_off(case) } else { options.timeout };
@@ -231,7 +232,7 @@ impl Job<'_, '_> {
         is_sample: bool,
     ) -> Result<Vec<Hit>, DeviceError> {
         let (case, judgement) = (candidate.case(), candidate.judgement());
-        let is_new = self.note_behaviour(case, &observation);
+        let is_new = self.note_behaviour(case, &observation) && !self.work.always_on_only;
         // A cache hit skips every check, so a value that is refused is the plainest victim.
         let has_bad_value = judgement.rejected().any(|rule| rule.facet == Some(Facet::Value));
         let share = if has_bad_value && !self.lab.host_only() {
@@ -239,7 +240,7 @@ impl Job<'_, '_> {
         } else {
             CACHE_SHARE
         };
-        let tries_cache = self.draw(candidate, 2) < share;
+        let tries_cache = !self.work.always_on_only && self.draw(candidate, 2) < share;
         let is_quiet = judgement.broken.is_empty() && oracle::is_uneventful(&observation);
         if is_quiet && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());

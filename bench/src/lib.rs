@@ -1,3 +1,4 @@
 //! Benchmarks. This crate alone may know which bugs the simulator holds.
 
 pub mod bugs;
+pub mod speed;

@@ -31,6 +31,8 @@ pub struct FuzzWork {
     pub cases: u64,
     /// Use no saved case and no tile hint.
     pub from_scratch: bool,
+    /// Leave out the costly oracles, so that a case is one call, as in a benchmark's baselines.
+    pub always_on_only: bool,
     /// Saved cases, which run as they are before the generated ones.
     pub saved: Vec<Case>,
     /// Cases that showed new behaviour.

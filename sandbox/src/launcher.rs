@@ -69,6 +69,12 @@ impl Launcher {
             .while_trying_to(format_args!("run {}", program.display()))
     }
 
+    pub fn environment(&self) -> Result<Vec<(OsString, OsString)>, SandboxError> {
+        let command = self.command(false).while_trying_to("prepare the sandbox process")?;
+        let set = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())));
+        Ok(set.collect())
+    }
+
     fn command(&self, executor_cache: bool) -> io::Result<Command> {
         let mut command = match self.target.wrapper.split_first() {
             Some((wrapper, arguments)) => {

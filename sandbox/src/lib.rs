@@ -15,6 +15,7 @@ mod identity;
 mod installation;
 mod launcher;
 mod logs;
+mod plan;
 mod platform;
 mod poison;
 mod process;
@@ -28,7 +29,9 @@ mod worker;
 
 pub use child::child_main;
 pub use error::SandboxError;
+pub use plan::CallPlan;
 pub use platform::Platform;
+pub use protocol::{Descriptor, Value};
 pub use sandbox::{Sandbox, describe_platform};
 pub use target::Target;
 

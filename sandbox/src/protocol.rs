@@ -67,7 +67,7 @@ pub(crate) struct Call<'a> {
 
 /// An argument in the form that the C functions take.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Value {
+pub enum Value {
     Null,
     Bool(bool),
     Int8(i8),
@@ -86,7 +86,7 @@ pub(crate) enum Value {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) struct Descriptor {
+pub struct Descriptor {
     pub dtype: i32,
     pub format: i32,
     pub rank: usize,
@@ -105,7 +105,10 @@ pub(crate) struct Reply {
     pub workspace_size: Option<u64>,
     pub has_executor: bool,
     pub workspace_overrun: Option<Overrun>,
+    /// In the operator's two phases and the synchronise.
     pub elapsed: Duration,
+    /// In all runtime calls, from the copy in to the release of the arguments.
+    pub library_time: Duration,
     /// The answer to [`Request::Locate`].
     pub library: Option<PathBuf>,
     /// The process serves no more calls.
@@ -128,6 +131,7 @@ impl Reply {
             has_executor: false,
             workspace_overrun: None,
             elapsed: Duration::ZERO,
+            library_time: Duration::ZERO,
             library: None,
             last: false,
         }

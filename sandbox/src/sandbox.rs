@@ -1,6 +1,7 @@
 //! The handle through which the farm calls operators on one device.
 
 use std::collections::{HashMap, VecDeque};
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -35,6 +36,7 @@ pub struct Sandbox {
     /// Pending calls, the oldest first: those that have ended, then those in flight.
     ended: VecDeque<Observation>,
     in_flight: VecDeque<(Layout, bool)>,
+    library_time: Duration,
     libraries: HashMap<String, Option<PathBuf>>,
     checked: HashMap<String, Signature>,
     headers: HashMap<PathBuf, Headers>,
@@ -63,6 +65,7 @@ impl Sandbox {
             active: 0,
             ended: VecDeque::new(),
             in_flight: VecDeque::new(),
+            library_time: Duration::ZERO,
             libraries: HashMap::new(),
             checked: HashMap::new(),
             headers: HashMap::new(),
@@ -213,6 +216,16 @@ impl Sandbox {
         self.workers.iter().map(|worker| worker.started_processes().saturating_sub(1)).sum()
     }
 
+    /// The time that all calls so far have spent in the libraries, copies included.
+    pub fn library_time(&self) -> Duration {
+        self.library_time
+    }
+
+    /// The variables that are set for its processes.
+    pub fn environment(&self) -> Result<Vec<(OsString, OsString)>, SandboxError> {
+        self.launcher.environment()
+    }
+
     /// Of the process that takes the next call, if it has been started.
     pub fn process_id(&self) -> Option<u32> {
         self.workers[self.active].process_id()
@@ -261,6 +274,7 @@ impl Sandbox {
     fn settle_oldest(&mut self) -> Result<(), SandboxError> {
         let (layout, read_back) = self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
         let ended = self.workers[self.active].pop(|reply, parts| {
+            self.library_time += reply.library_time;
             let images = Images { before: parts.before, after: parts.after };
             let completed = reply.ending == Ending::Completed;
             observation(

@@ -262,7 +262,8 @@ impl Worker {
                     }
                     _ => Duration::ZERO,
                 };
-                return Ok(Reply { message, elapsed, last: true, ..Reply::new(ending) });
+                let timed = Reply { elapsed, library_time: elapsed, ..Reply::new(ending) };
+                return Ok(Reply { message, last: true, ..timed });
             }
             idle_deaths += 1;
             if idle_deaths == IDLE_DEATHS {

@@ -1,6 +1,6 @@
 //! The device as one job sees it: probed after each fault, with its time accounted for.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use npufuzz_contract::Contract;
 use npufuzz_model::{
@@ -19,6 +19,7 @@ pub(super) struct Watched<'a> {
     shared: &'a Shared,
     usage: Usage,
     restarts_before: u64,
+    library_time_before: Duration,
     /// Once set, the job makes no more calls.
     pause: Option<Pause>,
 }
@@ -30,8 +31,17 @@ impl<'a> Watched<'a> {
         card: &'a mut Card,
         shared: &'a Shared,
     ) -> Self {
-        let restarts_before = sandbox.restarts();
-        Self { sandbox, probe, card, shared, usage: Usage::default(), restarts_before, pause: None }
+        let (restarts_before, library_time_before) = (sandbox.restarts(), sandbox.library_time());
+        Self {
+            sandbox,
+            probe,
+            card,
+            shared,
+            usage: Usage::default(),
+            restarts_before,
+            library_time_before,
+            pause: None,
+        }
     }
 
     pub fn sickness(&self) -> Option<&str> {
@@ -44,7 +54,9 @@ impl<'a> Watched<'a> {
 
     pub fn usage(&self) -> Usage {
         let sandbox_restarts = self.sandbox.restarts() - self.restarts_before;
-        Usage { sandbox_restarts, ..self.usage.clone() }
+        let library_time = self.sandbox.library_time() - self.library_time_before;
+        let library_micros = library_time.as_micros() as u64;
+        Usage { sandbox_restarts, library_micros, ..self.usage.clone() }
     }
 
     /// Where no shipped operator is installed, the job's own example may do.
@@ -89,7 +101,6 @@ impl<'a> Watched<'a> {
     }
 
     fn inspect(&mut self, observation: Observation) -> Result<Observation, DeviceError> {
-        self.usage.library_micros += observation.elapsed.as_micros() as u64;
         let (fault, phase, class) = match &observation.ending {
             Ending::Crashed { phase, .. } => ("crash".to_owned(), *phase, None),
             Ending::TimedOut { phase, .. } => ("timeout".to_owned(), *phase, None),

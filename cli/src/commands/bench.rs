@@ -1,8 +1,15 @@
 //! `bench`: measure the farm on the simulator.
 
 mod bugs;
+mod speed;
 
 use std::process::ExitCode;
+
+use anyhow::Context;
+use npufuzz_sandbox::Target;
+use tempfile::TempDir;
+
+use crate::target::unpack_simulator;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,11 +23,22 @@ enum Benchmark {
     Bugs(bugs::Args),
     /// What the oracles object to with every bug off; exits 1 if any of it could be confirmed
     FalseAlarms(bugs::QuietArgs),
+    /// Speed and size, beside a bare C++ loop, a Python loop and one process per case
+    Speed(speed::Args),
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.benchmark {
         Benchmark::Bugs(args) => bugs::run(&args),
         Benchmark::FalseAlarms(args) => bugs::run_quiet(&args),
+        Benchmark::Speed(args) => speed::run(&args),
     }
+}
+
+/// The target is good while the folder lasts.
+fn simulator() -> anyhow::Result<(Target, TempDir)> {
+    let executable = std::env::current_exe().context("cannot find this program's own file")?;
+    let folder = unpack_simulator()?;
+    let target = Target::new(executable, folder.path());
+    Ok((target.with_env("ASCEND_CUSTOM_OPP_PATH", "").with_env("ASCEND_OPP_PATH", ""), folder))
 }

@@ -16,4 +16,5 @@ mod pages;
 mod parsers;
 mod processes;
 mod run;
+mod speed;
 mod support;

@@ -84,7 +84,7 @@ impl Caller {
 
     pub fn call(&mut self, request: u64, call: &Call, before: &[u8], after: &mut [u8]) -> Reply {
         self.step.request = request;
-        let mut reply = Reply::new(Ending::Accepted);
+        let (mut reply, started) = (Reply::new(Ending::Accepted), Instant::now());
         let outcome = self.run(call, before, after, &mut reply);
         let mut reply = self.conclude(outcome, reply);
         // After a fault the device may still use what would be released.
@@ -95,7 +95,7 @@ impl Caller {
         if reply.has_executor || !self.setup.has_kernel_tree {
             WARMED_UP.store(true, Relaxed);
         }
-        reply
+        Reply { library_time: started.elapsed(), ..reply }
     }
 
     pub fn scribble(

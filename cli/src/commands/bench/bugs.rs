@@ -13,7 +13,6 @@ use npufuzz_sandbox::Target;
 use serde_json::json;
 
 use crate::corpus::CorpusArgs;
-use crate::target::unpack_simulator;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -123,10 +122,8 @@ pub fn run_quiet(args: &QuietArgs) -> anyhow::Result<ExitCode> {
 
 impl Budget {
     fn spend(&self, work: impl FnOnce(&Bench<'_>) -> anyhow::Result<()>) -> anyhow::Result<()> {
-        let (corpus, simulator) = (self.corpus.load()?, unpack_simulator()?);
-        let executable = std::env::current_exe().context("cannot find this program's own file")?;
-        let target = Target { timeout: self.timeout, ..Target::new(executable, simulator.path()) };
-        let target = target.with_env("ASCEND_CUSTOM_OPP_PATH", "").with_env("ASCEND_OPP_PATH", "");
+        let (corpus, (simulator, _folder)) = (self.corpus.load()?, super::simulator()?);
+        let target = Target { timeout: self.timeout, ..simulator };
         work(&Bench { target: &target, corpus: &corpus, cases: self.cases, seeds: self.seeds })
     }
 }
