@@ -9,8 +9,6 @@ mod drafts;
 mod filing;
 mod fleet;
 mod ingest;
-mod ingest;
-mod judge;
 mod judge;
 mod pages;
 mod parsers;
