@@ -10,6 +10,7 @@ mod cards;
 mod commands;
 mod corpus;
 mod finding_table;
+mod gate;
 mod progress;
 mod scope;
 mod service;

@@ -182,13 +182,8 @@ impl<'l, 'd> Prober<'l, 'd> {
     }
 
     fn is_same(&self, hit: &Hit) -> bool {
-        let kind = self.hit.signature.kind;
-        let cause_decides =
-            matches!(kind, Kind::HostCrash | Kind::DeviceFault | Kind::ValidRejected)
-                || self.hit.doubt == Some(Doubt::Padding);
         let same_cause = hit.signature.cause == self.hit.signature.cause;
-        hit.signature.kind == kind
-            && (same_cause || !cause_decides)
+        hit.signature.is_like(&self.hit.signature)
             && (same_cause || self.rule().is_none_or(|rule| hit.broken.iter().any(|id| id == rule)))
             && !is_excused(hit, &self.hit)
     }

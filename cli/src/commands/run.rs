@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cards::CardArgs;
 use crate::corpus::CorpusArgs;
+use crate::gate::GateArgs;
 use crate::progress::Progress;
 use crate::scope::ScopeArgs;
 use crate::service::{self, parse_address};
@@ -49,6 +50,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     cards: CardArgs,
+    #[command(flatten)]
+    gate: GateArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -56,7 +59,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (runtime, interrupted) = service::start()?;
     let target = args.target.open()?;
     let temporary = tempfile::Builder::new().prefix("npufuzz-state-").tempdir()?;
-    let coordinator = open(args.state.as_deref().unwrap_or(temporary.path()), &args)?;
+    let gate = args.gate.open(args.state.as_deref(), temporary.path())?;
+    let state = gate.as_ref().map(|gate| gate.state.as_path()).or(args.state.as_deref());
+    let coordinator = open(state.unwrap_or(temporary.path()), &args)?;
     let mut store = Store::Local(coordinator.clone());
 
     let options = args.cards.agent_options("local".into(), &target, args.target.sim);
@@ -69,7 +74,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     summary.campaign.seconds = started.elapsed().as_secs_f64();
     summary.check()?;
     summary.print(args.json)?;
-    trouble.map(|()| ExitCode::SUCCESS)
+    trouble?;
+    gate.map_or(Ok(ExitCode::SUCCESS), |gate| gate.decide(&summary, &target, &args.corpus.load()?))
 }
 
 fn open(state: &Path, args: &Args) -> anyhow::Result<Coordinator> {

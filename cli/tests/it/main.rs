@@ -7,6 +7,7 @@ mod deployment;
 mod doctor;
 mod drafts;
 mod filing;
+mod findings;
 mod fleet;
 mod ingest;
 mod judge;

@@ -62,7 +62,13 @@ impl Ledger {
             .bucket(&hit.signature)
             .filter(|entry| entry.source.is_triaged() && may_explain(entry, hit))
             .collect();
-        if let Some(entry) = bucket.iter().find(|entry| entry.contains(hit)) {
+        let explains = |entry: &&Entry| {
+            entry.hit.signature.is_like(&hit.signature)
+                && may_explain(entry, hit)
+                && entry.contains(hit)
+        };
+        let explaining = self.entries_of(&hit.signature.operator).find(explains);
+        if let Some(entry) = explaining {
             return self.edit_tally(&entry.id.clone(), |tally| tally.count(&sighting));
         }
         if let Some(entry) = bucket.iter().find(|entry| entry.next.is_some()) {
