@@ -21,6 +21,8 @@ pub struct Judgement {
     /// Every rule was evaluated and holds, on a SoC that the page does not exclude. Under a
     /// complete contract the call is then valid; under another it uses only what is promised.
     pub fits: bool,
+    /// If not, the call may break more rules than `broken` lists.
+    pub all_evaluated: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -104,7 +106,7 @@ impl Contract {
         } else {
             Verdict::Unspecified
         };
-        Judgement { verdict, broken, fits }
+        Judgement { verdict, broken, fits, all_evaluated }
     }
 
     /// What follows from breaking a facet of an argument with these facets.

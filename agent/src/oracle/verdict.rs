@@ -91,6 +91,10 @@ fn wrong_code(lab: &Lab<'_>, trial: &Trial<'_>, refusal: Refusal) -> Option<Hit>
         return None;
     }
     let broken = trial.judgement.broken.first()?;
+    // So may one that could not be evaluated, as when a size overflows; but null is checked first.
+    if !trial.judgement.all_evaluated && broken.facet != Some(Facet::Null) {
+        return None;
+    }
     let rule = broken.id.clone();
     let doubt = if refusal == Refusal::Late {
         Some(Doubt::CheckedLater { rule })

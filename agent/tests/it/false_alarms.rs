@@ -32,6 +32,13 @@ fn an_unlisted_format_is_no_finding() {
 }
 
 #[test]
+fn a_code_may_be_that_of_a_rule_whose_size_overflows() {
+    let (mut rig, contract) = (Rig::new("none"), shipped(REPEAT));
+    let args = repeat("float32", "[2,1,1,1,1]", "[9223372036854775807,2,2,2,2]", "[2,2,2,2,2]");
+    assert_eq!(rig.hits(&contract, &call(&contract, &args)), []);
+}
+
+#[test]
 fn an_imported_rule_needs_a_control_that_breaks_it_and_is_refused() {
     let (mut rig, contract) = (Rig::new("repeat-early-return"), edited(REPEAT, as_imported));
     let case = |repeats, output| call(&contract, &repeat("float32", "[3,2]", repeats, output));
