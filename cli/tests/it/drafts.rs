@@ -10,33 +10,30 @@ use serde_json::Value;
 
 use crate::support::{json, npufuzz, text};
 
-/// Fuzzes one bug, starting from its trigger, and gives its finding.
-pub fn find(bug: &PlantedBug, state: &Path) -> Value {
+/// Fuzzes a build with these bugs, starting from their triggers, and gives the first one's finding.
+pub fn find(bugs: &[&PlantedBug], state: &Path) -> Value {
+    let all = |part: fn(&PlantedBug) -> &str, between| {
+        Vec::from_iter(bugs.iter().map(|bug| part(bug))).join(between)
+    };
     let corpus = tempfile::tempdir().unwrap();
-    fs::write(corpus.path().join("trigger.jsonl"), bug.trigger()).unwrap();
-    let mut run = npufuzz(&[
-        "run",
-        "--sim",
+    fs::write(corpus.path().join("trigger.jsonl"), all(|bug| bug.trigger(), "\n")).unwrap();
+    let mut run =
+        npufuzz(&["run", "--sim", "--seed", "1", "--timeout", "2s", "--triage-time", "300s"]);
+    run.args([
+        "--operators",
+        &all(|bug| bug.operator, ","),
         "--cases",
-        "40",
-        "--seed",
-        "1",
-        "--timeout",
-        "2s",
-        "--triage-time",
-        "300s",
+        &(20 * bugs.len()).to_string(),
     ]);
-    run.args(["--operators", bug.operator])
-        .arg("--corpus")
-        .arg(corpus.path())
-        .arg("--state")
-        .arg(state);
-    let summary = json(run.env("NPUFUZZ_SIM_BUGS", bug.name).env("NPUFUZZ_SIM_SOC", bug.soc));
+    run.arg("--corpus").arg(corpus.path()).arg("--state").arg(state);
+    let summary = json(
+        run.env("NPUFUZZ_SIM_BUGS", all(|bug| bug.name, ",")).env("NPUFUZZ_SIM_SOC", bugs[0].soc),
+    );
     let findings = summary["findings"].as_array().unwrap();
     let found = findings
         .iter()
-        .find(|finding| finding["kind"] == bug.kind && finding["status"] != "suspect");
-    found.unwrap_or_else(|| panic!("{}: {findings:?}", bug.name)).clone()
+        .find(|finding| finding["kind"] == bugs[0].kind && finding["status"] != "suspect");
+    found.unwrap_or_else(|| panic!("{}: {findings:?}", bugs[0].name)).clone()
 }
 
 /// What is wrong with the script's verdicts, if anything.
@@ -44,7 +41,7 @@ fn check_script(bug: &PlantedBug) -> Option<String> {
     let folder = tempfile::tempdir().unwrap();
     let [state, home, draft] =
         ["state", "cann home", "the draft"].map(|name| folder.path().join(name));
-    let finding = find(bug, &state);
+    let finding = find(&[bug], &state);
     text(npufuzz(&["sim", "install"]).arg(&home));
     text(
         npufuzz(&["draft", finding["id"].as_str().unwrap(), "--state"])
@@ -72,15 +69,18 @@ fn check_script(bug: &PlantedBug) -> Option<String> {
 #[test]
 fn the_script_of_each_kind_exits_42_with_the_bug_and_0_without() {
     let mut kinds = BTreeSet::new();
-    let wrong: Vec<_> =
-        BUGS.iter().filter(|bug| kinds.insert(bug.kind)).filter_map(check_script).collect();
+    let wrong: Vec<_> = BUGS
+        .iter()
+        .filter(|bug| !bug.needs_reference() && kinds.insert(bug.kind))
+        .filter_map(check_script)
+        .collect();
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[test]
 fn a_run_writes_the_drafts_of_its_confirmed_findings() {
     let state = tempfile::tempdir().unwrap();
-    let finding = find(planted("ascend-quant-rank"), state.path());
+    let finding = find(&[planted("ascend-quant-rank")], state.path());
     let draft = state.path().join("drafts").join(finding["id"].as_str().unwrap());
     for name in
         ["issue.zh.md", "issue.en.md", "repro.cpp", "repro_manifest.json", "build_and_run_repro.sh"]

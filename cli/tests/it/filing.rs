@@ -15,7 +15,7 @@ fn a_finding_is_filed_once_although_the_coordinator_dies_at_every_request() {
         let (folder, tracker) = (tempfile::tempdir().unwrap(), Tracker::start(service));
         let [state, config, token] =
             ["state", "farm.toml", "token"].map(|name| folder.path().join(name));
-        find(planted("ascend-quant-rank"), &state);
+        find(&[planted("mul-promoted-type")], &state);
         fs::write(token, TOKEN).unwrap();
         let settings = "owner = 'cann'\ntoken_file = 'token'\nautomatic = true\nsimulated = true\nevery = '100ms'\ntimeout = '1s'";
         fs::write(

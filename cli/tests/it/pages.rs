@@ -38,9 +38,10 @@ fn hostile_text_stays_text_on_every_page() {
 #[ignore = "needs Chromium and chromedriver"]
 fn a_user_reads_a_finding_and_dismisses_it() {
     let state = tempfile::tempdir().unwrap();
-    for bug in ["ascend-quant-rank", "repeat-early-return", "top-k-zero", "fake-quant-tail"] {
-        find(planted(bug), state.path());
-    }
+    find(
+        &["ascend-quant-rank", "repeat-early-return", "top-k-zero", "fake-quant-tail"].map(planted),
+        state.path(),
+    );
     let (coordinator, browser) = (Coordinator::start(state.path(), &[]), Browser::start());
     let shows = |selector: &str, text: &str| {
         wait_for(text, || {

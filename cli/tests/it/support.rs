@@ -64,7 +64,7 @@ impl Drop for Running {
 pub struct Coordinator {
     pub url: String,
     pub pages: String,
-    pub process: Running,
+    _process: Running,
 }
 
 impl Coordinator {
@@ -83,15 +83,11 @@ impl Coordinator {
         };
         let (url, pages) = (address("connect to "), address("are at "));
         std::thread::spawn(move || log.for_each(|line| eprintln!("{line}")));
-        Self { url, pages, process }
+        Self { url, pages, _process: process }
     }
 
     /// A command that acts on this coordinator.
     pub fn command(&self, args: &[&str]) -> Command {
         npufuzz(&[args, &["--coordinator", &self.url]].concat())
-    }
-
-    pub fn findings(&self) -> Vec<Value> {
-        serde_json::from_value(json(&mut self.command(&["findings"]))).unwrap()
     }
 }
