@@ -240,7 +240,8 @@ impl Job<'_, '_> {
         } else {
             CACHE_SHARE
         };
-        let tries_cache = !self.work.always_on_only && self.draw(candidate, 2) < share;
+        let tries_cache = !self.work.always_on_only
+            && (candidate.is_saved() || self.draw(candidate, 2) < share);
         let is_quiet = judgement.broken.is_empty() && oracle::is_uneventful(&observation);
         if is_quiet && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());
@@ -260,7 +261,9 @@ impl Job<'_, '_> {
             if trial.options.read_back { Thoroughness::Sampled } else { Thoroughness::AlwaysOn };
         let mut hits = oracle::apply(self.lab, &trial, thoroughness)?;
         if tries_cache && oracle::leave_results_sound(&hits) {
-            hits.extend(oracle::check_cache(self.lab, &trial, Thoroughness::Sampled)?);
+            let thoroughness =
+                if candidate.is_saved() { Thoroughness::Everything } else { Thoroughness::Sampled };
+            hits.extend(oracle::check_cache(self.lab, &trial, thoroughness)?);
         }
         Ok(hits)
     }
