@@ -136,7 +136,7 @@ fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceErro
     let mut hits = Vec::from_iter(doubt_contents(lab, trial, overrun)?);
     // A write into the padding may be a habit, and must not hide another bug.
     if hits.iter().all(|hit| hit.doubt == Some(Doubt::Padding)) {
-        match guards::changed_input(lab, trial) {
+        match guards::changed_input(lab, trial)? {
             Some(hit) => hits.push(hit),
             None if doubt::effects_are_promised(trial) => {
                 hits.extend(unwritten::check(lab, trial)?)

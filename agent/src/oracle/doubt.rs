@@ -1,7 +1,7 @@
 //! Doubts that any oracle's hit may have, and the controls that lift doubts.
 
 use npufuzz_contract::{ArgSpec, Contents, Facet, Judgement, Verdict};
-use npufuzz_model::{Case, Direction, Doubt, Dtype, Ending, Hit, Kind, Phase, Slot, Tensor};
+use npufuzz_model::{Arg, Case, Direction, Doubt, Dtype, Ending, Hit, Kind, Phase, Slot, Tensor};
 
 use super::outcome::Refusal;
 use super::trial::{direction, with_facets};
@@ -31,7 +31,15 @@ pub(crate) fn lifts(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool
 fn enforces(lab: &mut Lab<'_>, hit: &Hit, rule: &str, control: &Case) -> Result<bool, DeviceError> {
     let broken = lab.judge(control).broken;
     let Some(same) = broken.iter().find(|broken| broken.id == rule) else { return Ok(false) };
-    if broken.iter().any(|other| !hit.broken.contains(&other.id)) {
+    // An unread line may waive the rule in the hit's mode, so a control must be in that mode too.
+    // An integer 0 is likelier a count that ends the checks early.
+    let mut pairs = hit.case.args.values().zip(control.args.values()).enumerate();
+    let changes_mode = pairs.any(|(param, (own, other))| {
+        let is_mode = matches!(own, Arg::Bool(_) | Arg::Text(_) | Arg::Int(1..=8));
+        is_mode && own != other && same.param.is_some_and(|broken| broken != param)
+    });
+    let may_be_waived = changes_mode && !lab.contract().spec.unread.is_empty();
+    if may_be_waived || broken.iter().any(|other| !hit.broken.contains(&other.id)) {
         return Ok(false);
     }
     let seen = lab.call(control, &lab.options(control))?;

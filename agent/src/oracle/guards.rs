@@ -145,26 +145,44 @@ fn is_clean(lab: &mut Lab<'_>, case: &Case) -> Result<bool, DeviceError> {
     Ok(seen.ending == Ending::Completed && named_overruns(case, &seen).is_empty())
 }
 
-pub(super) fn changed_input(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
-    let contract = lab.contract();
+pub(super) fn changed_input(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+) -> Result<Option<Hit>, DeviceError> {
     let mut marked = trial.observation.tensors.iter().filter(|seen| seen.marked_elements > 0);
-    let Some(seen) = marked.find(|seen| direction(contract, seen.slot) == Direction::In) else {
-        return updated_out_of_turn(lab, trial);
+    let Some(seen) = marked.find(|seen| direction(lab.contract(), seen.slot) == Direction::In)
+    else {
+        return Ok(updated_out_of_turn(lab, trial));
     };
-    let name = trial.case.slot_name(seen.slot);
     let actual =
         format!("{} elements changed, from element {}", seen.marked_elements, seen.first_marked);
+    let doubt = may_be_in_place(lab, seen.slot.param)?.then(|| {
+        Doubt::Other(format!(
+            "`{}` may be meant to be updated in place",
+            trial.case.slot_name(seen.slot)
+        ))
+    });
     let mismatch = Some(marked_element(seen.slot, seen.first_marked));
-    let hit = Hit { actual, mismatch, ..input_modified(lab, trial, seen.slot) };
-    // Pages call an argument an input even where its name says that it is updated.
-    let is_named_so =
-        ["Ref", "RefOptional", "Out", "OutOptional"].iter().any(|end| name.ends_with(end))
-            || seen.slot.param == 0 && trial.case.operator.contains("Inplace");
-    let has_no_output =
-        contract.signature.params.iter().all(|param| param.direction == Direction::In);
-    let doubt = (!contract.spec.complete && (is_named_so || has_no_output))
-        .then(|| Doubt::Other(format!("`{name}` may be meant to be updated in place")));
-    Some(Hit { doubt, ..hit })
+    Ok(Some(Hit { actual, doubt, mismatch, ..input_modified(lab, trial, seen.slot) }))
+}
+
+/// Pages call an argument an input even where its name, or their own example, shows it updated.
+fn may_be_in_place(lab: &mut Lab<'_>, param: usize) -> Result<bool, DeviceError> {
+    let contract = lab.contract().clone();
+    if contract.spec.complete {
+        return Ok(false);
+    }
+    let params = &contract.signature.params;
+    let name = params[param].name.trim_end_matches("Optional");
+    let is_named_so = name.ends_with("Ref")
+        || name.ends_with("Out")
+        || param == 0 && contract.operator().contains("Inplace");
+    if is_named_so || params.iter().all(|param| param.direction == Direction::In) {
+        return Ok(true);
+    }
+    let Some(example) = contract.example() else { return Ok(false) };
+    let seen = lab.call(example, &lab.options(example))?;
+    Ok(seen.tensors.iter().any(|seen| seen.slot.param == param && seen.marked_elements > 0))
 }
 
 /// An in-place input that this call must leave alone. Only contents that were read back tell.

@@ -4,8 +4,9 @@
 //! if the same call is accepted without the one thing that the page promises.
 
 use npufuzz_contract::Contract;
-use npufuzz_model::{Case, Depth, Direction, Doubt, Dtype, Hit, Kind};
+use npufuzz_model::{Arg, Case, Depth, Direction, Doubt, Dtype, Hit, Kind};
 
+use super::doubt::may_hold_indices;
 use super::trial::direction;
 use super::{Outcome, Trial, vary};
 use crate::lab::{DeviceError, Lab};
@@ -64,11 +65,21 @@ fn strided(contract: &Contract, case: &Case) -> Option<Promise> {
     Some(Promise { name, without: vec![plain] })
 }
 
-/// Two lengths stand in for 0, since one could suit a derived shape by chance.
+/// Several lengths stand in for 0, since one could suit a derived shape by chance.
 fn empty(contract: &Contract, case: &Case) -> Option<Promise> {
-    let (slot, _) = case.tensors().find(|(_, tensor)| tensor.is_empty())?;
+    let is_input = |slot| direction(contract, slot) != Direction::Out;
+    let (slot, _) = case.tensors().find(|(slot, tensor)| tensor.is_empty() && is_input(*slot))?;
+    // An index points at something, and a list's output needs room for its own input.
+    let lacks_room =
+        |member| case.tensors().any(|(slot, out)| slot.member == member && out.is_empty());
+    let mut filled = case.tensors().filter(|(slot, tensor)| is_input(*slot) && !tensor.is_empty());
+    if filled.any(|(other, tensor)| {
+        may_hold_indices(tensor) || other.member.is_some() && lacks_room(other.member)
+    }) {
+        return None;
+    }
     let name = format!("{}-empty", contract.signature.params[slot.param].name);
-    Some(Promise { name, without: [2, 3].map(|length| vary::relength(case, 0, length)).into() })
+    Some(Promise { name, without: [1, 2, 3].map(|length| vary::relength(case, 0, length)).into() })
 }
 
 /// Only where one dtype of the known-good call became another throughout: a page that lists
@@ -81,6 +92,17 @@ fn dtype(contract: &Contract, case: &Case) -> Option<Promise> {
     let pairs: Vec<(Dtype, Dtype)> =
         case.tensors().filter_map(|(slot, now)| Some((usual(slot.param)?, now.dtype))).collect();
     let &(from, to) = pairs.iter().find(|(from, to)| from != to)?;
+    // An output's dtype may be chosen by another argument, and a scalar's may have to follow.
+    let is_input = |slot| direction(contract, slot) != Direction::Out;
+    let changes_input =
+        case.tensors().any(|(slot, _)| is_input(slot) && usual(slot.param) == Some(from));
+    let lags = case.args.values().flat_map(Arg::members).any(|arg| match arg {
+        Arg::Scalar(scalar) => scalar.dtype == from,
+        other => *other == Arg::from(from),
+    });
+    if !changes_input || lags {
+        return None;
+    }
     // Packed types come with demands on lengths, which an unread line may hold.
     if to.bits() < 8 || pairs.iter().any(|&(was, now)| now != if was == from { to } else { was }) {
         return None;

@@ -109,7 +109,7 @@ fn hit(lab: &Lab<'_>, trial: &Trial<'_>, slot: Slot, gap: &Gap, is_promised: boo
         "{} of its {} elements unwritten under two poisons, in {} stretches from element {}",
         gap.count, gap.of, gap.stretches, gap.first
     );
-    let is_habit = !is_promised && may_be_habit(lab, trial, gap);
+    let is_habit = !is_promised && may_be_habit(lab, trial, slot, gap);
     let cause = if is_habit { &lab.contract().signature.params[slot.param].name } else { "output" };
     let hit = trial.hit(Kind::UnwrittenOutput, cause, format!("all of `{name}` written"));
     let mismatch = Some(marked_element(slot, gap.first));
@@ -118,7 +118,7 @@ fn hit(lab: &Lab<'_>, trial: &Trial<'_>, slot: Slot, gap: &Gap, is_promised: boo
 
 /// Without a promise, an output may be off under a flag, scattered into, or larger than its use.
 /// What is left is a gap in an output that has the shape of an input, with no index to steer it.
-fn may_be_habit(lab: &Lab<'_>, trial: &Trial<'_>, gap: &Gap) -> bool {
+fn may_be_habit(lab: &Lab<'_>, trial: &Trial<'_>, output: Slot, gap: &Gap) -> bool {
     let contract = lab.contract();
     let inputs = || {
         let tensors = trial.case.tensors();
@@ -126,6 +126,7 @@ fn may_be_habit(lab: &Lab<'_>, trial: &Trial<'_>, gap: &Gap) -> bool {
     };
     let has_indices = contract.has_tag(Tag::Indexed)
         || inputs().skip(1).any(|(_, tensor)| super::doubt::may_hold_indices(tensor));
-    let is_sized_by_input = inputs().any(|(_, tensor)| tensor.numel() == Some(gap.of));
+    let is_sized_by_input = inputs()
+        .any(|(slot, tensor)| slot.member == output.member && tensor.numel() == Some(gap.of));
     gap.count * 2 > gap.of || has_indices || !is_sized_by_input
 }

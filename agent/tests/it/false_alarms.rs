@@ -138,6 +138,18 @@ fn a_changed_input_is_a_finding_unless_the_call_updates_it() {
 }
 
 #[test]
+fn an_input_that_the_known_good_call_updates_may_be_imported_wrongly() {
+    let contract = edited("aclnnBatchNorm", |spec| {
+        as_imported(spec);
+        spec.in_place.retain(|name| name != "runningVar");
+        let variance = &mut spec.args["runningVar"];
+        (variance.updated, variance.terms) = (None, None);
+    });
+    let hits = Rig::new("none").hits(&contract, contract.example().unwrap());
+    assert!(only(hits, Kind::InputModified).doubt.is_some());
+}
+
+#[test]
 fn a_fault_that_contents_of_unknown_meaning_explain_is_suspect() {
     let bug = npufuzz_sim::BUGS.iter().find(|bug| bug.name == "top-k-zero").unwrap();
     let contract = edited(bug.operator, |spec| {
