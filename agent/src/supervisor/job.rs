@@ -93,7 +93,7 @@ fn attempt(
     let mut job: Job = from_json("the job", &assignment.lease.job_json)
         .map_err(|status| Failure::Failed(status.message().into()))?;
     if let Work::Fuzz(work) = &mut job.work {
-        // JSON turns a NaN into text, and a parent may date from an older contract.
+        // A parent may date from an older contract.
         for cases in [&mut work.saved, &mut work.parents] {
             cases.retain_mut(|case| contract.signature.conform(case).is_ok());
         }
