@@ -30,8 +30,9 @@ fn main() -> ExitCode {
 }
 
 /// Small cases make many of them cheap, and a short time-out does the same for the planted hangs.
-fn start_agent(farm: &Farm) -> Process {
-    farm.agent("--devices 0 --memory-limit 64KiB --timeout 1s", &[])
+fn start_agent(farm: &Farm, soc: &str, flags: &str) -> Process {
+    let flags = format!("--name {soc} --devices 0 --memory-limit 16KiB --timeout 1s {flags}");
+    farm.agent(&flags, &[("NPUFUZZ_SIM_SOC", soc)])
 }
 
 /// 0 for a process that has just ended.

@@ -55,7 +55,7 @@ fn costs(backup: &str, times: usize) -> Vec<(&'static str, f64)> {
         processor_ms(&farm, || (0..REQUESTS).for_each(get)) / REQUESTS as f64
     };
     let (scrape, list) = (page("/metrics"), page("/findings"));
-    let agent = start_agent(&farm);
+    let agent = start_agent(&farm, "910b", "--host-only");
     let campaign = "campaign start --cases 50000 --seed 2 --triage-time 0s --wait";
     let campaign = processor_ms(&farm, || drop(farm.json(campaign)));
     vec![
