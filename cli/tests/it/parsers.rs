@@ -5,6 +5,7 @@
 mod mutate;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::{env, fs};
 
 use npufuzz_contract::{Contract, Expr};
@@ -18,8 +19,6 @@ use npufuzz_sim::BUGS;
 use tempfile::TempDir;
 
 use self::mutate::Mutator;
-use crate::processes::command;
-use crate::support::text;
 
 /// `read` says whether it took the text. Both answers must occur, or the mutants reach too little.
 fn fuzz(samples: &[impl AsRef<str>], rounds: u64, mut read: impl FnMut(&str) -> bool) {
@@ -34,7 +33,7 @@ fn fuzz(samples: &[impl AsRef<str>], rounds: u64, mut read: impl FnMut(&str) -> 
     assert!((rounds / 50..rounds).contains(&taken), "{taken} of {rounds} were taken");
 }
 
-fn contracts_of_the_simulator() -> Vec<std::sync::Arc<Contract>> {
+fn contracts_of_the_simulator() -> Vec<Arc<Contract>> {
     let corpus = Corpus::load(&[]).unwrap();
     BUGS.iter().map(|bug| corpus.contract(bug.operator).unwrap()).collect()
 }
@@ -101,11 +100,7 @@ fn sanitizer_logs() {
 
 #[test]
 fn backups() {
-    let folder = TempDir::new().unwrap();
-    let run = "run --sim --operators aclnnRepeat --cases 200 --seed 1 --state state";
-    text(command(run).current_dir(&folder));
-    text(command("backup whole.jsonl --state state").current_dir(&folder));
-    let backup = fs::read_to_string(folder.path().join("whole.jsonl")).unwrap();
+    let backup = include_str!("../../../coordinator/tests/fixtures/backup-1.jsonl");
     fuzz(&[backup], 150, |text| {
         let folder = TempDir::new().unwrap();
         let (file, state) = (folder.path().join("mutant.jsonl"), folder.path().join("state"));

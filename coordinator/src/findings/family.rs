@@ -76,7 +76,7 @@ impl<'a> Family<'a> {
             status,
             reason,
             socs,
-            hits: tallies().map(|tally| tally.hits).sum(),
+            hits: tallies().map(|tally| tally.hits).fold(0, u64::saturating_add),
             first_case: tallies().map(|tally| tally.first_case).min()?,
             region: Trigger::region(triggers),
             case: (lead.source != Source::Log).then(|| lead.hit.case.clone()),
@@ -175,7 +175,7 @@ impl<'a> Family<'a> {
         for evidence in self.members.iter().flat_map(|entry| &entry.tally.evidence) {
             match all.iter_mut().find(|known| known.build.id == evidence.build.id) {
                 Some(known) => {
-                    known.hits += evidence.hits;
+                    known.hits = known.hits.saturating_add(evidence.hits);
                     known.clean &= evidence.clean;
                     if known.reliability.hits == 0 && evidence.reliability.hits > 0 {
                         (known.reliability, known.log) =

@@ -58,7 +58,7 @@ fn objection_lost(entry: &Entry, contract: &Contract) -> Option<String> {
 
 pub(super) fn clean_runs_needed(reliability: Reliability) -> u32 {
     // The rule of succession: a few hits in as many runs do not make a certainty.
-    let chance = f64::from(reliability.hits + 1) / f64::from(reliability.runs + 2);
+    let chance = (f64::from(reliability.hits) + 1.0) / (f64::from(reliability.runs) + 2.0);
     let runs = (RISK.ln() / (1.0 - chance).ln()).ceil() as u32;
     runs.clamp(*CLEAN_RUNS.start(), *CLEAN_RUNS.end())
 }

@@ -177,7 +177,7 @@ impl Ledger {
 
     fn insert(&mut self, entry: Entry) -> String {
         let id = entry.id.clone();
-        self.next_serial = self.next_serial.max(entry.serial + 1);
+        self.next_serial = self.next_serial.max(entry.serial.saturating_add(1));
         self.by_operator.entry(entry.operator().to_owned()).or_default().push(id.clone());
         self.entries.insert(id.clone(), entry);
         self.edit(&id, |_| ());
