@@ -1,7 +1,7 @@
 //! The return code against the verdict.
 
 use npufuzz_contract::{Broken, Consequence, Facet, Origin, Verdict};
-use npufuzz_model::{Doubt, Hit, Kind};
+use npufuzz_model::{Doubt, Hit, Kind, Severity};
 
 use super::outcome::Refusal;
 use super::{Trial, cause, promise};
@@ -18,8 +18,9 @@ pub(super) fn accepted(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
     };
     let hit = trial.hit(Kind::InvalidAccepted, &rule.id, demanded(rule));
     if !trial.observation.has_executor {
-        // The operator gave up on the call too, so the rule is right.
-        return Some(Hit { actual: format!("{}, and no executor", hit.actual), ..hit });
+        // The operator gave up on the call too, so the rule is right, and a launch would crash.
+        let actual = format!("{}, and no executor", hit.actual);
+        return Some(Hit { actual, severity: Severity::Medium, ..hit });
     }
     Some(Hit { doubt, ..hit })
 }

@@ -3,6 +3,7 @@
 use npufuzz_model::{Build, Doubt, Evidence, Finding, Kind, Reliability, Stage, Status, Trigger};
 
 use super::entry::{Entry, HARMS_LATER_CALLS, Source};
+use super::habit::{Habit, Habits, facet_of};
 use super::life_cycle::Fate;
 use super::{Ledger, known_issues};
 
@@ -56,11 +57,13 @@ impl<'a> Family<'a> {
     }
 
     /// `None` while there is nothing to tell users.
-    pub fn finding(&self) -> Option<Finding> {
+    pub fn finding(&self, habits: &Habits) -> Option<Finding> {
         let lead = *self.members.first().filter(|_| self.is_listed())?;
         let others = || self.members[1..].iter().filter(|entry| entry.obsolete.is_none());
         let tallies = || self.members.iter().map(|entry| &entry.tally);
-        let (status, reason) = self.status(lead);
+        // One variant that is no habit makes it a bug.
+        let habit = habits.of(lead).filter(|_| others().all(|entry| habits.of(entry).is_some()));
+        let (status, reason) = self.status(lead, habit.as_ref());
         let evidence = self.evidence();
         let shown = evidence.iter().filter(|evidence| evidence.shown());
         let mut socs: Vec<_> = shown.map(|evidence| evidence.build.soc).chain(lead.soc).collect();
@@ -90,7 +93,7 @@ impl<'a> Family<'a> {
             last_seen: tallies().map(|tally| tally.last_seen).max()?,
             variants: others().map(|entry| entry.hit.clone()).collect(),
             merged,
-            group: group(lead),
+            group: habit.map(|habit| format!("habit: {}", habit.conduct)).or_else(|| group(lead)),
             sweep: lead.sweep.clone(),
             known_issue: self.members.iter().find_map(|entry| known_issues::address(entry)),
             host_only: lead.source == Source::HostOnly,
@@ -105,14 +108,24 @@ impl<'a> Family<'a> {
         !root.provisional && (!noise || root.obsolete.is_some() || root.trigger.is_some())
     }
 
-    fn status(&self, lead: &Entry) -> (Status, Option<String>) {
+    fn status(&self, lead: &Entry, habit: Option<&Habit>) -> (Status, Option<String>) {
         let dismissal = self.root.dismissed.clone().or_else(|| lead.obsolete.clone());
         if let Some(reason) = dismissal.or_else(|| self.suppression()) {
             return (Status::Dismissed, Some(reason));
         }
         let current = self.members.iter().filter(|entry| entry.obsolete.is_none());
         let variants: Vec<_> = current.map(|entry| entry.tally.evidence.as_slice()).collect();
-        match (self.ledger.builds.fate(&variants), self.standing(lead)) {
+        let standing = habit.map_or_else(
+            || self.standing(lead),
+            |habit| {
+                let Habit { operators, conduct } = habit;
+                (
+                    Status::Suspect,
+                    Some(format!("{operators} operators {conduct}: the library may mean to")),
+                )
+            },
+        );
+        match (self.ledger.builds.fate(&variants), standing) {
             (Fate::Fixed(fix), _) => {
                 (Status::Fixed, Some(format!("replays are clean on {}", name(&fix.build))))
             }
@@ -203,11 +216,7 @@ fn is_silent(kind: Kind) -> bool {
 
 /// What an entry has in common with those of other operators.
 fn group(entry: &Entry) -> Option<String> {
-    // A rule that a facet makes is named for its argument and that facet.
-    let facet = |rule: &str| match rule.split_once('-') {
-        Some((argument, facet)) if entry.hit.case.args.contains_key(argument) => facet.to_owned(),
-        _ => rule.to_owned(),
-    };
+    let facet = |rule: &str| facet_of(&entry.hit, rule).map_or(rule, |(_, facet)| facet).to_owned();
     Some(match &entry.hit.doubt {
         Some(Doubt::UnenforcedRule { rule }) => {
             format!("imported rule not enforced: {}", facet(rule))

@@ -36,6 +36,7 @@ impl Pair<'_> {
         let inside = self.inside();
         if inside == [true; 2] && self.entries[0].is_doubted() == self.entries[1].is_doubted()
             || !self.strict && self.concerns_a_check() && self.share_a_rule()
+            || !self.strict && self.crash_on_null_members()
             || !self.strict && self.same_bucket() && inside.contains(&true)
         {
             return true;
@@ -80,6 +81,14 @@ impl Pair<'_> {
 
     fn concerns_a_check(&self) -> bool {
         self.entries.iter().all(|e| matches!(e.kind(), Kind::InvalidAccepted | Kind::WrongCode))
+    }
+
+    /// An operator that checks no list's members dies in whichever function first reads one.
+    fn crash_on_null_members(&self) -> bool {
+        self.entries.iter().all(|entry| {
+            entry.kind() == Kind::HostCrash
+                && matches!(entry.hit.broken.as_slice(), [rule] if rule.ends_with("-null-member"))
+        })
     }
 
     fn share_a_rule(&self) -> bool {

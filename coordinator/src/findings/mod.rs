@@ -7,6 +7,7 @@
 mod actions;
 mod entry;
 mod family;
+mod habit;
 mod intake;
 mod kinship;
 mod known_issues;
@@ -25,6 +26,7 @@ use serde::{Deserialize, Serialize};
 pub use actions::{Action, LedgerError, Suppression};
 use entry::{Entry, Tally};
 use family::Family;
+use habit::Habits;
 use life_cycle::Builds;
 use queue::Queue;
 
@@ -134,14 +136,15 @@ impl Ledger {
     /// The worst first.
     pub fn findings(&self) -> Vec<Finding> {
         let families = self.by_operator.keys().flat_map(|operator| self.families(operator));
-        let mut findings: Vec<_> = families.filter_map(|family| family.finding()).collect();
+        let habits = Habits::among(self.entries.values());
+        let mut findings: Vec<_> = families.filter_map(|family| family.finding(&habits)).collect();
         findings.sort_by_key(|finding| finding.severity);
         findings
     }
 
     /// The finding with this id, or the one that it was merged into.
     pub fn finding(&self, id: &str) -> Option<Finding> {
-        self.family(self.entries.get(id)?).finding()
+        self.family(self.entries.get(id)?).finding(&Habits::among(self.entries.values()))
     }
 
     /// The operators that have findings.

@@ -1,6 +1,7 @@
 //! The ledger against a scripted agent.
 
 mod folding;
+mod habits;
 mod life_cycle;
 mod users;
 

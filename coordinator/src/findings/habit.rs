@@ -1,0 +1,83 @@
+//! Habits: harmless departures from the pages that run through a whole library.
+//!
+//! One operator that takes rank 0 against its page has a lax check. When hundreds do, that is how
+//! the library works, and no maintainer wants an issue for each.
+
+use std::collections::{BTreeSet, HashMap};
+
+use npufuzz_model::{Arg, Hit, Kind, Severity};
+
+use super::entry::Entry;
+use super::known_issues;
+
+/// What so many operators share is a habit.
+pub(super) const LEAST_OPERATORS: usize = 10;
+const GREATEST_USUAL_RANK: usize = 8;
+
+/// The number of operators that show each departure.
+pub(super) struct Habits(HashMap<String, usize>);
+
+pub(super) struct Habit {
+    /// Completes "operators ...".
+    pub conduct: String,
+    pub operators: usize,
+}
+
+impl Habits {
+    pub fn among<'a>(entries: impl Iterator<Item = &'a Entry>) -> Self {
+        let mut operators: HashMap<String, BTreeSet<&str>> = HashMap::new();
+        for entry in entries.filter(|entry| entry.obsolete.is_none() && entry.shows_alone()) {
+            if let Some(conduct) = conduct(&entry.hit) {
+                operators.entry(conduct).or_default().insert(entry.operator());
+            }
+        }
+        Self(operators.into_iter().map(|(conduct, names)| (conduct, names.len())).collect())
+    }
+
+    /// The habit that explains an entry. What was publicly reported as a bug stays one.
+    pub fn of(&self, entry: &Entry) -> Option<Habit> {
+        let conduct = conduct(&entry.hit)?;
+        let operators = *self.0.get(&conduct)?;
+        (operators >= LEAST_OPERATORS && known_issues::address(entry).is_none())
+            .then_some(Habit { conduct, operators })
+    }
+}
+
+/// `None` for what is a bug however many operators do it.
+fn conduct(hit: &Hit) -> Option<String> {
+    match hit.signature.kind {
+        // The call went on to do harm.
+        _ if hit.severity != Severity::Low => None,
+        Kind::WrongCode => Some(format!("refuse with {} in place of the page's code", hit.code?)),
+        Kind::InvalidAccepted => leniency(hit).map(|what| format!("accept {what}")),
+        _ => None,
+    }
+}
+
+fn leniency(hit: &Hit) -> Option<&'static str> {
+    let facet_of = |rule| facet_of(hit, rule);
+    let ranks = hit.broken.iter().filter_map(|rule| facet_of(rule).filter(|(_, f)| *f == "rank"));
+    let tensors = ranks.flat_map(|(arg, _)| std::iter::once(arg).chain(arg.members()));
+    let odd_rank = tensors.filter_map(|arg| match arg {
+        Arg::Tensor(tensor) if tensor.rank() == 0 => Some("a tensor of rank 0"),
+        Arg::Tensor(tensor) if tensor.rank() > GREATEST_USUAL_RANK => Some("a rank above 8"),
+        _ => None,
+    });
+    let is_empty = || hit.case.tensors().any(|(_, tensor)| tensor.is_empty());
+    odd_rank.min().or(match facet_of(&hit.signature.cause) {
+        // The caller is left with a result of the wrong size.
+        Some((_, "shape")) => None,
+        _ if is_empty() => Some("an empty tensor without the other checks"),
+        Some((Arg::Scalar(_), "dtype" | "dtype-match")) => Some("a scalar of an unlisted dtype"),
+        Some((_, "dtype")) => Some("an unlisted dtype"),
+        Some((_, "dtype-match")) => Some("an unlisted mixture of dtypes"),
+        Some((_, "rank")) => Some("an unlisted rank"),
+        _ => None,
+    })
+}
+
+/// A rule that a facet makes is named for its argument and that facet.
+pub(super) fn facet_of<'a>(hit: &'a Hit, rule: &'a str) -> Option<(&'a Arg, &'a str)> {
+    let (argument, facet) = rule.split_once('-')?;
+    Some((hit.case.args.get(argument)?, facet))
+}
