@@ -33,6 +33,8 @@ const COSTLY_SHARE_AT_BOUNDARY: f64 = 0.5;
 const COSTLY_SHARE: f64 = 0.125;
 const CACHE_SHARE: f64 = 1.0 / 64.0;
 const CACHE_SHARE_OF_BAD_VALUES: f64 = 0.5;
+/// CANN caches only what was launched, and each try after a restart costs a second process.
+const CACHE_SHARE_WITHOUT_LAUNCHES: f64 = 1.0 / 1024.0;
 
 /// What an operator's jobs on one device hand on to each other.
 #[derive(Default)]
@@ -235,13 +237,15 @@ impl Job<'_, '_> {
         let is_new = self.note_behaviour(case, &observation) && !self.work.always_on_only;
         // A cache hit skips every check, so a value that is refused is the plainest victim.
         let has_bad_value = judgement.rejected().any(|rule| rule.facet == Some(Facet::Value));
-        let share = if has_bad_value && !self.lab.host_only() {
+        let share = if self.lab.host_only() {
+            CACHE_SHARE_WITHOUT_LAUNCHES
+        } else if has_bad_value {
             CACHE_SHARE_OF_BAD_VALUES
         } else {
             CACHE_SHARE
         };
-        let tries_cache = !self.work.always_on_only
-            && (candidate.is_saved() || self.draw(candidate, 2) < share);
+        let tries_cache =
+            !self.work.always_on_only && (candidate.is_saved() || self.draw(candidate, 2) < share);
         let is_quiet = judgement.broken.is_empty() && oracle::is_uneventful(&observation);
         if is_quiet && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());
