@@ -134,12 +134,32 @@ impl Sheet<'_> {
         (0..self.args.len()).find(is_source).map_or(param, |other| self.root(other, measure, slot))
     }
 
+    /// How a scalar mixes with tensors depends on the SoC and the operator, so only what the table
+    /// for two tensors allows is promised, and the rest may be accepted or refused.
+    fn mixes_with(
+        &mut self,
+        scalar: usize,
+        tensors: &[usize],
+        statement: &Statement,
+    ) -> Option<()> {
+        let (name, common) = (self.terms.name(scalar), self.terms.promoted(tensors));
+        let holds =
+            Expr::parse(&format!("{name} == null || promotable({common}, {name}.dtype)")).ok()?;
+        if !self.rules.iter().any(|(_, rule)| rule.holds == holds) {
+            let (otherwise, line) = (Consequence::Unspecified, Some(statement.line));
+            self.rules.push((scalar, Rule { when: None, holds, otherwise, line }));
+        }
+        Some(())
+    }
+
     fn promotable(&mut self, params: &[usize], statement: &Statement) -> Option<()> {
-        // How a scalar mixes with a tensor depends on the SoC and the operator.
-        let mut tensors: Vec<_> =
-            params.iter().copied().filter(|&param| !self.is_scalar(param)).collect();
+        let (scalars, mut tensors): (Vec<usize>, Vec<usize>) =
+            params.iter().copied().partition(|&param| self.is_scalar(param));
         tensors.sort_by_key(|&param| self.rank_in_build(param));
         let (&last, earlier) = tensors.split_last()?;
+        for scalar in scalars {
+            self.mixes_with(scalar, &tensors, statement)?;
+        }
         let other = match earlier {
             [] if self.terms.is_list(last) => self.terms.of_first(Measure::Dtype, last),
             [] => return Some(()),
