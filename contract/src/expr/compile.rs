@@ -21,6 +21,10 @@ pub(super) enum Node {
     Field(Box<Node>, Field),
     Has(Box<Node>, Field),
     Call(Function, Vec<Node>),
+    /// A list and a position in it.
+    Index(Vec<Node>),
+    /// A list and what each member becomes. As a fold, `map` would copy the result for each member.
+    Map(Vec<Node>),
     /// `||` if `decisive` is true, else `&&`.
     Logic {
         decisive: bool,
@@ -95,6 +99,7 @@ impl<'a> Compiler<'a> {
             op::LOGICAL_AND | op::LOGICAL_OR => {
                 Node::Logic { decisive: name == op::LOGICAL_OR, operands }
             }
+            op::INDEX => Node::Index(operands),
             op::CONDITIONAL => Node::Conditional(operands),
             op::NOT_STRICTLY_FALSE => Node::NotFalse(Box::new(operands.remove(0))),
             _ => {
@@ -120,9 +125,24 @@ impl<'a> Compiler<'a> {
     fn fold(&mut self, fold: &'a ast::ComprehensionExpr) -> Result<Node, ExprError> {
         let mut parts = self.nodes([&fold.iter_range, &fold.accu_init])?;
         self.locals.extend([fold.accu_var.as_str(), fold.iter_var.as_str()]);
-        parts.extend(self.nodes([&fold.loop_cond, &fold.loop_step, &fold.result])?);
+        let node = match mapped(fold) {
+            Some(member) => Node::Map(vec![parts.swap_remove(0), self.node(member)?]),
+            None => {
+                parts.extend(self.nodes([&fold.loop_cond, &fold.loop_step, &fold.result])?);
+                Node::Fold(parts)
+            }
+        };
         self.locals.truncate(self.locals.len() - 2);
-        Ok(Node::Fold(parts))
+        Ok(node)
+    }
+}
+
+/// What a plain `map` makes of each member: its step is `result + [member]`.
+fn mapped(fold: &ast::ComprehensionExpr) -> Option<&Expression> {
+    let ast::Expr::Call(step) = &fold.loop_step.expr else { return None };
+    match &step.args.last()?.expr {
+        ast::Expr::List(added) if step.func_name == op::ADD => added.elements.first(),
+        _ => None,
     }
 }
 
@@ -164,6 +184,8 @@ impl Node {
             }
             Self::List(nodes)
             | Self::Call(_, nodes)
+            | Self::Index(nodes)
+            | Self::Map(nodes)
             | Self::Logic { operands: nodes, .. }
             | Self::Conditional(nodes)
             | Self::Fold(nodes) => nodes.iter().for_each(|node| node.collect_names(names)),

@@ -1,6 +1,10 @@
 //! Walking a compiled expression.
 
+use npufuzz_model::Arg;
+
 use super::compile::Node;
+use super::operators::position;
+use super::value::Field;
 use super::{EvalError, Scope, Value};
 
 /// Bounds loops inside loops; a value counts with its length.
@@ -39,6 +43,8 @@ impl<'a> Machine<'_, 'a> {
                     &many.iter().map(|node| self.eval(node)).collect::<Result<Vec<_>, _>>()?,
                 ),
             }?,
+            Node::Index(parts) => self.index(&parts[0], &parts[1])?,
+            Node::Map(parts) => self.map(&parts[0], &parts[1])?,
             Node::Logic { decisive, operands } => self.logic(*decisive, operands)?,
             Node::Conditional(parts) => {
                 let branch = if self.eval(&parts[0])?.bool()? { 1 } else { 2 };
@@ -59,6 +65,40 @@ impl<'a> Machine<'_, 'a> {
         let value = self.eval(&definition.0.1);
         self.locals = outer;
         value
+    }
+
+    /// A member of an argument or of a shape is read where it lies.
+    fn index(&mut self, list: &'a Node, at: &'a Node) -> Outcome<'a> {
+        let at = self.eval(at)?;
+        if let Node::Name(name) = list
+            && let Some(Arg::List(members)) = self.scope.argument(name)
+        {
+            return Ok((&members[position(&at, members.len())?]).into());
+        }
+        let list = match list {
+            Node::Field(operand, Field::Shape) => match self.eval(operand)? {
+                Value::Tensor(tensor) => {
+                    return Ok(tensor.shape[position(&at, tensor.rank())?].into());
+                }
+                other => other.field(Field::Shape)?,
+            },
+            _ => self.eval(list)?,
+        };
+        let members = list.list()?;
+        Ok(members[position(&at, members.len())?].clone())
+    }
+
+    fn map(&mut self, list: &'a Node, body: &'a Node) -> Outcome<'a> {
+        let (list, first) = (self.eval(list)?, self.locals.len());
+        let members = list.list()?;
+        self.locals.extend([Ok(Value::Null), Ok(Value::Null)]);
+        let mapped = members.iter().map(|member| {
+            self.locals[first + 1] = Ok(member.clone());
+            self.eval(body)
+        });
+        let mapped = mapped.collect();
+        self.locals.truncate(first);
+        mapped
     }
 
     /// One decisive operand settles it, even beside one that has no value.

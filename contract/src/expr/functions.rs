@@ -9,7 +9,7 @@ use npufuzz_model::{Dtype, Number};
 
 use super::EvalError;
 use super::Value::{self, Bool, Float, Int};
-use super::operators::{add, arithmetic, index, multiply, negate, order, position, subtract};
+use super::operators::{add, arithmetic, multiply, negate, order, position, subtract};
 use super::value::OVERFLOW;
 use crate::{castable, promote, promote_scalar, shapes};
 
@@ -33,7 +33,6 @@ pub(super) const FUNCTIONS: &[(&str, RangeInclusive<usize>, Function)] = &[
     (op::LESS_EQUALS, 2..=2, |a| order(a, Ordering::is_le)),
     (op::GREATER, 2..=2, |a| order(a, Ordering::is_gt)),
     (op::GREATER_EQUALS, 2..=2, |a| order(a, Ordering::is_ge)),
-    (op::INDEX, 2..=2, index),
     (op::IN, 2..=2, |a| Ok(Bool(a[1].list()?.contains(&a[0])))),
     // Numbers.
     ("int", 1..=1, |a| whole(&a[0], f64::trunc)),

@@ -47,11 +47,6 @@ pub(super) fn order<'a>(operands: &[Value<'a>], holds: fn(Ordering) -> bool) -> 
     Ok(Value::Bool(operands[0].compare(&operands[1])?.is_some_and(holds)))
 }
 
-pub(super) fn index<'a>(operands: &[Value<'a>]) -> Outcome<'a> {
-    let members = operands[0].list()?;
-    Ok(members[position(&operands[1], members.len())?].clone())
-}
-
 /// A place among `length` members.
 pub(super) fn position(index: &Value<'_>, length: usize) -> Result<usize, EvalError> {
     let place = crate::shapes::wrap(index.int()?, length as i64).filter(|_| length > 0);

@@ -1,7 +1,7 @@
 //! What the names in an expression stand for.
 
 use indexmap::IndexMap;
-use npufuzz_model::{Case, Soc};
+use npufuzz_model::{Arg, Case, Soc};
 
 use super::{EvalError, Expr, Value};
 use crate::ANY;
@@ -62,9 +62,13 @@ impl<'a> Scope<'a> {
         self.lets?.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
     }
 
-    pub(super) fn value(&self, name: &str) -> Result<Value<'a>, EvalError> {
+    pub(super) fn argument(&self, name: &str) -> Option<&'a Arg> {
         // Comparing a handful of short names is quicker than hashing one.
-        if let Some((_, arg)) = self.case.args.iter().find(|entry| entry.0 == name) {
+        self.case.args.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
+    }
+
+    pub(super) fn value(&self, name: &str) -> Result<Value<'a>, EvalError> {
+        if let Some(arg) = self.argument(name) {
             return Ok(arg.into());
         }
         match name {
