@@ -11,6 +11,9 @@ use crate::fit::{DtypeFacets, Fit, Pins, formats_for};
 /// Elements of an ordinary tensor, at most.
 const SMALL: i64 = 1024;
 
+/// Each parameter has so many seeds of its own, the first of which is its plainest contents.
+pub(crate) const SEEDS: u64 = 1000;
+
 pub(crate) struct Draw<'a> {
     contract: &'a Contract,
     soc: Soc,
@@ -119,7 +122,7 @@ impl<'a> Draw<'a> {
             _ => example.map(range_of),
         });
         tensor.range = range.map(|range| domain.narrow(range));
-        tensor.seed = param as u64 * 1000 + self.dice.below(1000) as u64;
+        tensor.seed = param as u64 * SEEDS + self.dice.below(SEEDS as usize) as u64;
     }
 
     fn example(&self, param: usize, position: usize) -> Option<&'a Arg> {
@@ -176,7 +179,10 @@ impl<'a> Draw<'a> {
         let mut shape = ints(&spec.shape, scope)
             .or_else(|| self.dice.pick(&shapes(&spec.shape_in, scope)?).cloned())
             .or_else(|| Some(self.broadcast_of(partner()?, spec.broadcasts_with.is_some())))
-            .unwrap_or_else(|| vec![ANY; self.rank(spec, scope, example)]);
+            .unwrap_or_else(|| {
+                let rank = self.rank(spec, scope, example);
+                self.earlier_shape(case, rank).unwrap_or_else(|| vec![ANY; rank])
+            });
         shape.truncate(MAX_RANK);
         let mut free: Vec<_> = (0..shape.len()).rev().filter(|&axis| shape[axis] == ANY).collect();
         if !free.is_empty() {
@@ -199,6 +205,14 @@ impl<'a> Draw<'a> {
             }
         }
         shape.iter().map(|&length| length.max(0)).collect()
+    }
+
+    /// With no facet and no example to go by, tensors of one rank mostly share their shape.
+    fn earlier_shape(&mut self, case: &Case, rank: usize) -> Option<Vec<i64>> {
+        let is_blind = !self.contract.spec.complete && self.contract.example().is_none();
+        let (_, earlier) =
+            case.tensors().filter(|(_, tensor)| is_blind && tensor.rank() == rank).last()?;
+        self.sticks_to_usual(0.2).then(|| earlier.shape.clone())
     }
 
     fn broadcast_of(&mut self, mut shape: Vec<i64>, is_mutual: bool) -> Vec<i64> {

@@ -4,6 +4,7 @@ use npufuzz_contract::{Facet, Judgement};
 use npufuzz_model::{Arg, CType, Case, Dtype, Format, Number, Slot, Tensor};
 
 use super::{Editor, pins_for};
+use crate::draw::SEEDS;
 use crate::fit::{Fit, Params, Pins};
 use crate::place::{FactorKind, Place, slots};
 use crate::ties::{Reach, Ties};
@@ -28,8 +29,8 @@ fn tensor_complexity(tensor: &Tensor) -> u64 {
     let values: u64 = tensor.values.iter().map(|&value| 2 + number_complexity(value)).sum();
     let view = 4 * u64::from(tensor.strides.is_some()) + 2 * u64::from(tensor.offset != 0);
     let details = 32 + 8 * tensor.rank() as u64 + rarity(tensor.dtype) + values + view;
-    let extras = u64::from(tensor.format != Format::Nd)
-        + u64::from(tensor.seed >= 1 && tensor.seed % 1000 != 0);
+    let extras =
+        u64::from(tensor.format != Format::Nd) + u64::from(!tensor.seed.is_multiple_of(SEEDS));
     elements.saturating_add(lengths).saturating_mul(4).saturating_add(details + extras)
 }
 

@@ -73,9 +73,8 @@ impl<'a> Fit<'a> {
             changed = 0;
             for &param in self.contract.build_order() {
                 let own = if round == 0 { 1 << param } else { 0 };
-                // Contents of unknown meaning are kept in range by the other tensors' lengths.
-                let is_due = !self.contract.spec.complete && round == 0
-                    || fresh & (own | self.contract.reads(param)) != 0;
+                let is_due = fresh & (own | self.contract.reads(param)) != 0
+                    || round == 0 && self.may_hold_guessed_indices(case, param);
                 if is_due && self.param(case, param) {
                     fresh |= 1 << param;
                     changed |= done & 1 << param;
@@ -83,6 +82,25 @@ impl<'a> Fit<'a> {
                 done |= self.contract.reads(param) & !(1 << param);
             }
         }
+    }
+
+    /// Fits the contents of what may be indices and nothing else, after a change that was not spread.
+    pub fn bound_guessed_indices(&self, case: &mut Case) {
+        for param in 0..case.args.len() {
+            if self.may_hold_guessed_indices(case, param) {
+                let others: Vec<Facet> =
+                    Facet::ALL.iter().copied().filter(|&facet| facet != Facet::Contents).collect();
+                let mut pins = self.pins.clone();
+                pins.add(param, None, &others);
+                Fit::new(self.contract, self.soc, &pins).param(case, param);
+            }
+        }
+    }
+
+    /// Those are kept in range by the other tensors' lengths, though no facet reads these.
+    fn may_hold_guessed_indices(&self, case: &Case, param: usize) -> bool {
+        let first = case.args[param].members().first().and_then(Arg::as_tensor);
+        !self.contract.spec.complete && first.is_some_and(|tensor| tensor.dtype.is_integer())
     }
 
     /// Whether the argument changed.

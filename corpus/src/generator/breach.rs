@@ -39,26 +39,10 @@ impl Breach {
     /// By kind, then by parameter, the most fruitful kinds first and some of them twice.
     pub fn all(contract: &Contract) -> Vec<Self> {
         use Kind::*;
+        #[rustfmt::skip]
         let kinds = [
-            NullMember,
-            EmptyList,
-            RankZero,
-            Value,
-            Length,
-            Null,
-            Empty,
-            Dtype,
-            Count,
-            Rank,
-            Value,
-            RankNine,
-            Length,
-            RepeatedMember,
-            Contents,
-            Format,
-            Dtype,
-            Value,
-            View,
+            NullMember, EmptyList, RankZero, Value, Length, Null, Empty, NullMember, Dtype, Count,
+            Rank, Value, RankNine, Length, RepeatedMember, Contents, Format, Dtype, Value, View,
         ];
         let each_param =
             |kind| (0..contract.signature.params.len()).map(move |param| Self { param, kind });
@@ -89,6 +73,12 @@ impl Breach {
     }
 
     pub fn apply(self, draft: &mut Draft<'_>, dependents: Dependents) -> Option<()> {
+        self.commit(draft, dependents)?;
+        draft.bound_guessed_indices();
+        Some(())
+    }
+
+    fn commit(self, draft: &mut Draft<'_>, dependents: Dependents) -> Option<()> {
         let (param, is_null) = (self.param, draft.case.args[self.param] == Arg::Null);
         let presence = Place::whole(param, FactorKind::Presence);
         if is_null {

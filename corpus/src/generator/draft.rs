@@ -7,6 +7,7 @@ use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Slot, Strategy};
 
 use super::experience::{self, Guess, LIKELY, Lesson, UNSURE};
 use super::{Generated, Generator};
+use crate::Editor;
 use crate::dice::{Dice, key};
 use crate::draw::Draw;
 use crate::fit::Pins;
@@ -20,6 +21,7 @@ const MAX_DESCRIBED_BYTES: u64 = 1 << 62;
 
 pub(super) struct Draft<'a> {
     pub generator: &'a Generator,
+    /// What the case is built with, which may hold guesses.
     pub contract: &'a Contract,
     pub dice: &'a mut Dice,
     pub case: Case,
@@ -48,31 +50,36 @@ impl<'a> Draft<'a> {
         dtype: Option<Dtype>,
         prefers_model: bool,
     ) -> Self {
-        let (contract, experience) = (&*generator.contract, &generator.experience);
+        let experience = &generator.experience;
+        let formulas = Guess { key: key("formulas"), prior: LIKELY };
+        let guessed = generator
+            .guessed
+            .as_ref()
+            .filter(|_| dice.chance(0.85) && experience.dares(formulas, dice));
+        let contract = guessed.unwrap_or(&generator.contract);
         let from_facets = Guess {
-            key: key("from facets"),
+            key: key(("from facets", guessed.is_some())),
             prior: if describes_shapes(contract) { LIKELY } else { 0.2 },
         };
         let is_tried = !prefers_model && (contract.spec.complete || dice.chance(0.6));
         let is_fresh = is_tried && (!experience.is_needed || experience.dares(from_facets, dice));
-        if let Some(model) = experience.model(dice).filter(|_| !is_fresh) {
-            let mut draft = Self::of(generator, dice, model.clone());
-            draft.model = Some(Cow::Borrowed(model));
-            draft.budget = draft.budget.max(model.bytes().unwrap_or(0).saturating_mul(2));
-            if let Some((dtype, lead)) = dtype.zip(draft.lead()) {
-                draft.set(Place::at(lead, FactorKind::Dtype), &dtype.into());
+        let model = experience.model(dice).filter(|_| !is_fresh);
+        let case = model.cloned().unwrap_or_else(|| drawn(generator, contract, dice, dtype));
+        let mut draft =
+            Self { contract, model: model.map(Cow::Borrowed), ..Self::of(generator, dice, case) };
+        match model {
+            Some(model) => {
+                draft.lesson.guesses.extend(guessed.map(|_| formulas));
+                draft.budget = draft.budget.max(model.bytes().unwrap_or(0).saturating_mul(2));
+                if let Some((dtype, lead)) = dtype.zip(draft.lead()) {
+                    draft.set(Place::at(lead, FactorKind::Dtype), &dtype.into());
+                }
             }
-            return draft;
+            None => {
+                draft.lesson.guesses.push(from_facets);
+                draft.lesson.is_model = contract.example().is_none() && dtype.is_none();
+            }
         }
-        let mut draw = Draw::new(contract, generator.soc, dice);
-        draw.dtype = dtype;
-        if generator.settings.strategy == Strategy::Uniform {
-            draw.uniform_up_to =
-                Some((generator.settings.max_bytes / 8).min(i64::MAX as u64) as i64);
-        }
-        let case = draw.case();
-        let mut draft = Self::of(generator, dice, case);
-        draft.lesson.guesses.push(from_facets);
         draft
     }
 
@@ -107,7 +114,7 @@ impl<'a> Draft<'a> {
     /// Sets a value within the facets, along with what is tied to it or derives from it.
     pub fn set(&mut self, place: Place, value: &Arg) -> Option<()> {
         let ties = self.ties(place, value)?;
-        self.case = self.generator.editor().changed(&self.case, &ties, value, &self.pins)?;
+        self.case = self.editor().changed(&self.case, &ties, value, &self.pins)?;
         let moves_axes =
             matches!(place.kind, FactorKind::Rank | FactorKind::Count | FactorKind::Presence);
         if let Some(model) = self.model.as_mut().filter(|_| moves_axes) {
@@ -120,7 +127,8 @@ impl<'a> Draft<'a> {
     pub fn force(&mut self, place: Place, value: &Arg, dependents: Dependents) -> Option<()> {
         self.pin(place);
         if dependents == Dependents::Kept {
-            return place.write(&mut self.case, value, &self.generator.editor().fit(&self.pins));
+            let fit = self.editor().fit(&self.pins);
+            return place.write(&mut self.case, value, &fit);
         }
         self.set(place, value)
     }
@@ -129,9 +137,19 @@ impl<'a> Draft<'a> {
         self.pins.add(place.param, place.member, place.facets());
     }
 
+    /// A shorter axis must not leave an index out of range, whatever else is left as it was.
+    pub fn bound_guessed_indices(&mut self) {
+        let fit = self.editor().fit(&self.pins);
+        fit.bound_guessed_indices(&mut self.case);
+    }
+
     /// After a tensor was changed in place.
     pub fn refit(&mut self, param: usize) {
-        self.generator.editor().fit(&self.pins).spread(&mut self.case, 1 << param);
+        self.editor().fit(&self.pins).spread(&mut self.case, 1 << param);
+    }
+
+    fn editor(&self) -> Editor<'a> {
+        Editor::new(self.contract, self.generator.soc)
     }
 
     pub fn scope(&self) -> Scope<'_> {
@@ -224,7 +242,9 @@ impl<'a> Draft<'a> {
 
     /// Allows the bytes of so many elements in each of a few tensors.
     pub fn afford(&mut self, elements: i64) {
-        self.budget = self.budget.max((elements.max(0) as u64).saturating_mul(64));
+        let elements = elements.max(0) as u64;
+        self.budget =
+            self.budget.max(elements.saturating_mul(24).saturating_add(elements.min(1 << 15) * 40));
     }
 
     /// The draft as a call that breaks no rule.
@@ -262,7 +282,7 @@ impl<'a> Draft<'a> {
             .guesses
             .iter()
             .all(|&guess| !experience.is_needed || experience.odds(guess) >= UNSURE)
-            && self.contract.judge(&self.case, self.generator.soc).broken.is_empty()
+            && self.generator.contract.judge(&self.case, self.generator.soc).broken.is_empty()
     }
 
     /// The draft as it is, unless it is too large or undefined.
@@ -276,7 +296,7 @@ impl<'a> Draft<'a> {
         if bytes > budget.min(settings.max_bytes) && !descriptors_only {
             return None;
         }
-        let judgement = self.contract.judge(&self.case, self.generator.soc);
+        let judgement = self.generator.contract.judge(&self.case, self.generator.soc);
         (settings.undefined || !judgement.is_undefined()).then(|| Generated {
             meant_valid: judgement.fits
                 && !descriptors_only
@@ -322,7 +342,8 @@ impl<'a> Draft<'a> {
             tried.push(guess.key);
             (is_new && experience.dares(guess, self.dice)).then_some((ties, guess))
         })?;
-        let class = (new.min(2), new < old.into(), new % 16 == 0, new > 128, new > 4096);
+        let class =
+            (new.min(2), new < old.into(), new.trailing_zeros().min(4), new > 128, new > 4096);
         self.dare(Guess { key: key((guess.key, class)), prior: LIKELY })?;
         self.lesson.guesses.push(guess);
         Some(ties)
@@ -331,6 +352,20 @@ impl<'a> Draft<'a> {
     fn dare(&mut self, guess: Guess) -> Option<()> {
         self.generator.experience.dares(guess, self.dice).then(|| self.lesson.guesses.push(guess))
     }
+}
+
+fn drawn(
+    generator: &Generator,
+    contract: &Contract,
+    dice: &mut Dice,
+    dtype: Option<Dtype>,
+) -> Case {
+    let mut draw = Draw::new(contract, generator.soc, dice);
+    draw.dtype = dtype;
+    if generator.settings.strategy == Strategy::Uniform {
+        draw.uniform_up_to = Some((generator.settings.max_bytes / 8) as i64);
+    }
+    draw.case()
 }
 
 /// Whether every tensor but one has a facet that ties its shape to the others.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use npufuzz_contract::{ArgSpec, Contract, Origin};
-use npufuzz_model::{Arg, Case, Slot};
+use npufuzz_model::{Arg, Case, Slot, Tensor};
 
 use crate::Editor;
 use crate::dice::{Dice, key};
@@ -87,7 +87,12 @@ impl Experience {
                 answers[usize::from(!accepted)] += if accepted { 1.0 } else { doubt / total };
             }
         }
-        if accepted && lesson.is_model && case.bytes().is_some_and(|bytes| bytes <= MAX_MODEL_BYTES)
+        let is_plain =
+            |tensor: &Tensor| tensor.rank() > 0 && !tensor.is_empty() && tensor.strides.is_none();
+        if accepted
+            && lesson.is_model
+            && case.tensors().all(|(_, tensor)| is_plain(tensor))
+            && case.bytes().is_some_and(|bytes| bytes <= MAX_MODEL_BYTES)
         {
             self.keep_model(case);
         }

@@ -50,7 +50,7 @@ const HOST_WHEEL: [Lane; 16] = [
 
 /// Each with how often a twisted case has it. Those that change which lengths there are come first.
 const STRUCTURE: [(Twist, f64); 3] =
-    [(Twist::Rank, 0.12), (Twist::LongList, 0.2), (Twist::Format, 0.1)];
+    [(Twist::Rank, 0.12), (Twist::LongList, 0.15), (Twist::Format, 0.1)];
 const SIZES: [Option<Twist>; 10] = {
     use Twist::{Blocks, Empty, LongRow, ManyRows};
     [
@@ -162,8 +162,7 @@ impl Run<'_> {
             Twist::Format,
         ]);
         draft.twist(twist)?;
-        draft.lesson.is_model =
-            draft.case.tensors().all(|(_, tensor)| tensor.rank() > 0 && !tensor.is_empty());
+        draft.lesson.is_model = true;
         if twist == Twist::Rank {
             draft.lengthen_new_axes();
         }
@@ -188,10 +187,10 @@ impl Run<'_> {
         let stop = self.stop();
         let multiples = &stop.lengths(self.generator).multiples;
         let multiple = multiples.get(stop.position % multiples.len())?;
-        self.at_stop(
-            stop,
-            if self.attempt < ATTEMPTS / 2 { multiple.length } else { multiple.tile },
-        )
+        // Long multiples are dear, and the rarer dtypes make do with single tiles.
+        let is_main = self.generator.dtypes.iter().take(3).any(|&dtype| dtype == stop.dtype);
+        let is_whole = is_main && self.attempt < ATTEMPTS / 2;
+        self.at_stop(stop, if is_whole { multiple.length } else { multiple.tile })
     }
 
     fn landmark(&mut self) -> Option<Generated> {
@@ -225,6 +224,7 @@ impl Run<'_> {
             Draft::new(self.generator, &mut self.dice, Some(stop.dtype), attempt >= ATTEMPTS - 2);
         if draft.has_model() {
             draft.reseed();
+            draft.maybe(&[(Twist::Value, 0.4)]);
         }
         let role = if attempt % 6 == 5 { Role::Any } else { stop.role };
         // Rules may want the other lengths as they were drawn.
@@ -241,12 +241,12 @@ impl Run<'_> {
     }
 
     fn breach(&mut self) -> Option<Generated> {
-        let (all, count) = (&self.generator.breaches, self.count);
-        let rounds = count / all.len().max(1) as u64;
-        let in_turn = all.get((count % all.len().max(1) as u64) as usize);
+        let (dependents, count) = turn(&[Dependents::Kept, Dependents::Recomputed], self.count);
+        let all = &self.generator.breaches;
+        let in_turn = all.get(count.checked_rem(all.len() as u64)? as usize);
         let breach = *if self.attempt < ATTEMPTS / 2 { in_turn } else { self.dice.pick(all) }?;
-        let dependents = if rounds % 2 == 0 { Dependents::Kept } else { Dependents::Recomputed };
-        let has_oddity = rounds >= 2 && self.dice.chance(0.55);
+        let is_first_round = count < all.len() as u64;
+        let has_oddity = !is_first_round && self.dice.chance(0.55);
         let mut draft = self.start(None);
         draft.is_sound().then_some(())?;
         if has_oddity {

@@ -4,6 +4,7 @@ mod breach;
 mod contents;
 mod draft;
 mod experience;
+mod formulas;
 mod lanes;
 mod lengths;
 mod numbers;
@@ -21,6 +22,8 @@ use experience::{Experience, Lesson};
 
 pub struct Generator {
     contract: Arc<Contract>,
+    /// The contract with guesses at the shapes that it lacks: to build with, never to judge by.
+    guessed: Option<Contract>,
     soc: Soc,
     settings: Settings,
     breaches: Vec<Breach>,
@@ -42,7 +45,7 @@ pub struct Settings {
     pub use_hints: bool,
     /// Tile lengths found on any operator.
     pub tile_lengths: Vec<u64>,
-    /// Conformed cases to mutate.
+    /// Cases to mutate.
     pub parents: Vec<Case>,
 }
 
@@ -77,12 +80,18 @@ impl Generator {
     pub fn new(contract: Arc<Contract>, soc: Soc, settings: Settings) -> Self {
         let experience = Experience::new(Editor::new(&contract, soc));
         let (breaches, dtypes) = (Breach::all(&contract), Vec::new());
-        let generator = Self { contract, soc, settings, breaches, dtypes, experience };
-        Self { dtypes: sweep::dtype_wheel(&generator), ..generator }
+        let (guessed, usual) = (formulas::with_guessed_shapes(&contract, soc), Settings::default());
+        let mut generator =
+            Self { contract, guessed, soc, settings: usual, breaches, dtypes, experience };
+        generator.dtypes = sweep::dtype_wheel(&generator);
+        generator.configure(settings);
+        generator
     }
 
     /// Keeps what has been learnt.
-    pub fn configure(&mut self, settings: Settings) {
+    pub fn configure(&mut self, mut settings: Settings) {
+        // A case that has been stored spells NaN as a string again.
+        settings.parents.retain_mut(|parent| self.contract.signature.conform(parent).is_ok());
         self.settings = settings;
     }
 
@@ -97,9 +106,5 @@ impl Generator {
         if self.settings.strategy != Strategy::Uniform {
             self.experience.learn(&generated.lesson, &generated.case, accepted);
         }
-    }
-
-    fn editor(&self) -> Editor<'_> {
-        Editor::new(&self.contract, self.soc)
     }
 }

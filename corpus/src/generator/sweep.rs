@@ -39,7 +39,14 @@ impl Stop {
     pub fn at(generator: &Generator, count: u64) -> Self {
         let (neighbour, count) = turn(&[-1, 1, 0], count);
         let (dtype, count) = turn(&generator.dtypes, count);
-        let names_axis = generator.contract.spec.args.values().any(|spec| spec.axis_of.is_some());
+        let names_axis = generator
+            .guessed
+            .as_ref()
+            .unwrap_or(&generator.contract)
+            .spec
+            .args
+            .values()
+            .any(|spec| spec.axis_of.is_some());
         let roles: &[Role] = match names_axis {
             true => &[Role::Row, Role::Named, Role::Row, Role::Named, Role::Any],
             false if is_pointwise(generator) => &[Role::Row],
@@ -73,9 +80,10 @@ pub(super) fn dtype_wheel(generator: &Generator) -> Vec<Dtype> {
         Some(_) => DtypeFacets::new(&spec, &draft.scope()).listed.unwrap_or_default().to_vec(),
         None => Vec::from_iter(draft.case.tensor(lead).map(|tensor| tensor.dtype)),
     };
-    let (mut main, rest): (Vec<_>, Vec<_>) =
+    let (mut main, mut rest): (Vec<_>, Vec<_>) =
         listed.into_iter().partition(|d| matches!(d, Dtype::Float32 | Dtype::Float16));
     main.sort_unstable();
+    rest.sort_by_key(|&dtype| dtype != Dtype::Bfloat16);
     if main.is_empty() && rest.is_empty() {
         main.push(Dtype::Float32);
     }

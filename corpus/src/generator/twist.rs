@@ -104,12 +104,12 @@ impl Draft<'_> {
     }
 
     fn long_list_length(&mut self) -> i64 {
-        match self.dice.below(24) {
+        match self.dice.below(48) {
             _ if self.generator.settings.strategy == Strategy::Uniform => {
                 self.dice.log_between(1, 2049)
             }
             0 => self.dice.one_of([512, 1024, 2048]) + self.dice.between(-1, 1),
-            1..8 => self.dice.between(6, 70),
+            1..20 => self.dice.between(6, 70),
             _ => {
                 self.dice.one_of([8, 16, 32, 32, 48, 50, 64, 64, 128, 256])
                     + self.dice.one_of([0, 1, 1, -1])

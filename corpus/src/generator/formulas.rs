@@ -1,0 +1,159 @@
+//! Guessing how an output's shape derives from other arguments, where the contract does not say.
+//!
+//! Equal sizes cannot tell what another axis or padding does to an output. A common formula that
+//! gives the known-good call's shape can; the first phase then shows whether it was the right one.
+
+use npufuzz_contract::{Contract, Expr};
+use npufuzz_model::{Arg, CType, Case, Direction, Soc};
+
+use crate::domain::ints;
+
+/// In these, `X` and `Y` stand for input tensors, `L` for a list of them, `D` and `K` for integers,
+/// `A`, `B` and `C` for arrays of integers, and `F` for a flag. `D` names an axis of the first name.
+const FORMULAS: [&str; 22] = [
+    "reduce($X.shape, $D, $F)",
+    "reduce($X.shape, $A, $F)",
+    "with($L[0].shape, $D, sum($L.map(t, t.shape[$D])))",
+    "insert($L[0].shape, $D, size($L))",
+    "matmul($X.shape, $Y.shape)",
+    "with($X.shape, $D, $Y.numel)",
+    "with($X.shape, $D, $K)",
+    "$A.map(d, $X.shape[d])",
+    "reduce($X.shape, $D, false)",
+    "reduce($X.shape, $D, true)",
+    "reduce($X.shape, $A, false)",
+    "reduce($X.shape, $A, true)",
+    "range($X.rank).map(d, $X.shape[d] + sum(slice($A + range(16).map(n, 0), 2 * ($X.rank - d) - 2, 2 * ($X.rank - d))))",
+    "range(size($A)).map(d, pad_left($X.shape, size($A))[d] * $A[d])",
+    "slice($X.shape, 0, -size($A)) + range(size($A)).map(d, windows($X.shape[d - size($A)], $A[d], $B[d], $C[d], 1, false))",
+    "slice($X.shape, 0, -size($A)) + $A",
+    "broadcast($X.shape, $Y.shape)",
+    "$Y.shape + slice($X.shape, 1)",
+    "slice($X.shape, 0, -size($A)) + $A.map(n, 1)",
+    "with($X.shape, -1, 1)",
+    "without($X.shape, -1)",
+    "$X.shape + [$K]",
+];
+
+/// Of each type, only the first few parameters are tried.
+const MAX_CANDIDATES: usize = 3;
+
+/// The contract with a guessed shape for each output that lacks one, if there is any such guess.
+pub(super) fn with_guessed_shapes(contract: &Contract, soc: Soc) -> Option<Contract> {
+    let example = contract.example().filter(|_| !contract.spec.complete)?;
+    let mut spec = None;
+    for (param, arg) in contract.signature.params.iter().zip(example.args.values()) {
+        let is_described =
+            contract.spec.args.get(&param.name).is_some_and(|spec| spec.shape.is_some());
+        let Some(output) =
+            arg.as_tensor().filter(|_| param.direction == Direction::Out && !is_described)
+        else {
+            continue;
+        };
+        // Ties explain a shape that an input has too, and too many formulas would by accident.
+        let is_input = |param: usize| contract.signature.params[param].direction != Direction::Out;
+        if example
+            .tensors()
+            .any(|(slot, input)| is_input(slot.param) && input.shape == output.shape)
+        {
+            continue;
+        }
+        let Some((formula, axis)) = find_formula(contract, example, soc, &output.shape) else {
+            continue;
+        };
+        let spec = spec.get_or_insert_with(|| contract.spec.clone());
+        if let Some((name, rank)) = axis {
+            spec.args.entry(name).or_default().axis_of.get_or_insert(rank);
+        }
+        spec.args.entry(param.name.clone()).or_default().shape = Some(formula);
+    }
+    Contract::from_spec(spec?).ok()
+}
+
+/// A formula's placeholders, each with the parameter that it stands for.
+type Binding = Vec<(char, usize)>;
+
+/// With the parameter that names an axis in it, and the rank that it counts in.
+fn find_formula(
+    contract: &Contract,
+    example: &Case,
+    soc: Soc,
+    shape: &[i64],
+) -> Option<(Expr, Option<(String, Expr)>)> {
+    let name = |param: usize| &contract.signature.params[param].name;
+    compiled().iter().zip(FORMULAS).find_map(|(compiled, formula)| {
+        let binding = bindings(contract, example, formula).into_iter().find(|binding| {
+            let args = binding
+                .iter()
+                .map(|&(letter, param)| (letter.to_string(), example.args[param].clone()));
+            let case = Case { args: args.collect(), ..Case::default() };
+            ints(compiled, &npufuzz_contract::Scope::new(&case, soc))
+                .is_some_and(|found| found == shape)
+        })?;
+        let spell = |text: &str| {
+            let replace = |text: String, &(letter, param): &(char, usize)| {
+                text.replace(&format!("${letter}"), &Expr::spelling(name(param)))
+            };
+            Expr::parse(&binding.iter().fold(text.to_owned(), replace)).ok()
+        };
+        let names_axes = formula.starts_with("reduce") || formula.starts_with("$A.map");
+        let axis =
+            binding.iter().find(|&&(letter, _)| letter == 'D' || letter == 'A' && names_axes);
+        let rank = match formula {
+            _ if formula.starts_with("insert") => "$L[0].rank + 1",
+            _ if formula.contains("$L") => "$L[0].rank",
+            _ => "$X.rank",
+        };
+        Some((
+            spell(formula)?,
+            axis.and_then(|&(_, param)| Some((name(param).clone(), spell(rank)?))),
+        ))
+    })
+}
+
+/// Parsing is slow beside evaluating, so each formula is parsed once, with its letters as names.
+fn compiled() -> &'static [Option<Expr>] {
+    static COMPILED: std::sync::LazyLock<Vec<Option<Expr>>> = std::sync::LazyLock::new(|| {
+        FORMULAS.iter().map(|formula| Expr::parse(&formula.replace('$', "")).ok()).collect()
+    });
+    &COMPILED
+}
+
+/// Each way to give the placeholders different parameters of their types.
+fn bindings(contract: &Contract, example: &Case, formula: &str) -> Vec<Binding> {
+    let mut bindings = vec![Binding::new()];
+    for letter in "XYLDKABCF".chars().filter(|letter| formula.contains(&format!("${letter}"))) {
+        let fitting = (0..example.args.len()).filter(|&param| {
+            can_stand_for(contract, param, letter) && example.args[param] != Arg::Null
+        });
+        let fitting: Vec<_> = fitting.take(MAX_CANDIDATES).collect();
+        let extended = bindings.iter().flat_map(|binding| {
+            let unused =
+                fitting.iter().filter(|&&param| binding.iter().all(|bound| bound.1 != param));
+            unused.map(|&param| binding.iter().copied().chain([(letter, param)]).collect())
+        });
+        bindings = extended.collect();
+    }
+    bindings
+}
+
+fn can_stand_for(contract: &Contract, param: usize, letter: char) -> bool {
+    let param = &contract.signature.params[param];
+    let is_mode = contract.spec.args.get(&param.name).is_some_and(|spec| spec.one_of.is_some());
+    param.direction != Direction::Out
+        && match param.ctype {
+            CType::Tensor => "XY".contains(letter),
+            CType::TensorList => letter == 'L',
+            CType::Int64 | CType::Int32 | CType::Int | CType::Uint64 => {
+                "DK".contains(letter) && !is_mode
+            }
+            CType::IntArray => "ABC".contains(letter),
+            CType::Bool => letter == 'F',
+            _ => false,
+        }
+}
+
+#[test]
+fn every_formula_parses() {
+    assert!(compiled().iter().all(Option::is_some));
+}
