@@ -4,6 +4,7 @@ mod aside;
 mod browser;
 mod chaos;
 mod deployment;
+mod corpus;
 mod doctor;
 mod drafts;
 mod filing;

@@ -1,1 +1,6 @@
 mod curated;
+mod editor;
+mod files;
+mod generator;
+mod search;
+mod support;

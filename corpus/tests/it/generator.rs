@@ -1,0 +1,137 @@
+//! What holds for every generated case, over the whole catalogue.
+
+use std::collections::HashSet;
+
+use npufuzz_contract::{Contract, Expr};
+use npufuzz_corpus::{Generated, Generator, Settings};
+use npufuzz_model::{Arg, Case, Direction, Soc, Strategy};
+
+use crate::support::{SOC, cases, catalogue, holds, shapeless, shipped};
+
+fn check(contract: &Contract, soc: Soc, settings: &Settings, generated: &Generated) {
+    let case = &generated.case;
+    let mut reread = Case::from_json(&case.to_string()).unwrap();
+    contract.signature.conform(&mut reread).unwrap_or_else(|error| panic!("{error}: {case}"));
+    assert_eq!(reread.to_string(), case.to_string());
+    let judgement = contract.judge(case, soc);
+    assert_eq!(judgement, generated.judgement, "{case}");
+    assert!(!judgement.is_undefined(), "{case}");
+    assert!(!generated.meant_valid || judgement.fits, "{case}");
+    assert_eq!(case.bytes().unwrap() > settings.max_bytes, generated.descriptors_only, "{case}");
+    for (slot, tensor) in case.tensors() {
+        let is_written = contract.signature.params[slot.param].direction != Direction::In;
+        assert!(!(is_written && tensor.overlaps_itself()), "{case}");
+    }
+}
+
+#[test]
+fn cases_conform_and_keep_their_promises_under_every_strategy() {
+    let runs = [(Strategy::Search, 64), (Strategy::Uniform, 4), (Strategy::Slow, 1)];
+    for (seed, (contract, soc)) in catalogue().enumerate() {
+        for (strategy, count) in runs {
+            let max_bytes = if strategy == Strategy::Slow { 20 << 30 } else { 4 << 20 };
+            let mut settings = Settings { strategy, max_bytes, ..Settings::default() };
+            let mut generator = Generator::new(contract.clone(), soc, settings.clone());
+            for index in 0..count {
+                let Some(generated) = generator.case(seed as u64, seed as u64 * 32 + index) else {
+                    continue;
+                };
+                check(&contract, soc, &settings, &generated);
+                generator.learn(&generated, index % 5 != 0);
+                if index % 29 == 2 {
+                    settings.parents.push(generated.case);
+                    generator.configure(settings.clone());
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn at_least_850_operators_yield_100_distinct_calls_meant_to_be_valid() {
+    let is_rich = |(contract, soc): &(std::sync::Arc<Contract>, Soc)| {
+        let generator = Generator::new(contract.clone(), *soc, Settings::default());
+        let mut calls = HashSet::new();
+        let valid =
+            (0..600).filter_map(|index| generator.case(1, index)).filter(|new| new.meant_valid);
+        contract.example().is_some()
+            && valid
+                .map(|new| without_contents(new.case))
+                .any(|call| calls.insert(call) && calls.len() == 100)
+    };
+    let rich = catalogue().filter(is_rich).count();
+    println!("{rich} operators");
+    assert!(rich >= 850, "only {rich}");
+}
+
+fn without_contents(mut case: Case) -> String {
+    for tensor in case.args.values_mut().flat_map(Arg::members_mut).filter_map(Arg::as_tensor_mut) {
+        (tensor.values, tensor.range, tensor.seed) = (Vec::new(), None, 0);
+    }
+    case.to_string()
+}
+
+#[test]
+fn a_seed_and_an_index_determine_the_case() {
+    for contract in [shipped("aclnnCat"), shapeless()] {
+        let printed = |seed| -> Vec<_> {
+            cases(&contract, Settings::default(), seed, 200)
+                .map(|new| new.case.to_string())
+                .collect()
+        };
+        assert_eq!(printed(7), printed(7));
+        assert_ne!(printed(7), printed(8));
+    }
+}
+
+#[test]
+fn an_index_leaves_its_range_only_on_request() {
+    let contract = shipped("aclnnGather");
+    let outside = Expr::parse("index.max >= self.shape[dim] && self.shape[dim] > 0").unwrap();
+    let count = |undefined| {
+        let generated = cases(&contract, Settings { undefined, ..Settings::default() }, 1, 2000);
+        generated.filter(|new| holds(&contract, &outside, &new.case)).count()
+    };
+    assert_eq!(count(false), 0);
+    assert!(count(true) > 0);
+}
+
+#[test]
+fn contents_of_unknown_meaning_stay_within_the_example_and_the_axis() {
+    let contract = shapeless();
+    let wild = "x.dtype == 'float32' && (x.min < 2 || x.max > 3 || x.has_nan) \
+        || index.dtype == 'int64' && x.rank == 2 && x.numel > 0 && (index.min < 0 || index.max >= x.shape[0])";
+    let wild = Expr::parse(wild).unwrap();
+    for generated in cases(&contract, Settings::default(), 1, 3000) {
+        assert!(!holds(&contract, &wild, &generated.case), "{}", generated.case);
+    }
+}
+
+#[test]
+fn refusals_teach_which_calls_an_incomplete_contract_allows() {
+    let contract = shapeless();
+    let accepts = "out.shape == x.shape && gamma.shape == [x.shape[-1]] && index.rank == 1 \
+        && sums.shape == without(x.shape, dim) && gamma.dtype == x.dtype && x.shape[-1] % 2 == 0";
+    let accepts = Expr::parse(accepts).unwrap();
+    let mut generator = Generator::new(contract.clone(), SOC, Settings::default());
+    let mut late = Vec::new();
+    for index in 0..4000 {
+        let Some(generated) = generator.case(1, index) else { continue };
+        let accepted = holds(&contract, &accepts, &generated.case);
+        generator.learn(&generated, accepted);
+        if index >= 2000 && generated.meant_valid {
+            late.push((accepted, generated.case));
+        }
+    }
+    let accepted: Vec<_> = late.iter().filter(|answer| answer.0).map(|answer| &answer.1).collect();
+    assert!(accepted.len() * 10 >= late.len() * 9, "{} of {}", accepted.len(), late.len());
+    for reached in [
+        "x.rank == 3",
+        "x.shape[-1] > 4096",
+        "x.dtype == 'float16'",
+        "dim == 0 && x.shape[0] > 4096 && x.rank > 1",
+    ] {
+        let expr = Expr::parse(reached).unwrap();
+        assert!(accepted.iter().any(|case| holds(&contract, &expr, case)), "never {reached}");
+    }
+}
