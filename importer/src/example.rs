@@ -83,7 +83,7 @@ fn describe_contents(tensor: &mut Tensor, data: &[Value]) -> Option<()> {
     if let Some((least, greatest)) = tensor.dtype.integer_range() {
         numbers = numbers.iter().map(|number| Number::Int(number.as_i128())).collect();
         numbers.iter().all(|number| (least..=greatest).contains(&number.as_i128())).then_some(())?;
-    } else if numbers.iter().any(|number| matches!(number, Number::Int(_))) {
+    } else if numbers.iter().all(|number| matches!(number, Number::Int(_))) {
         // These are bit patterns.
         return None;
     }

@@ -287,8 +287,9 @@ impl PageReader<'_> {
             }
             // "Mode is 2, which means …" explains a value; only an insistent page demands it.
             let is_insistent = || {
-                pattern!("仅|只|须|需|固定|恒|要求|即可|支持").is_match(&passage.text)
-                    && !pattern!("仅当|支持[0-9][:：]").is_match(&passage.text)
+                pattern!("仅|只|须|需|固定|恒|要求|即可").is_match(&passage.text)
+                    && !pattern!(r"仅当|支持[0-9][:：]|^\w+\s*=\s*[0-9]+[,，]")
+                        .is_match(&passage.text)
             };
             match &claim.fact {
                 _ if source != Source::Prose || !claim.holds || is_insistent() => {}

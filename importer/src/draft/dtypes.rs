@@ -41,6 +41,17 @@ impl Sheet<'_> {
         if is_narrower_row {
             return None;
         }
+        // Prose that names fewer dtypes than the table, for every call, has a condition out of sight.
+        let is_general = statement.source == Source::Prose
+            && statement.socs.is_none()
+            && statement.when.is_empty();
+        if is_general
+            && statement.claim.holds
+            && listed.is_some_and(|listed| listed.len() > changed.len())
+        {
+            self.dropped.push(statement.line);
+            return Some(());
+        }
         self.args[param].dtypes = Some(changed);
         self.note(param, Facet::Dtype, statement);
         Some(())

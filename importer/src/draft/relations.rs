@@ -92,6 +92,14 @@ impl Sheet<'_> {
         let roots = [left, right].map(|param| self.root(param, measure, slot));
         let [anchor, follower] =
             if self.is_built_before(roots[0], roots[1]) { roots } else { [roots[1], roots[0]] };
+        let lists = self.args[anchor].dtypes.as_ref().zip(self.args[follower].dtypes.as_ref());
+        let cannot_follow =
+            lists.is_some_and(|(leading, own)| leading.iter().any(|dtype| !own.contains(dtype)));
+        if measure == Measure::Dtype && self.is_scalar(follower) && cannot_follow {
+            // The page contradicts its own lists.
+            self.dropped.push(statement.line);
+            return Some(());
+        }
         if anchor != follower {
             let terms = self.terms;
             let own_first = terms.of_first(measure, follower);

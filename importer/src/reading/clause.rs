@@ -87,7 +87,10 @@ impl Clause<'_> {
             let measure = measure(param).filter(|&measure| self.is_numeric(measure, param))?;
             let is_no_rank =
                 measure == Measure::Rank && bound.parse().is_ok_and(|rank: u64| rank > 9);
-            (!is_no_rank).then(|| Fact::Compare(measure, param, order, bound.clone()))
+            // "Below the dimension of x" means its rank only for an axis; else it means a length.
+            let is_axis = pattern!("(?i)dim|ax[ie]s").is_match(&self.terms.name(param));
+            let is_vague = measure == Measure::Value && bound.ends_with(".rank") && !is_axis;
+            (!is_no_rank && !is_vague).then(|| Fact::Compare(measure, param, order, bound.clone()))
         })
     }
 

@@ -51,7 +51,13 @@ impl Reader<'_> {
                     .demands
                     .retain(|demand| !matches!(demand.claim.fact, Fact::Same(Measure::Shape, ..)));
             }
-            if claims.is_none() && is_conditional(clause) {
+            // A list of choices that goes on in other words is not whole.
+            if claims.is_none() && pattern!(r#"^(支持|值?为)?-?[0-9"]"#).is_match(clause) {
+                reading
+                    .demands
+                    .retain(|demand| !matches!(demand.claim.fact, Fact::OneOf(Measure::Value, ..)));
+            }
+            if claims.is_none() && (is_conditional(clause) || clause.starts_with('不')) {
                 reading.unread.push(clauses[position..].join(","));
                 break;
             }
@@ -242,7 +248,7 @@ fn clauses(text: &str, marks: &[char]) -> Vec<String> {
     let mut clauses: Vec<String> = Vec::new();
     for part in split_outside_brackets(text, marks) {
         let continues = pattern!(
-            r#"^(-?[0-9.]+|"[^"]*"|[A-Z_]+|[\[(].*[\])])([、或与].*|维|范围内|中一种|[二三四]值之一)?$"#
+            r#"^(-?[0-9.]+(\([^()]*\))?|"[^"]*"|[A-Z_]+|[\[(].*[\])])([、或与].*|维|范围内|中一种|[二三四]值之一)?$"#
         )
         .is_match(part);
         match clauses.last_mut().filter(|_| continues) {

@@ -69,6 +69,10 @@ fn place_inputs(inputs: &[Input], contract: &Contract) -> Result<Vec<Option<Arg>
                 && input.fits(params[param].ctype)
         };
         let place = place.or_else(|| (0..params.len()).find(is_free));
+        // The reference function may have settings that the operator lacks.
+        if place.is_none() && input.items().iter().all(|item| item.kind.starts_with("attr")) {
+            continue;
+        }
         let place = place.ok_or_else(|| {
             format!("input {number} fits no parameter of {}", contract.operator())
         })?;
@@ -91,7 +95,8 @@ impl Input {
         let member = ctype.member().unwrap_or(ctype);
         let dtype = item.dtype.as_deref().unwrap_or_default();
         let is_word = item.range_values.as_str().is_some_and(|text| text.parse::<f64>().is_err());
-        (!is_list || ctype.member().is_some())
+        dtype != "non_param"
+            && (!is_list || ctype.member().is_some())
             && match member {
                 _ if item.kind.starts_with("tensor") => member == CType::Tensor,
                 CType::Tensor => false,
@@ -115,8 +120,9 @@ impl Input {
 impl Item {
     fn arg(&self, ctype: CType) -> Result<Arg, String> {
         let dtype = || dtype_named(self.dtype.as_deref().unwrap_or_default());
-        // Of a range, the lower end is taken.
-        let value = self.range_values.get(0).unwrap_or(&self.range_values);
+        // Of a range, or a range of means, the lower end is taken.
+        let value = self.range_values.get("mean").unwrap_or(&self.range_values);
+        let value = value.get(0).unwrap_or(value);
         let is_absent = matches!(value.as_str(), Some("null" | "default" | "None"));
         Ok(match (ctype, &self.shape) {
             _ if is_absent && ctype != CType::Text => Arg::Null,

@@ -17,7 +17,7 @@ int main() {
   std::vector<int64_t> shape{ROWS, columns}, picks(3);
   for (size_t at = 0; at < picks.size(); ++at) picks[at] = 2 - at;
   aclTensor *a, *b, *index, *result;
-  Make<float>({-1, 0.5f, 4, 0, 0, 0}, shape, ACL_FLOAT, &a);
+  Make<float>({-1.0f, 0.5f, 4.0f, 0, 0, 0}, shape, ACL_FLOAT, &a);
   Make(std::vector<uint16_t>(6, 0x3c00), shape, aclDataType::ACL_FLOAT16, &b);
   Make(picks, {3}, ACL_INT64, &index);
   Make(std::vector<float>(6, 7), shape, ACL_FLOAT, &result);

@@ -66,6 +66,7 @@ fn a_usage_cell_states_what_must_hold() {
             json!({"sizes": [1, 2, 3]}),
         ),
         ("sizes", "长度为1或2，且元素都大于零。", json!({"sizes": [9]}), json!({"sizes": [0]})),
+        ("dim", "支持0(无)，1(均值)。", json!({"dim": 0}), json!({"dim": 2})),
         ("mode", "只支持“sum”、“max”。", json!({"mode": "max"}), json!({"mode": "min"})),
         (
             "self",
@@ -117,6 +118,10 @@ fn a_rule_with_a_condition_or_exception_that_is_not_understood_refuses_nothing()
         ("out", "<li>shape与self一致。</li><li>若开启压缩，最后一维减半。</li>"),
         ("out", "数据类型与self或other一致。"),
         ("dim", "dim=1，表示按列处理。"),
+        ("dim", "dim=1，当输入为INT32时不支持该选项。"),
+        ("dim", "仅支持0，5表示自动。"),
+        ("out", "不支持self与out同时为FLOAT。"),
+        ("out", "数据类型为FLOAT。"),
     ] {
         let contract = Demo { usage, ..Demo::default() }.contract();
         assert_eq!(judge(&contract, &changes, SOC).verdict, Verdict::Unspecified, "{}", usage.1);
