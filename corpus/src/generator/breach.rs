@@ -192,7 +192,9 @@ fn wrong_length(draft: &mut Draft<'_>, place: Place) -> Option<i64> {
         draft.may_be_huge = true;
         return most.checked_add(1);
     }
-    let near = [own + 1, own + 1, own - 1, own - 1, own * 2, 1];
+    // An extreme value may have made a derived length as great as a length can be.
+    let longer = own.saturating_add(1);
+    let near = [longer, longer, own - 1, own - 1, own.saturating_mul(2), 1];
     draft.dice.among(near.into_iter().filter(|&length| length != own && length > 0))
 }
 
@@ -227,7 +229,9 @@ fn wrong_value(draft: &mut Draft<'_>, place: Place) -> Option<Arg> {
             .pick(&lengths)
             .filter(|_| domain.dtype.is_integer() && draft.dice.chance(0.25))
         {
-            Some(&length) => draft.dice.one_of([length, length + 1, -length - 1]).into(),
+            Some(&length) => {
+                draft.dice.one_of([length, length.saturating_add(1), -length - 1]).into()
+            }
             None => special(domain.dtype, draft.dice),
         }
     });

@@ -135,3 +135,12 @@ fn refusals_teach_which_calls_an_incomplete_contract_allows() {
         assert!(accepted.iter().any(|case| holds(&contract, &expr, case)), "never {reached}");
     }
 }
+
+#[test]
+fn a_length_at_the_limit_of_its_type_can_be_breached() {
+    let (contract, settings) =
+        (shipped("aclnnUpsampleBicubic2d"), Settings { host_only: true, ..Settings::default() });
+    for generated in cases(&contract, settings.clone(), 1, 2000) {
+        check(&contract, SOC, &settings, &generated);
+    }
+}
