@@ -24,8 +24,10 @@ use source::{Candidate, Source};
 use tally::Tally;
 
 /// Calls in flight, once the operator has run for a while without ending a process.
-const LAUNCHES_IN_FLIGHT: usize = 4;
-const FIRST_PHASES_IN_FLIGHT: usize = 32;
+const MAX_IN_FLIGHT: usize = 32;
+/// The queue is as long as this takes, within bounds: a job must wait for it at its end.
+const QUEUED_TIME: Duration = Duration::from_millis(10);
+const MIN_IN_FLIGHT: usize = 4;
 /// Each costs a restart, so after this many the scheduler and triage get their turn.
 const MAX_LOST_PROCESSES: u32 = 3;
 /// The shares of cases that the costly oracles see: at a boundary or with a view, and elsewhere.
@@ -49,6 +51,8 @@ pub(crate) struct Progress {
     spent: Duration,
     /// On samples of regions where the process is known to end.
     spent_in_regions: Duration,
+    /// On proofs of a stale cache, each of which takes two new processes.
+    spent_on_stale_caches: Duration,
     slow_lane: SlowLane,
 }
 
@@ -163,10 +167,9 @@ impl Job<'_, '_> {
         let Some(candidate) = self.source.next(self.lab) else { return Ok(false) };
         let is_sample =
             self.regions.ends_process(self.lab, candidate.case(), candidate.judgement());
-        let spent = self.progress.spent + self.started.elapsed();
-        let is_sampling = self.in_flight.iter().any(|submitted| submitted.is_sample);
-        if is_sample && (is_sampling || !regions::may_sample(self.progress.spent_in_regions, spent))
-        {
+        let is_sampling = || self.in_flight.iter().any(|submitted| submitted.is_sample);
+        let is_due = || regions::may_sample(self.progress.spent_in_regions, self.spent());
+        if is_sample && (is_sampling() || !is_due()) {
             return Ok(true);
         }
         let options = self.plan(&candidate);
@@ -210,7 +213,8 @@ impl Job<'_, '_> {
         let outcome = Outcome::of(&observation);
         self.source.learn(&candidate, outcome);
         self.tally.count(&candidate, outcome);
-        let most = if self.lab.host_only() { FIRST_PHASES_IN_FLIGHT } else { LAUNCHES_IN_FLIGHT };
+        let most = QUEUED_TIME.div_duration_f64(observation.elapsed) as usize;
+        let most = most.clamp(MIN_IN_FLIGHT, MAX_IN_FLIGHT);
         self.window = if outcome.ends_process() { 1 } else { most.min(self.window + 1) };
         self.lost_processes += u32::from(outcome.ends_process());
         if outcome == Outcome::Hang {
@@ -235,17 +239,7 @@ impl Job<'_, '_> {
     ) -> Result<Vec<Hit>, DeviceError> {
         let (case, judgement) = (candidate.case(), candidate.judgement());
         let is_new = self.note_behaviour(case, &observation) && !self.work.always_on_only;
-        // A cache hit skips every check, so a value that is refused is the plainest victim.
-        let has_bad_value = judgement.rejected().any(|rule| rule.facet == Some(Facet::Value));
-        let share = if self.lab.host_only() {
-            CACHE_SHARE_WITHOUT_LAUNCHES
-        } else if has_bad_value {
-            CACHE_SHARE_OF_BAD_VALUES
-        } else {
-            CACHE_SHARE
-        };
-        let tries_cache =
-            !self.work.always_on_only && (candidate.is_saved() || self.draw(candidate, 2) < share);
+        let tries_cache = self.draw(candidate, 2) < self.cache_share(candidate);
         let is_quiet = judgement.broken.is_empty() && oracle::is_uneventful(&observation);
         if is_quiet && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());
@@ -267,9 +261,37 @@ impl Job<'_, '_> {
         if tries_cache && oracle::leave_results_sound(&hits) {
             let thoroughness =
                 if candidate.is_saved() { Thoroughness::Everything } else { Thoroughness::Sampled };
-            hits.extend(oracle::check_cache(self.lab, &trial, thoroughness)?);
+            let started = Instant::now();
+            if let Some(hit) = oracle::check_cache(self.lab, &trial, thoroughness)? {
+                self.progress.spent_on_stale_caches += started.elapsed();
+                hits.push(hit);
+            }
         }
         Ok(hits)
+    }
+
+    fn cache_share(&self, candidate: &Candidate) -> f64 {
+        // A stale cache shows on nearly every case, so once it is proved it is only sampled.
+        let proofs = self.progress.spent_on_stale_caches;
+        let is_due = proofs.is_zero() || regions::may_sample(proofs, self.spent());
+        if self.work.always_on_only || !(is_due || candidate.is_saved()) {
+            return 0.0;
+        }
+        // A cache hit skips every check, so a value that is refused is the plainest victim.
+        let mut rejected = candidate.judgement().rejected();
+        match self.lab.host_only() {
+            _ if candidate.is_saved() => 1.0,
+            true => CACHE_SHARE_WITHOUT_LAUNCHES,
+            false if rejected.any(|rule| rule.facet == Some(Facet::Value)) => {
+                CACHE_SHARE_OF_BAD_VALUES
+            }
+            false => CACHE_SHARE,
+        }
+    }
+
+    /// All of the operator's time on this device.
+    fn spent(&self) -> Duration {
+        self.progress.spent + self.started.elapsed()
     }
 
     /// Only an operator's first hang is waited out in full, and then one outside the regions that

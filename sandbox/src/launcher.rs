@@ -56,17 +56,18 @@ impl Launcher {
 
     /// A process that loads the libraries, and then waits for [`Process::begin`].
     pub fn spawn(&self, executor_cache: bool) -> Result<Process, SandboxError> {
-        // What it loaded would otherwise be reported under the old build.
-        if let Some((path, _)) =
-            self.stamps.iter().find(|(path, stamp)| Stamp::of(path).ok() != *stamp)
-        {
-            return Err(SandboxError::InstallationChanged(path.clone()));
-        }
+        self.check_installation()?;
         let mut command =
             self.command(executor_cache).while_trying_to("prepare the sandbox process")?;
         let program = command.get_program().to_owned();
         Process::spawn(&mut command, &self.setup)
             .while_trying_to(format_args!("run {}", program.display()))
+    }
+
+    /// What a process loads must not be reported under an older build.
+    pub fn check_installation(&self) -> Result<(), SandboxError> {
+        let changed = self.stamps.iter().find(|(path, stamp)| Stamp::of(path).ok() != *stamp);
+        changed.map_or(Ok(()), |(path, _)| Err(SandboxError::InstallationChanged(path.clone())))
     }
 
     pub fn environment(&self) -> Result<Vec<(OsString, OsString)>, SandboxError> {

@@ -10,9 +10,11 @@ use npufuzz_model::Ending;
 
 use crate::error::Context;
 use crate::launcher::Launcher;
+use crate::patience::Patience;
 use crate::process::{Event, Process};
 use crate::protocol::{Reply, Request};
 use crate::shared::{Cause, Parts, QUEUE_LENGTH, Record, Shared};
+use crate::spare::Spare;
 use crate::symbols::Symbols;
 use crate::{Platform, SandboxError, death};
 
@@ -24,6 +26,8 @@ const HOT_BYTES: usize = 1 << 20;
 const OVERHEAD_BYTES: usize = 256 << 20;
 /// A sleeping child is woken for this many requests that are not urgent.
 const BATCH: u64 = 16;
+/// A small call on a device ends within this.
+const SPIN: Duration = Duration::from_micros(300);
 const TICK: Duration = Duration::from_millis(50);
 /// The child's own watchdog should have struck this long ago.
 const GRACE: Duration = Duration::from_secs(10);
@@ -41,11 +45,11 @@ pub(crate) struct Worker {
     process: Option<Process>,
     /// What the current process said once it was ready.
     platform: Option<Platform>,
-    /// Has loaded the libraries, but leaves the device alone until its turn.
-    spare: Option<Process>,
+    spare: Option<Spare>,
     started_processes: u64,
     output_start: u64,
     symbols: Symbols,
+    patience: Patience,
 }
 
 impl Worker {
@@ -70,6 +74,7 @@ impl Worker {
             started_processes: 0,
             output_start: 0,
             symbols: Symbols::default(),
+            patience: Patience::default(),
         })
     }
 
@@ -227,15 +232,18 @@ impl Worker {
     fn begin_process(&mut self) -> Result<Process, SandboxError> {
         let launcher = &self.launcher;
         self.output_start = launcher.logs.output_length();
-        let process = self.spare.take().map_or_else(|| launcher.spawn(self.executor_cache), Ok)?;
+        launcher.check_installation()?;
+        let spare = self.spare.take().and_then(|mut spare| spare.take());
+        let process = spare.map_or_else(|| launcher.spawn(self.executor_cache), Ok)?;
         self.shared.control().reset(self.next);
         process.begin(&self.shared, self.device);
         self.started_processes += 1;
         // Where one process was lost, more will be. A wrapper's report must be of one process.
         if self.started_processes > 1 && launcher.target.wrapper.is_empty() {
-            self.spare = Some(launcher.spawn(self.executor_cache)?);
+            self.spare = Some(Spare::order(launcher.clone(), self.executor_cache));
+        } else {
+            launcher.logs.prune();
         }
-        launcher.logs.prune();
         Ok(process)
     }
 
@@ -273,12 +281,19 @@ impl Worker {
     }
 
     /// Whether the oldest request completes; if not, the process is dead or of no more use.
-    fn await_completion(&self) -> bool {
+    fn await_completion(&mut self) -> bool {
         let control = self.shared.control();
         let completed = || control.completed.load(SeqCst) > self.next;
         let Some(process) = self.process.as_ref().filter(|_| !completed()) else {
             return completed();
         };
+        // Behind a queue, the child has work while this process wakes.
+        if self.in_flight.len() == 1 {
+            self.wake_child();
+            if self.patience.spin(SPIN, completed) {
+                return true;
+            }
+        }
         // Waking for half of the queue saves system calls, and leaves the child the other half.
         control.wake_parent_at.store(self.next + self.in_flight.len().div_ceil(2) as u64, SeqCst);
         self.wake_child();

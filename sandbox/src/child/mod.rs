@@ -17,6 +17,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use npufuzz_model::Ending;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
@@ -25,12 +26,15 @@ use rustix::process::{Resource, Rlimit};
 use self::call::Caller;
 use self::libraries::Libraries;
 use self::runtime::Runtime;
+use crate::patience::Patience;
 use crate::protocol::{self, Hello, Reply, Request, Setup, Start, VERSION};
 use crate::shared::{Control, Shared};
 
 /// What a program's main thread usually has, whatever the limits of this one are.
 const STACK_BYTES: usize = 8 << 20;
 const STACK_GUARD_BYTES: usize = 1 << 20;
+/// About what the parent needs to study one reply and lay out the next call.
+const SPIN: Duration = Duration::from_micros(200);
 
 static PARENT: OnceLock<(UnixStream, Setup)> = OnceLock::new();
 static SHARED: OnceLock<Shared> = OnceLock::new();
@@ -136,7 +140,8 @@ fn receive_memory(socket: &UnixStream) -> io::Result<Shared> {
 fn serve(socket: &UnixStream, shared: &Shared, caller: &mut Caller) -> io::Result<()> {
     let control = shared.control();
     let mut number = control.completed.load(SeqCst);
-    while await_request(socket, control, number) {
+    let mut patience = Patience::default();
+    while await_request(socket, control, number, &mut patience) {
         // SAFETY: the record is submitted and not completed, so the parent leaves it alone.
         let parts = unsafe { shared.parts(control.record(number)) };
         let reply = match postcard::from_bytes(parts.request).map_err(io::Error::other)? {
@@ -162,8 +167,14 @@ fn serve(socket: &UnixStream, shared: &Shared, caller: &mut Caller) -> io::Resul
     Ok(())
 }
 
-fn await_request(mut socket: &UnixStream, control: &Control, number: u64) -> bool {
+fn await_request(
+    mut socket: &UnixStream,
+    control: &Control,
+    number: u64,
+    patience: &mut Patience,
+) -> bool {
     let submitted = || control.submitted.load(SeqCst) > number;
+    patience.spin(SPIN, submitted);
     while !submitted() {
         control.child_sleeps.store(true, SeqCst);
         if control.finish.load(SeqCst) {
