@@ -75,8 +75,10 @@ impl Contract {
     }
 
     pub(crate) fn variants(&self, param: usize) -> &[ArgSpec] {
-        let spec = self.spec.args.get(&self.signature.params[param].name);
-        spec.map_or(&[], |spec| &spec.variants)
+        let name = &self.signature.params[param].name;
+        // Comparing a handful of short names is quicker than hashing one.
+        let spec = self.spec.args.iter().find(|entry| entry.0 == name);
+        spec.map_or(&[], |entry| &entry.1.variants)
     }
 
     /// Refuses an expression that names something which this operator does not have.

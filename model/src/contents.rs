@@ -29,7 +29,12 @@ impl Tensor {
             (0..PATTERN_LENGTH.min(elements) as u64).map(|at| pattern_fraction(self.seed, at));
         if self.dtype.integer_range().is_some() {
             let (low, span) = (low.as_i128(), high.as_i128().saturating_sub(low.as_i128()));
-            let step = |fraction: f64| ((fraction * (span as f64 + 1.0)) as i128).min(span);
+            let count = span as f64 + 1.0;
+            let step = |fraction: f64| match fraction * count {
+                // The processor converts 64 bits itself.
+                narrow if count.abs() < 1e18 => i128::from(narrow as i64).min(span),
+                wide => Number::Float(wide).as_i128().min(span),
+            };
             fractions.map(|fraction| Number::Int(low + step(fraction))).collect()
         } else {
             let (low, span) = (low.as_f64(), high.as_f64() - low.as_f64());
@@ -57,11 +62,11 @@ impl Tensor {
         let (part, view) = (self.dtype.component(), self.distinct_view());
         let parts = (self.dtype.bits() / part.bits()) as usize;
         let mut period = vec![0; (pattern.len() * self.dtype.bits() as usize).div_ceil(8)];
-        for (index, &number) in pattern.iter().enumerate() {
-            part.write(&mut period, index * parts, part.encode(number));
+        let words = part.encode_all(&pattern);
+        for (index, &word) in words.iter().enumerate() {
+            part.write(&mut period, index * parts, word);
             if parts == 2 && self.values.is_empty() {
-                let imaginary = pattern[(index + 1) % pattern.len()];
-                part.write(&mut period, index * 2 + 1, part.encode(imaginary));
+                part.write(&mut period, index * 2 + 1, *words.get(index + 1).unwrap_or(&words[0]));
             }
         }
         let (period, length) = lengthened(self.dtype, period, pattern.len(), &view);

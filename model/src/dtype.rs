@@ -87,11 +87,13 @@ impl Dtype {
     }
 
     /// Bits of one element; 0 for the two types that no tensor can have.
+    #[inline]
     pub const fn bits(self) -> u32 {
         self.facts().1
     }
 
     /// Bytes of so many packed elements, unless that overflows.
+    #[inline]
     pub fn bytes_of(self, elements: u64) -> Option<u64> {
         u64::try_from((u128::from(elements) * u128::from(self.bits())).div_ceil(8)).ok()
     }
@@ -109,6 +111,7 @@ impl Dtype {
     }
 
     /// The type of a complex type's two parts; any other type is its own.
+    #[inline]
     pub fn component(self) -> Self {
         match self {
             Self::Complex32 => Self::Float16,
@@ -119,6 +122,7 @@ impl Dtype {
     }
 
     /// Least and greatest value of an integer type or `bool`.
+    #[inline]
     pub fn integer_range(self) -> Option<(i128, i128)> {
         match self.facts() {
             (_, bits, Class::Signed) => Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1)),

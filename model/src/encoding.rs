@@ -6,6 +6,7 @@ use crate::{Dtype, Number};
 
 impl Dtype {
     /// The bits of the nearest value that the type holds. A complex type gets it as its real part.
+    #[inline(always)]
     pub fn encode(self, number: Number) -> u64 {
         if self == Self::Bool {
             return u64::from(number.as_f64() != 0.0);
@@ -21,6 +22,20 @@ impl Dtype {
             Self::Float16 => f16::from_f64(value).to_bits().into(),
             Self::Bfloat16 => bf16::from_f64(value).to_bits().into(),
             _ => self.nearest_small_float(value),
+        }
+    }
+
+    /// [`Self::encode`] for many numbers, with the type looked at once.
+    pub(crate) fn encode_all(self, numbers: &[Number]) -> Vec<u64> {
+        fn all(numbers: &[Number], encode: impl Fn(Number) -> u64) -> Vec<u64> {
+            numbers.iter().copied().map(encode).collect()
+        }
+        match self {
+            Self::Float32 => all(numbers, |number| Self::Float32.encode(number)),
+            Self::Float16 => all(numbers, |number| Self::Float16.encode(number)),
+            Self::Bfloat16 => all(numbers, |number| Self::Bfloat16.encode(number)),
+            Self::Float64 => all(numbers, |number| Self::Float64.encode(number)),
+            _ => all(numbers, |number| self.encode(number)),
         }
     }
 
@@ -84,6 +99,7 @@ impl Dtype {
     }
 
     /// The reverse of [`Self::read`].
+    #[inline]
     pub fn write(self, bytes: &mut [u8], index: usize, value: u64) {
         let bits = self.bits() as usize;
         match bits {

@@ -13,9 +13,16 @@ pub enum Number {
 }
 
 impl Number {
+    #[inline]
     pub fn as_f64(self) -> f64 {
+        // Converting 128 bits is a library call, which the compiler would make ahead of the test.
+        #[cold]
+        #[inline(never)]
+        fn wide(value: i128) -> f64 {
+            value as f64
+        }
         match self {
-            Self::Int(value) => value as f64,
+            Self::Int(value) => i64::try_from(value).map_or_else(|_| wide(value), |n| n as f64),
             Self::Float(value) => value,
         }
     }

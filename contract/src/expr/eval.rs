@@ -9,17 +9,23 @@ use super::{EvalError, Scope, Value};
 
 /// Bounds loops inside loops; a value counts with its length.
 const MAX_STEPS: usize = 20_000_000;
+const KNOWN_NAMES: usize = 4;
 
 type Outcome<'a> = Result<Value<'a>, EvalError>;
 
 pub(super) fn eval<'a>(node: &'a Node, scope: &Scope<'a>) -> Outcome<'a> {
-    Machine { scope, locals: Vec::new(), steps: 0 }.eval(node)
+    if let Node::Constant(constant) = node {
+        return Ok(constant.value());
+    }
+    Machine { scope, locals: Vec::new(), known: [const { None }; KNOWN_NAMES], steps: 0 }.eval(node)
 }
 
 struct Machine<'s, 'a> {
     scope: &'s Scope<'a>,
     /// An accumulator may hold an error that a later member overrules, as CEL demands.
     locals: Vec<Outcome<'a>>,
+    /// The first names whose values took work, which a loop would repeat for each member.
+    known: [Option<(&'a str, Value<'a>)>; KNOWN_NAMES],
     steps: usize,
 }
 
@@ -59,12 +65,27 @@ impl<'a> Machine<'_, 'a> {
         Ok(value)
     }
 
-    fn name(&mut self, name: &str) -> Outcome<'a> {
-        let Some(definition) = self.scope.definition(name) else { return self.scope.value(name) };
-        let outer = std::mem::take(&mut self.locals);
-        let value = self.eval(&definition.0.1);
-        self.locals = outer;
-        value
+    fn name(&mut self, name: &'a str) -> Outcome<'a> {
+        let mut known = self.known.iter().map_while(Option::as_ref);
+        if let Some((_, value)) = known.find(|(known, _)| *known == name) {
+            return Ok(value.clone());
+        }
+        let value = match self.scope.definition(name) {
+            Some(definition) => {
+                let outer = std::mem::take(&mut self.locals);
+                let value = self.eval(&definition.0.1);
+                self.locals = outer;
+                value?
+            }
+            None => match self.scope.value(name)? {
+                list @ Value::List(_) => list,
+                plain => return Ok(plain),
+            },
+        };
+        if let Some(free) = self.known.iter_mut().find(|entry| entry.is_none()) {
+            *free = Some((name, value.clone()));
+        }
+        Ok(value)
     }
 
     /// A member of an argument or of a shape is read where it lies.

@@ -14,6 +14,9 @@ pub(super) fn arithmetic<'a>(
     on_integers: fn(i64, i64) -> Option<i64>,
     on_floats: fn(f64, f64) -> f64,
 ) -> Outcome<'a> {
+    if let [Value::Int(left), Value::Int(right)] = *operands {
+        return on_integers(left, right).map(Value::Int).ok_or(OVERFLOW);
+    }
     match (operands[0].number()?, operands[1].number()?) {
         (Number::Int(_), Number::Int(_)) => {
             on_integers(operands[0].int()?, operands[1].int()?).map(Value::Int).ok_or(OVERFLOW)

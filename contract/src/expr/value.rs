@@ -52,6 +52,7 @@ impl<'a> Value<'a> {
     }
 
     /// A scalar counts as its value, here and wherever a number is expected.
+    #[inline]
     pub fn number(&self) -> Result<Number, EvalError> {
         match self {
             Self::Int(value) => Ok((*value).into()),
@@ -62,6 +63,7 @@ impl<'a> Value<'a> {
         }
     }
 
+    #[inline]
     pub fn int(&self) -> Result<i64, EvalError> {
         match self.number()? {
             Number::Int(value) => value.try_into().map_err(|_| OVERFLOW),
@@ -98,8 +100,10 @@ impl<'a> Value<'a> {
 
     /// Numbers compare across types; NaN compares with nothing.
     pub fn compare(&self, other: &Self) -> Result<Option<Ordering>, EvalError> {
-        if let (Self::Text(left), Self::Text(right)) = (self, other) {
-            return Ok(Some(left.cmp(right)));
+        match (self, other) {
+            (Self::Int(left), Self::Int(right)) => return Ok(Some(left.cmp(right))),
+            (Self::Text(left), Self::Text(right)) => return Ok(Some(left.cmp(right))),
+            _ => {}
         }
         Ok(match (self.number()?, other.number()?) {
             (Number::Int(left), Number::Int(right)) => Some(left.cmp(&right)),

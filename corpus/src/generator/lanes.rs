@@ -219,6 +219,9 @@ impl Run<'_> {
     }
 
     fn at_stop(&mut self, stop: Stop, length: i64) -> Option<Generated> {
+        let bytes = stop.dtype.bytes_of(length.unsigned_abs())?;
+        // Under a low limit most stops are out of reach, and drafting them would take the time.
+        (bytes <= self.generator.settings.max_bytes).then_some(())?;
         let attempt = self.attempt;
         let mut draft =
             Draft::new(self.generator, &mut self.dice, Some(stop.dtype), attempt >= ATTEMPTS - 2);
