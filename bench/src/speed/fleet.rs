@@ -56,6 +56,8 @@ impl Fleet {
         command.args(["agent", "--coordinator", &self.url]).env("NPUFUZZ_LOG", "error");
         command.arg("--cann-home").arg(&target.cann_home).envs(&target.env);
         command.arg("--memory-limit").arg(target.memory_limit.to_string());
+        // PyTorch is optional, and its time would be the figure.
+        command.env("NPUFUZZ_PYTHON", "");
         command.arg("--spool").arg(self.folder.path().join("spool"));
         Ok(Process(command.spawn()?))
     }

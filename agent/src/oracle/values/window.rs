@@ -119,7 +119,7 @@ impl Window {
         let blocks = whole.chunks(geometry.length * slice);
         let slices =
             blocks.flat_map(|block| places.clone().map(|at| &block[at * slice..][..slice]));
-        slices.flatten().copied().collect()
+        slices.collect::<Vec<_>>().concat()
     }
 
     /// `whole`, with each slice that the window holds replaced by the window's result for it.
