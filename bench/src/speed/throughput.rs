@@ -34,13 +34,11 @@ pub(super) fn with_delays(bench: &Bench) -> Result<Vec<Figure>> {
 /// The baselines get their cases ready-made, so the farm runs both ways.
 pub(super) fn without_delays(bench: &Bench) -> Result<Vec<Figure>> {
     let course = Course::new(bench, &bench.simulator, Workload::small(bench.effort.small_cases))?;
-    let cases: Vec<_> = course.calls.iter().map(|(case, _)| case.clone()).collect();
-    let given = Workload { jobs: Workload::ready_made(&cases).jobs, ..course.workload };
     let [generating, given, bare, python, process] = race(
         bench.effort.rounds,
         [
             &mut || course.farm(),
-            &mut || course.farm_on(&given),
+            &mut || course.farm_given_the_cases(),
             &mut || course.bare(),
             &mut || course.python(),
             &mut || course.process_per_case(),
@@ -68,8 +66,14 @@ pub(super) fn host_only(bench: &Bench) -> Result<Vec<Figure>> {
     };
     let workload = Workload::of_operator(HOST_ONLY_OPERATOR, bench.effort.small_cases * 8);
     let course = Course::new(bench, &Target { host_only: true, ..target }, workload)?;
-    let [farm, bare] = race(bench.effort.rounds, [&mut || course.farm(), &mut || course.bare()])?;
-    Ok(vec![speed_up(format!("first phases{library}: farm / bare loop"), farm, bare, bound)])
+    let [farm, given, bare] = race(
+        bench.effort.rounds,
+        [&mut || course.farm(), &mut || course.farm_given_the_cases(), &mut || course.bare()],
+    )?;
+    Ok(vec![
+        speed_up(format!("first phases{library}: farm / bare loop"), farm, bare, bound),
+        speed_up("the same, with the farm given the cases".to_owned(), given, bare, None),
+    ])
 }
 
 /// What the delays come to in the bare loop: a launch of one element, and a copy of 1 MiB.
@@ -115,6 +119,12 @@ impl<'a> Course<'a> {
 
     fn farm(&self) -> Result<Duration> {
         self.farm_on(&self.workload)
+    }
+
+    /// It still judges each case, and lays it out.
+    fn farm_given_the_cases(&self) -> Result<Duration> {
+        let cases: Vec<_> = self.calls.iter().map(|(case, _)| case.clone()).collect();
+        self.farm_on(&Workload { jobs: Workload::ready_made(&cases).jobs, ..self.workload })
     }
 
     fn farm_on(&self, workload: &Workload) -> Result<Duration> {
