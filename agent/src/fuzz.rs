@@ -255,14 +255,17 @@ impl Job<'_, '_> {
                 trial = again;
             }
         }
-        let thoroughness =
-            if trial.options.read_back { Thoroughness::Sampled } else { Thoroughness::AlwaysOn };
+        let costly =
+            if candidate.is_saved() { Thoroughness::Everything } else { Thoroughness::Sampled };
+        let thoroughness = if trial.options.read_back { costly } else { Thoroughness::AlwaysOn };
         let mut hits = oracle::apply(self.lab, &trial, thoroughness)?;
-        if tries_cache && oracle::leave_results_sound(&hits) {
-            let thoroughness =
-                if candidate.is_saved() { Thoroughness::Everything } else { Thoroughness::Sampled };
+        // `Everything` has tried the cache already.
+        if tries_cache
+            && thoroughness != Thoroughness::Everything
+            && oracle::leave_results_sound(&hits)
+        {
             let started = Instant::now();
-            if let Some(hit) = oracle::check_cache(self.lab, &trial, thoroughness)? {
+            if let Some(hit) = oracle::check_cache(self.lab, &trial, costly)? {
                 self.progress.spent_on_stale_caches += started.elapsed();
                 hits.push(hit);
             }

@@ -3,8 +3,8 @@
 mod aside;
 mod browser;
 mod chaos;
-mod deployment;
 mod corpus;
+mod deployment;
 mod doctor;
 mod drafts;
 mod filing;
