@@ -92,11 +92,11 @@ impl TargetArgs {
 }
 
 pub fn unpack_simulator() -> anyhow::Result<TempDir> {
-    let unpack = || -> std::io::Result<_> {
-        let folder = tempfile::Builder::new().prefix("npufuzz-sim-").tempdir()?;
-        npufuzz_sim::install(folder.path()).map(|()| folder)
-    };
-    unpack().context("cannot unpack the simulator; point TMPDIR at a writable folder")
+    let folder = tempfile::Builder::new().prefix("npufuzz-sim-").tempdir();
+    let folder =
+        folder.context("cannot unpack the simulator; point TMPDIR at a writable folder")?;
+    npufuzz_sim::install(folder.path()).context("cannot unpack the simulator")?;
+    Ok(folder)
 }
 
 fn parse_timeout(text: &str) -> Result<Duration, String> {

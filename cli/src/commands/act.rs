@@ -13,6 +13,7 @@ use crate::store::StoreArgs;
 pub enum Command {
     /// Mark a finding as no bug
     Dismiss {
+        /// The finding, as `findings` lists it
         id: String,
         /// Why; it is shown with the finding
         #[arg(long)]
@@ -22,12 +23,14 @@ pub enum Command {
     },
     /// Take a dismissal back
     Reopen {
+        /// The finding, as `findings` lists it
         id: String,
         #[command(flatten)]
         store: StoreArgs,
     },
     /// Make a finding a variant of another of the same operator
     Merge {
+        /// The finding, as `findings` lists it
         id: String,
         /// The finding that stays
         #[arg(long, value_name = "ID")]
@@ -37,6 +40,7 @@ pub enum Command {
     },
     /// Make a merged finding or variant a finding of its own
     Unmerge {
+        /// The finding, as `findings` lists it
         id: String,
         #[command(flatten)]
         store: StoreArgs,
@@ -59,6 +63,7 @@ pub enum Command {
     },
     /// Remove the suppressions that have this expression
     Unsuppress {
+        /// As it was given to `suppress`
         expression: String,
         #[command(flatten)]
         store: StoreArgs,

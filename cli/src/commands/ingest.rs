@@ -40,6 +40,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         File::open(&args.log).and_then(|file| read_sanitizer_log(BufReader::new(file), &artefacts))
     };
     let causes = causes.with_context(|| format!("cannot read the log {}", args.log.display()))?;
+    if causes.is_empty() {
+        let log = args.log.display();
+        tracing::warn!("{log} holds no report; mssanitizer's begin with `====== ERROR:`");
+    }
     let mut store = args
         .store
         .open_with(|state, corpus| Coordinator::open(state, corpus, Config::default()))?;

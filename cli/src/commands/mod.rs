@@ -67,7 +67,6 @@ pub enum Command {
     Generate(generate::Args),
     /// Check contracts and saved cases; exits 1 on an error
     Check(check::Args),
-    /// Write contracts from the vendor's operator pages
     /// Write contracts from the vendor's operator pages, or from an installed package
     Import(import::Args),
     /// Measure the farm on the simulator
