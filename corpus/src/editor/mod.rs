@@ -32,13 +32,6 @@ impl<'a> Editor<'a> {
         self.set_place(case, factor.place(), value, &self.contract.judge(case, self.soc))
     }
 
-    /// The case with a factor at another value, and nothing else changed.
-    pub fn set_raw(&self, case: &Case, factor: &Factor, value: &Arg) -> Option<Case> {
-        let (mut changed, pins) = (case.clone(), Pins::default());
-        factor.place().write(&mut changed, value, &self.fit(&pins))?;
-        Some(changed)
-    }
-
     /// The nearest case that breaks no rule.
     pub fn repair(&self, case: &Case) -> Option<Case> {
         let (mut repaired, pins) = (case.clone(), Pins::default());

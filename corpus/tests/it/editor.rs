@@ -79,11 +79,7 @@ fn every_factor_of_every_operator_can_be_stated_set_and_shrunk() {
                     factor.kind == FactorKind::Contents || matches!(factor.value, Arg::Float(_));
                 assert!(is_stated || is_rounded, "{condition}: {case}");
                 for value in editor.alternatives(&case, &factor).iter().take(2) {
-                    editor
-                        .set(&case, &factor, value)
-                        .into_iter()
-                        .chain(editor.set_raw(&case, &factor, value))
-                        .for_each(conforms);
+                    editor.set(&case, &factor, value).into_iter().for_each(conforms);
                 }
             }
             for smaller in editor.smaller(&case).take(12) {
