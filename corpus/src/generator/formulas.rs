@@ -10,12 +10,12 @@ use crate::domain::ints;
 
 /// In these, `X` and `Y` stand for input tensors, `L` for a list of them, `D` and `K` for integers,
 /// `A`, `B` and `C` for arrays of integers, and `F` for a flag. `D` names an axis of the first name.
+/// The first that fits is taken, so those that explain an axis argument come first.
 const FORMULAS: [&str; 22] = [
     "reduce($X.shape, $D, $F)",
     "reduce($X.shape, $A, $F)",
     "with($L[0].shape, $D, sum($L.map(t, t.shape[$D])))",
     "insert($L[0].shape, $D, size($L))",
-    "matmul($X.shape, $Y.shape)",
     "with($X.shape, $D, $Y.numel)",
     "with($X.shape, $D, $K)",
     "$A.map(d, $X.shape[d])",
@@ -23,6 +23,7 @@ const FORMULAS: [&str; 22] = [
     "reduce($X.shape, $D, true)",
     "reduce($X.shape, $A, false)",
     "reduce($X.shape, $A, true)",
+    "matmul($X.shape, $Y.shape)",
     "range($X.rank).map(d, $X.shape[d] + sum(slice($A + range(16).map(n, 0), 2 * ($X.rank - d) - 2, 2 * ($X.rank - d))))",
     "range(size($A)).map(d, pad_left($X.shape, size($A))[d] * $A[d])",
     "slice($X.shape, 0, -size($A)) + range(size($A)).map(d, windows($X.shape[d - size($A)], $A[d], $B[d], $C[d], 1, false))",
