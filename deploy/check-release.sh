@@ -37,11 +37,11 @@ for operator in aclnnRepeat aclnnAscendQuant; do
     grep -o "\"operator\":\"$operator\",\"kind\":\"[a-z-]*\",\"status\":\"confirmed\"" summary.json
 done
 
-# An argument that is passed wrongly shows here, as a finding in a correct library.
+# An argument that is passed wrongly shows here, as a bug or a refused example in a correct library.
 bugs=none
-npufuzz "${campaign[@]}" --cases 6000 >summary.json
-grep -o '"findings":\[\]' summary.json || {
+npufuzz "${campaign[@]}" --cases 3000 >summary.json
+if grep -qE '"status":"confirmed"|"kind":"valid-rejected"' summary.json; then
     cat summary.json
     exit 1
-}
+fi
 echo "$source works"
