@@ -1,6 +1,6 @@
 //! What kind of case each index gets.
 
-use npufuzz_model::{Dtype, Strategy};
+use npufuzz_model::{Dtype, Strategy, pattern_fraction};
 
 use super::breach::Breach;
 use super::draft::{Dependents, Draft};
@@ -99,10 +99,26 @@ pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Gener
     let (lane, count) = turn(wheel, index);
     let mut run = Run { generator, dice: Dice::new(key((seed, index))), seed, count, attempt: 0 };
     match generator.settings.strategy {
-        Strategy::Search => run.attempts(|run| run.lane(lane)).or_else(|| run.attempts(Run::plain)),
+        Strategy::Search => {
+            let allowance = allowance(lane, seed, index);
+            let fits =
+                |new: &Generated| new.descriptors_only || new.case.bytes() <= Some(allowance);
+            run.attempts(|run| run.lane(lane).filter(fits)).or_else(|| run.attempts(Run::plain))
+        }
         Strategy::Uniform => run.attempts(Run::uniform),
         Strategy::Slow => run.attempts(Run::slow),
     }
+}
+
+/// The bytes that a case may take. Past the opening, one of n times `USUAL_BYTES` gets through one
+/// time in n: every size stays in reach, and the largest no longer take most of the time.
+fn allowance(lane: Lane, seed: u64, index: u64) -> u64 {
+    const OPENING_CASES: u64 = 2048;
+    const USUAL_BYTES: f64 = 65_536.0;
+    // This sweep never repeats a length, so a case that is left out is lost.
+    let favour = if lane == Multiple { 3.0 } else { 1.0 };
+    let chance = if index < OPENING_CASES { 0.0 } else { pattern_fraction(seed, index) };
+    (favour * USUAL_BYTES / chance) as u64
 }
 
 struct Run<'a> {
