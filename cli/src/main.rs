@@ -39,6 +39,8 @@ fn main() -> ExitCode {
         .with_target(false)
         .with_ansi(std::io::stderr().is_terminal())
         .with_writer(std::io::stderr)
+        // Reporting a closed standard error would panic, and the signal handler logs too.
+        .log_internal_errors(false)
         .init();
     cli.command.run().unwrap_or_else(|error| {
         // The reader has what it wanted, as with `| head`.
