@@ -41,7 +41,7 @@ impl Ledger {
             let by_user = entry.placed_by_user && entry.merged_into.is_some();
             let kind = CAUSES_FIRST.iter().position(|kind| *kind == entry.kind());
             let unproven = (entry.is_doubted(), entry.control.is_none(), is_flaky(entry));
-            (entry.obsolete.is_some(), by_user, kind.unwrap_or(usize::MAX), unproven)
+            (entry.obsolete.is_some(), by_user, kind.unwrap_or(usize::MAX), unproven, entry.serial)
         });
         Family { ledger: self, root, members }
     }

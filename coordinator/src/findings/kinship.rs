@@ -134,8 +134,9 @@ impl Pair<'_> {
                 near(a, b) || same_term && (a > LONGEST_ALIGNMENT) == (b > LONGEST_ALIGNMENT)
             }
             (&LengthFrom(a), &LengthFrom(b)) => same_term || near(a, b),
+            // A lax check's lengths are mostly pinned by the checks that do work.
             (LengthWithin, LengthWithin | Periodic(_) | LengthFrom(_))
-            | (Periodic(_) | LengthFrom(_), LengthWithin) => true,
+            | (Periodic(_) | LengthFrom(_), LengthWithin) => !self.concerns_a_check(),
             (a, b) if a != b => false,
             (Empty | RankZero, _) if self.concerns_a_check() => true,
             (Empty | RankZero | Null | View | Contents, _) if self.same_bucket() => true,

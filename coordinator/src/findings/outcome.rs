@@ -144,7 +144,9 @@ impl Ledger {
         let mut roots: Vec<_> = relatives.map(|entry| self.family(entry).root()).collect();
         // A listed id may have been quoted or filed, and a dismissal must outlast the merge.
         roots.sort_by_key(|root| (root.dismissed.is_none(), root.provisional, root.serial));
-        let roots: Vec<_> = roots.into_iter().map(|root| root.id.clone()).collect();
+        let mut roots: Vec<_> = roots.into_iter().map(|root| root.id.clone()).collect();
+        // Absorbing a family twice would merge its new root into itself.
+        roots.dedup();
         for absorbed in roots.iter().filter(|root| **root != roots[0]) {
             self.absorb(absorbed, &roots[0]);
         }

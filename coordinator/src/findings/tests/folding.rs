@@ -190,3 +190,16 @@ fn crashes_on_null_members_are_one_finding_whichever_function_reads_them() {
     }
     assert_eq!(bench.only().variants.len(), 1);
 }
+
+#[test]
+fn a_hit_that_links_two_families_leaves_one_finding() {
+    let mut bench = Bench::default();
+    for (length, broken) in [(1, &["a"][..]), (2, &["b"]), (3, &["c", "b"]), (4, &["d", "a", "b"])]
+    {
+        let mut lax = hit(Kind::InvalidAccepted, broken[0], length);
+        lax.broken = broken.iter().map(|rule| rule.to_string()).collect();
+        bench.find(&lax, &[condition(&format!("self.numel == {length}"), Pattern::LengthWithin)]);
+        assert_eq!(bench.ledger.findings().len(), if matches!(length, 2 | 3) { 2 } else { 1 });
+    }
+    assert_eq!(bench.ledger.findings()[0].cause, "a");
+}
