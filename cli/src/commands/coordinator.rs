@@ -46,7 +46,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (token, tls) = (Token::find(security.token_file.as_deref())?, Tls::configured(security)?);
 
     let (runtime, stop) = service::start()?;
-    let coordinator = Coordinator::open(&args.state, args.corpus.load()?, config)?;
+    let coordinator = Coordinator::open(&args.state, args.corpus.load_checked()?, config)?;
     runtime.block_on(async {
         let grpc = Port::bind(args.listen, token.clone(), tls.clone()).await?;
         let http = Port::bind(args.http, token, tls).await?;

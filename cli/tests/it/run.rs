@@ -62,3 +62,13 @@ fn a_case_with_a_nan_parameter_crosses_the_wire() {
     assert!(!run.log().contains("does not fit"), "{}", run.log());
     assert!(run.stdout().contains("20 cases of 1 operator"));
 }
+
+#[test]
+fn a_broken_contract_stops_a_run_that_does_not_name_its_operator() {
+    let corpus = tempfile::tempdir().unwrap();
+    let contract = "operator = 'aclnnAbs'\nsignature = ['aclTensor* self']\noutputs = ['out']\n";
+    std::fs::write(corpus.path().join("abs.toml"), contract).unwrap();
+    let mut run = command("run --sim --cases 1 --corpus .");
+    let message = crate::processes::failure_of(run.current_dir(&corpus));
+    assert!(message.contains("abs.toml:3: `outputs`"), "{message}");
+}
