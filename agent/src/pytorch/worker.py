@@ -71,7 +71,7 @@ def compute(request: dict[str, Any]) -> list[str | None]:
     results = returned if isinstance(returned, (tuple, list)) else [returned]
     return [
         None if result is None or dtype is None else packed(result, dtype)
-        for result, dtype in zip(results, request["results"])
+        for result, dtype in zip(results, request["results"], strict=False)
     ]
 
 
