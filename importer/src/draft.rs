@@ -2,6 +2,7 @@
 
 mod doubts;
 mod dtypes;
+mod inherited;
 mod known_good;
 mod measures;
 mod parameters;
@@ -135,6 +136,7 @@ fn write_rules(
             .iter()
             .filter(|unread| applies(&unread.socs))
             .for_each(|unread| sheet.doubt(unread));
+        sheet.inherit_lists();
         sheet
     };
     let by_soc: Vec<_> = socs.iter().map(|&soc| (soc, sheet_for(Some(soc)))).collect();

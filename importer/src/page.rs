@@ -35,6 +35,8 @@ pub struct Section {
     pub notes: Vec<Passage>,
     /// Where tables of another kind start.
     pub other_tables: Vec<u32>,
+    /// The cells of those tables that may hold dtypes, each with the name above its column.
+    pub combinations: Vec<(String, Passage)>,
 }
 
 /// A parameter's row or bullet.
@@ -86,12 +88,24 @@ impl Page {
             let position = self.operators.iter().position(|known| known == operator)?;
             self.part(|heading| heading.ends_with(prototype::SUFFIX), position)
         });
+        // Some pages give both phases the name of the second, which may be their title too.
+        let mut namesakes = (0..2).filter_map(|nth| self.part(|heading| heading == operator, nth));
+        let has_table = |part: &Range<u32>| {
+            self.outline
+                .tables
+                .iter()
+                .any(|table| table.lists_directions() && part.contains(&table.line))
+        };
+        let own = own.or_else(|| namesakes.find(has_table));
         let constraints = self.part(|heading| heading.starts_with("约束"), 0);
         let mut section = Section::default();
         for part in [own, constraints].into_iter().flatten() {
             let tables = self.outline.tables.iter().filter(|table| part.contains(&table.line));
-            tables.for_each(|table| section.add_table(table, &self.outline));
             let lines = self.outline.lines.iter().filter(|line| part.contains(&line.number));
+            for table in tables {
+                let above = lines.clone().take_while(|line| line.number < table.line);
+                section.add_table(table, &self.outline, || self.outline.socs_after(above));
+            }
             section.add_prose(self.outline.passages(lines));
         }
         section
@@ -108,17 +122,40 @@ impl Page {
 }
 
 impl Section {
-    fn add_table(&mut self, table: &Table, outline: &Outline) {
+    fn add_table(
+        &mut self,
+        table: &Table,
+        outline: &Outline,
+        socs: impl FnOnce() -> Option<Vec<Soc>>,
+    ) {
         let Some((header, rows)) = table.rows.split_first() else { return };
         let titles: Vec<_> = header.iter().map(Cell::text).collect();
         let lists_codes =
             |row: &Vec<Cell>| row.iter().any(|cell| cell.text().starts_with("ACLNN_"));
-        if titles.get(1).is_some_and(|title| title.contains("输入") && title.contains("输出")) {
+        if table.lists_directions() {
             self.rows.extend(rows.iter().filter_map(|row| parameter_row(&titles, row, outline)));
         } else if table.rows.iter().any(lists_codes) {
             self.add_errors(&table.rows, outline);
         } else {
             self.other_tables.push(table.line);
+            self.add_combinations(&titles, rows, outline, socs());
+        }
+    }
+
+    fn add_combinations(
+        &mut self,
+        titles: &[String],
+        rows: &[Vec<Cell>],
+        outline: &Outline,
+        socs: Option<Vec<Soc>>,
+    ) {
+        let of_dtypes = pattern!(r"^([A-Za-z0-9_]+)\s*的?((数据)?类型|(?i:dtype))?$");
+        for (title, cell) in rows.iter().flat_map(|row| titles.iter().zip(row)) {
+            let Some(found) = of_dtypes.captures(title) else { continue };
+            for mut passage in outline.passages(&cell.lines) {
+                passage.socs = passage.socs.or(socs.clone());
+                self.combinations.push((found[1].to_owned(), passage));
+            }
         }
     }
 

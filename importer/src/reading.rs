@@ -1,6 +1,7 @@
 //! What a section of a page demands of a call, and which of its lines were not understood.
 
 mod clause;
+mod columns;
 mod fact;
 mod phrases;
 mod quantities;
@@ -89,6 +90,7 @@ pub fn read(
         }
     }
     section.notes.iter().for_each(|note| page.prose(note, None, false));
+    page.combinations(&section.combinations);
     section.errors.iter().for_each(|(code, passage)| page.error(*code, passage));
     page.found
 }
@@ -100,61 +102,6 @@ struct PageReader<'a> {
 }
 
 impl PageReader<'_> {
-    fn column(&mut self, column: Column, passage: &Passage, param: usize) {
-        let terms = self.reader.terms;
-        // For a plain C type these cells only repeat the prototype.
-        let applies = if column == Column::Dtype {
-            terms.has(Measure::Dtype, param)
-        } else {
-            terms.is_tensor(param)
-        };
-        let text = self.names.canonical(&passage.text);
-        let text = text.trim_end_matches(['。', '、', ';', ',']);
-        if !applies || pattern!("^([-/—]*|无|不涉及|None|acl类型|aclDataType|注:)$").is_match(text)
-        {
-            return;
-        }
-        let (subject, is_rank) = (param_symbol(param), column == Column::Rank);
-        let is_plain_list = phrase!(r"^(<D>(\([0-9]+\)|\(<D>+\))?[、,]?)+$").is_match(text);
-        let sentence = match column {
-            Column::Dtype if is_plain_list => {
-                format!("类型支持{}", phrase!(r"\([0-9]+\)|[(),、]").replace_all(text, ""))
-            }
-            Column::Strided if pattern!("^(√|✓|支持)$").is_match(text) => "支持非连续".into(),
-            Column::Strided
-                if pattern!("^(×|x|X|不支持)$").is_match(text) || passage.text == "x" =>
-            {
-                "不支持非连续".into()
-            }
-            Column::Format if phrases::formats(text).is_some() => format!("格式支持{text}"),
-            Column::Format if text.starts_with('与') => format!("格式{text}"),
-            Column::Dtype if text.starts_with(['与', '同']) => format!("类型{text}"),
-            _ if !is_rank => text.into(),
-            _ if pattern!(r"^[-~0-9、,/或维]*[0-9]$").is_match(text) => {
-                format!("维度为{text}维")
-            }
-            _ if pattern!(
-                r"^([-0-9或]+维?:?\([^()\p{Han}]*(\([^()]*\)|或)?[^()\p{Han}]*\)、?)+$"
-            )
-            .is_match(text) =>
-            {
-                format!(
-                    "维度为{}维",
-                    pattern!(r"维?:?\(([^()]|\([^()]*\))*\)").replace_all(text, "")
-                )
-            }
-            _ if text.starts_with(['[', '(']) => format!("shape为{text}"),
-            _ if text.starts_with(['与', '同', '≤', '≥', '<', '为']) && !text.contains("shape") =>
-            {
-                format!("维度{text}")
-            }
-            _ if text.starts_with('与') => format!("shape{text}"),
-            _ => text.into(),
-        };
-        let reading = self.under_headings(passage, &sentence, &subject.to_string());
-        self.keep(reading, passage, Some(param), Source::Column);
-    }
-
     /// A description is mostly no rule, so only its clauses that sound like one count as unread.
     fn prose(&mut self, passage: &Passage, owner: Option<usize>, is_description: bool) {
         let own_name = &self.reader.terms.0.operator;
@@ -261,8 +208,25 @@ impl PageReader<'_> {
                 reading = Reading { unread: vec![sentence.to_owned()], ..Reading::default() };
             }
             is_governed |= is_conditional(sentence.trim_end_matches('时'));
+            if reading.demands.is_empty() && !is_governed && !passage.text.contains(['都', '均'])
+            {
+                reading.demands = self.required_pointers(sentence);
+            }
             self.keep(reading, passage, None, Source::ReturnCode(code));
         }
+    }
+
+    /// A list of pointers that must not be null, among words that name no parameter.
+    fn required_pointers(&self, sentence: &str) -> Vec<Demand> {
+        let is_list = phrase!(
+            r"^(<P>|[A-Za-z0-9_(),、或与/]|传入|必选|输入|输出|参数|入参|计算|属性|中)+(为|存在|有)空指针时?$"
+        );
+        let named = params_in(sentence).into_iter().filter(|_| is_list.is_match(sentence));
+        named
+            .filter(|&param| self.reader.terms.ctype(param).is_pointer())
+            .map(|param| Claim { fact: Fact::Null(param), holds: false })
+            .map(|claim| Demand { when: Vec::new(), claim })
+            .collect()
     }
 
     fn keep(

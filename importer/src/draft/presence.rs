@@ -39,7 +39,8 @@ pub fn presence(
     let is_marked = own.name.to_lowercase().contains("optional")
         || row.is_some_and(|row| row.direction.contains("可选"));
     // A row that lists the required pointers says by its silence that the others may not be.
-    let is_passed_over = (0..signature.params.len()).any(|other| plainly(Fact::Null(other), false));
+    let is_passed_over = (0..signature.params.len()).any(|other| plainly(Fact::Null(other), false))
+        || understanding.unread.iter().any(names_null_pointers);
     let has_mask = signature.params.iter().any(|other| other.ctype == CType::BoolArray)
         && own.direction == Direction::Out;
     if is_marked || plainly(Fact::MayBeNull(param), true) {
@@ -53,8 +54,13 @@ pub fn presence(
     arg
 }
 
+fn names_null_pointers(unread: &Unread) -> bool {
+    let is_null_row = unread.is_refusal && pattern!("[^不]为空指针$").is_match(&unread.text);
+    is_null_row && !unread.params.is_empty()
+}
+
 /// Whether the text hints that this pointer may be null in some calls.
 fn hints_at_null(unread: &Unread, param: usize) -> bool {
     let is_about = unread.owner == Some(param) || unread.params.contains(&param);
-    is_about && pattern!("空指针|为空|传空|非空|可选|不传|未传|存在时|不存在|无效|不生效|不使用|未使用|未启用|预留|保留参数|None|不输出").is_match(&unread.text)
+    is_about && pattern!("空指针|为空|传空|非空|可选|不传|未传|存在时|不存在|无效|不生效|不使用|未使用|未启用|预留|保留参数|None|不输出").is_match(&unread.text.replace("空tensor", ""))
 }

@@ -280,8 +280,21 @@ impl Sheet<'_> {
             // A cell with a shape on each line lists choices.
             (self.args[param].shape, self.args[param].shape_in) = (None, None);
         }
+        let has_letters = derived.iter().flatten().any(|length| length.parse::<i64>().is_err());
+        if has_letters && statement.when.is_empty() && self.has_axis_flag() {
+            self.args[param].otherwise.insert(Facet::Shape, Consequence::Unspecified);
+            self.dropped.push(statement.line);
+        }
         self.note(param, Facet::Shape, statement);
         is_written
+    }
+
+    /// A page gives its letters for one setting of such a flag.
+    fn has_axis_flag(&self) -> bool {
+        let moves_axes = pattern!("(?i)^(is_?)?trans|transpose|^adj|layout|^perm[A-Z_]?[xy]");
+        (0..self.args.len()).any(|param| {
+            !self.terms.is_tensor(param) && moves_axes.is_match(&self.terms.name(param))
+        })
     }
 
     fn known_length(&self, length: &str, param: usize) -> String {

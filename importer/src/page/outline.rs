@@ -130,6 +130,13 @@ impl Outline {
         }
     }
 
+    /// The products that the last of these lines speaks of, and so a table that follows them.
+    pub fn socs_after<'a>(&self, lines: impl Iterator<Item = &'a Line>) -> Option<Vec<Soc>> {
+        let lines: Vec<_> = lines.collect();
+        let named = products::leading(&lines.last()?.text).map(|(socs, _)| socs);
+        named.or_else(|| self.passages(lines).pop()?.socs)
+    }
+
     /// Gives each line the products and the headings that it stands under.
     pub fn passages<'a>(&self, lines: impl IntoIterator<Item = &'a Line>) -> Vec<Passage> {
         let lines: Vec<_> = lines.into_iter().filter(|line| !line.is_label()).collect();

@@ -46,6 +46,11 @@ impl Table {
         }
         Self { line, rows }
     }
+
+    pub fn lists_directions(&self) -> bool {
+        let title = self.rows.first().and_then(|header| header.get(1)).map(Cell::text);
+        title.is_some_and(|title| title.contains("输入") && title.contains("输出"))
+    }
 }
 
 fn grid_row(row: ElementRef<'_>, above: &[Cell], rows_to_cover: &mut Vec<usize>) -> Vec<Cell> {

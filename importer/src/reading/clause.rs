@@ -82,7 +82,10 @@ impl Clause<'_> {
         measure: impl Fn(usize) -> Option<Measure>,
         order: Order,
     ) -> Option<Vec<Fact>> {
-        let bound = self.terms.number(self.text("v"))?;
+        // In "the rank of x is above y", the rank of y is meant.
+        let of_other = || self.terms.number(&format!("{}维度", self.text("v")));
+        let is_of_ranks = self.text("m") == "维度" && self.text("v").chars().count() == 1;
+        let bound = self.terms.number(self.text("v")).or_else(|| is_of_ranks.then(of_other)?)?;
         self.each(|param| {
             let measure = measure(param).filter(|&measure| self.is_numeric(measure, param))?;
             let is_no_rank =
@@ -135,9 +138,9 @@ pub fn same(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let (own, other) = (clause.text("m"), clause.text("n"));
     let (params, terms) = (clause.both()?, clause.terms);
     let is_plain = |words| pattern!("^(类型|shape|格式|维度|[、与或/])+$").is_match(words);
-    if !is_plain(own)
-        || !other.is_empty() && !(is_plain(other) && attributes(own).eq(attributes(other)))
-    {
+    let is_repeated = is_plain(other) && attributes(own).eq(attributes(other));
+    let is_one_measure = is_plain(own) && (other.is_empty() || is_repeated);
+    if !is_one_measure {
         // Two measures of two parameters, such as a length and the last axis.
         let [left, right] = params[..] else { return None };
         let measure =

@@ -244,6 +244,7 @@ impl Terms<'_> {
                 format!("{} % {unit} {equals} 0", self.of(*measure, *param))
             }
             Fact::Test(test) if claim.holds => test.clone(),
+            Fact::Test(test) => format!("!({test})"),
             _ => return None,
         };
         (!test.contains("[i]")).then_some(test)

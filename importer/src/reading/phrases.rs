@@ -144,6 +144,13 @@ const PHRASES: &[(&str, Reader)] = &[
             c.tensors(|param| Fact::BroadcastsTo(param, target))
         },
     ),
+    (
+        r"(?<a><PS>)(?:shape)?(?:(?<not>不能)|可|能)向(?<b><P>)(?:shape)?(?:做|进行)?broadcast",
+        |c| {
+            let target = c.tensor("b")?;
+            c.tensors(|param| Fact::BroadcastsTo(param, target))
+        },
+    ),
     // Equality.
     (
         r"(?<a><PS>)(?<m><A>|<M>)(?:[与同](?<b><PS>)(?<n><A>|<M>)?)?(?<not>不)?为?一致(?:shape)?",
@@ -198,6 +205,20 @@ const PHRASES: &[(&str, Reader)] = &[
         r"(?<a><P>)中?(?:指定|元素|值|维度|轴|存在|有|数据)*(?:(?<not>重复)(?:元素|值|维度|轴)?|不能(?:重复|一致)|不重复)",
         |c| c.each(|p| (c.terms.ctype(p) == CType::IntArray).then_some(Fact::Distinct(p))),
     ),
+    // Members of arrays.
+    (r"(?<a><P>)\[(?<v>[0-9])\]为(?<w>true|false)", |c| {
+        let mask = c.one("a").filter(|&mask| c.terms.ctype(mask) == CType::BoolArray)?;
+        Some(vec![Fact::Test(format!(
+            "{}[{}] == {}",
+            c.terms.name(mask),
+            c.text("v"),
+            c.text("w")
+        ))])
+    }),
+    (r"(?<a><P>)中?存在(?:值|元素)?为(?<v>[0-9])(?:元素|值)?", |c| {
+        let array = c.one("a").filter(|&array| c.terms.ctype(array) == CType::IntArray)?;
+        Some(vec![Fact::Test(format!("{} in {}", c.text("v"), c.terms.name(array)))])
+    }),
     // Shapes and numbers.
     (r"(?<a><PS>)支持(?:包含)?最大长度为(?<v>[0-9]+)个?", |c| {
         c.compared(|_| Some(Measure::Length), Order::AtMost)

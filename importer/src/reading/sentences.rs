@@ -1,6 +1,6 @@
 //! From a sentence to rules: its conditions, its clauses, and whom they speak of.
 
-use npufuzz_model::Direction;
+use npufuzz_model::{CType, Direction};
 
 use super::fact::{Claim, Fact, Measure, Terms};
 use super::phrase;
@@ -177,6 +177,11 @@ impl Reader<'_> {
 
     /// Rows that speak of "the inputs and outputs" mean every parameter that the rest fits.
     fn name_subjects(&self, sentence: &str) -> String {
+        if pattern!("^(传入|不支持)空tensor(场景)?$").is_match(sentence)
+            && self.terms.0.params.first().is_some_and(|first| first.ctype == CType::Tensor)
+        {
+            return format!("{}为空tensor", param_symbol(0));
+        }
         let everyone = pattern!(
             "^(如果)?(传入|必选|计算|参数|输入|输出|指针类型入参|tensor|数据|[与或、])*(类型为acltensor且其)?(类型|shape|维度|格式|值不在|为空指针$)"
         );

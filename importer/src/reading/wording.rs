@@ -36,7 +36,7 @@ const REWRITES: &[(&str, &str)] = &[
     (r"相同|一样|相等", "一致"),
     (r"(当前|目前)(版本)?|暂时?|保持|完全|(必须|需要|要求|应该|应当)|[需须的均都]", ""),
     (r"(传入|输入|输出|指定|入参|出参|参数|属性|计算|可选)+(<P>)", "$2"),
-    (r"(<P>)(参数|数组|列表|输入|输出)+", "$1"),
+    (r"(<P>)(参数|数组|列表|输入|输出|指针)+", "$1"),
     (r"^(<PS>):", "$1"),
     (r"[要应](与|和|为|是|满足|大于|小于)", "$1"),
     (r"或者|或是", "或"),
@@ -59,6 +59,8 @@ const REWRITES: &[(&str, &str)] = &[
     (r"第[一0]个?(维度|维)|首[轴维]", "第+0维"),
     (r"第二个?(维度|维)", "第+1维"),
     (r"第三个?(维度|维)", "第+2维"),
+    (r"(<P>)\.长度\((<P>|-?[0-9])\)", "$1.shape[$2]"),
+    (r"(<P>)在(<P>)维度?上(长度|大小)", "$1.shape[$2]"),
     (r"(<P>)\.shape\[(-[12])\]", "${1}第${2}维"),
     (r"(<P>)\.shape\[([012])\]", "${1}第+${2}维"),
     (r"(<P>)\.shape($|[^\[)])", "${1}shape$2"),
@@ -79,6 +81,8 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(?i)true", "true"),
     (r"(?i)false", "false"),
     (r"\((非空时|若存在|可选)\)", ""),
+    (r"(<P>)shape为空tensor", "${1}为空tensor"),
+    (r"(可为空|可为空指针|可选),(非空时)", "$1。$2"),
     (r"(<P>)中(长度|对应tensor)", "$1$2"),
     (r"(<P>)对应tensor|(<P>)中tensor个?(类型[^不一]|或|、|与)", "$1$2$3"),
     // Twice, since neighbouring matches share a parameter.
@@ -123,6 +127,7 @@ impl Names {
         });
         let narrow: String = text.chars().filter_map(narrow).collect();
         let narrow = pattern!(r"\.n?dims?(\(\))?").replace_all(&narrow, "维度");
+        let narrow = pattern!(r#""([A-Za-z_0-9]+)"参数"#).replace_all(&narrow, "$1");
         let words = pattern!(r#""[^"]*"|[A-Za-z_][A-Za-z_0-9]*"#);
         let symbol = |found: &Captures<'_>| {
             // In "the size of x" the word is no parameter, even where one has that name.
@@ -165,7 +170,7 @@ fn narrow(letter: char) -> Option<char> {
 
 fn dtype_named(word: &str) -> Option<Dtype> {
     let word = word.to_lowercase();
-    let word = word.trim_start_matches("acl_").trim_start_matches("dt_");
+    let word = word.trim_start_matches("acl_").trim_start_matches("dt_").trim_end_matches("_t");
     let spelling = match word {
         "hif8" => "hifloat8",
         "float8_e4m3" | "fp8_e4m3" | "float_e4m3fn" => "float8_e4m3fn",

@@ -6,4 +6,5 @@ mod pages;
 mod phrases;
 mod seeds;
 mod support;
+mod tables;
 mod vendor;

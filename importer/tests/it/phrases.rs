@@ -101,6 +101,19 @@ fn a_return_code_row_states_what_must_not() {
         ("dim超出了other的维度范围。", json!({"dim": -2}), json!({"dim": -3})),
         ("sizes中的元素重复。", json!({"sizes": [2, 1]}), json!({"sizes": [2, 2]})),
         ("dim为0且self与out的数据类型不同。", json!({"out": half}), json!({"dim": 0, "out": half})),
+        (
+            "other的shape维度大于self。",
+            json!({"other": floats(&[9])}),
+            json!({"other": floats(&[1, 1, 1])}),
+        ),
+        ("sizes中存在值为0的元素。", json!({"sizes": [-1]}), json!({"sizes": [3, 0]})),
+        ("dim大于self.size(0)。", json!({"dim": 2}), json!({"dim": 3})),
+        (
+            "other的shape不能向self做broadcast。",
+            json!({"other": floats(&[1])}),
+            json!({"other": floats(&[3, 2, 4])}),
+        ),
+        ("传入空tensor场景。", json!({"out": half}), json!({"self": floats(&[0])})),
         ("other是空tensor。", json!({"self": floats(&[0])}), json!({"other": floats(&[0])})),
     ] {
         let page = Demo { refusal, ..Demo::default() };
