@@ -76,7 +76,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     summary.print(args.json)?;
     trouble?;
     gate.map_or(Ok(ExitCode::SUCCESS), |gate| {
-        gate.decide(&summary, &target, &args.corpus.load_checked()?)
+        gate.decide(&summary, &target, &args.corpus.load()?)
     })
 }
 
@@ -86,7 +86,7 @@ fn open(state: &Path, args: &Args) -> anyhow::Result<Coordinator> {
     config.jobs.length = Duration::from_millis(500);
     config.storage.flush_every = Duration::from_millis(200);
     config.storage.snapshots_kept = if args.state.is_some() { 3 } else { 0 };
-    let coordinator = Coordinator::open(state, args.corpus.load()?, config)?;
+    let coordinator = Coordinator::open(state, args.corpus.load_checked()?, config)?;
     let mut store = Store::Local(coordinator.clone());
     let earlier: Vec<CampaignView> = store.ask(Body::ListCampaigns(ListCampaigns {}))?;
     for campaign in earlier.iter().filter(|campaign| !campaign.state.is_over()) {
