@@ -112,5 +112,6 @@ pub(super) fn effects_are_promised(trial: &Trial<'_>) -> bool {
 }
 
 pub(super) fn breaks_no_promise(judgement: &Judgement) -> bool {
-    judgement.broken.iter().all(|rule| rule.facet == Some(Facet::Format))
+    // A rule that has no value, as when a size overflows, may well be broken.
+    judgement.all_evaluated && judgement.broken.iter().all(|rule| rule.facet == Some(Facet::Format))
 }

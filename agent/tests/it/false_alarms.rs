@@ -169,3 +169,11 @@ fn a_case_past_the_limits_is_never_allocated_and_no_finding() {
         assert_eq!(rig.hits(&contract, &case), []);
     }
 }
+
+#[test]
+fn nothing_is_promised_where_a_derived_shape_overflows() {
+    let contract = shipped("aclnnRepeat");
+    let args = r#""self":{"dtype":"float32","shape":[0,2]},"repeats":[1,9223372036854775807],"out":{"dtype":"float32","shape":[1,1]}"#;
+    let case = call(&contract, args);
+    assert_eq!(Rig::new("repeat-early-return").hits(&contract, &case), []);
+}
