@@ -75,9 +75,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     summary.check()?;
     summary.print(args.json)?;
     trouble?;
-    gate.map_or(Ok(ExitCode::SUCCESS), |gate| {
-        gate.decide(&summary, &target, &args.corpus.load()?)
-    })
+    gate.map_or(Ok(ExitCode::SUCCESS), |gate| gate.decide(&summary, &target, &args.corpus.load()?))
 }
 
 fn open(state: &Path, args: &Args) -> anyhow::Result<Coordinator> {

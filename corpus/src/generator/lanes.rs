@@ -246,6 +246,9 @@ impl Run<'_> {
             draft.maybe(&[(Twist::Value, 0.4)]);
         }
         let role = if attempt % 6 == 5 { Role::Any } else { stop.role };
+        if role == Role::Row && attempt % 2 == 0 && draft.dice.chance(0.8) {
+            draft.name_first_axis();
+        }
         // Rules may want the other lengths as they were drawn.
         let thins = attempt % 4 != 3;
         draft.stretch(role, (length + stop.neighbour).max(1), thins)?;

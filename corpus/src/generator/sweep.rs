@@ -110,6 +110,19 @@ impl Draft<'_> {
         self.lengthen(place, length)
     }
 
+    /// For any other axis an operator often transposes, and its kernel then writes to a temporary
+    /// where a wrong tail goes unseen.
+    pub fn name_first_axis(&mut self) {
+        let contract = self.contract;
+        for (param, declared) in contract.signature.params.iter().enumerate() {
+            let is_axis =
+                contract.spec.args.get(&declared.name).is_some_and(|spec| spec.axis_of.is_some());
+            if is_axis && matches!(self.case.args[param], Arg::Int(axis) if axis != 0) {
+                self.set(Place::whole(param, FactorKind::Value), &0.into());
+            }
+        }
+    }
+
     pub fn lengthen(&mut self, place: Place, length: i64) -> Option<()> {
         self.set(place, &length.into())?;
         self.afford(length);
