@@ -16,10 +16,10 @@ lib=$home/lib64
 [ -d "$lib" ] || lib=$home/$(uname -m)-linux/lib64
 candidates=("$lib"/libopapi_*.so "$lib"/libopapi.so "$lib"/libaclnn_*.so)
 
+vendor=
 if [ $# -gt 0 ]; then
   { [ $# = 2 ] && [ "$1" = --vendor ]; } || fail "usage: $0 [--vendor NAME]"
   IFS=: read -ra roots <<<"${ASCEND_CUSTOM_OPP_PATH:-}"
-  vendor=
   for root in "${roots[@]}" "$ASCEND_OPP_PATH/vendors/$2" "$home/opp/vendors/$2"; do
     [ "$(basename "$root")" = "$2" ] && [ -f "$root/op_api/lib/libcust_opapi.so" ] && vendor=$root && break
   done
@@ -48,6 +48,9 @@ g++ -std=c++17 -O1 -I"$home/include" -I"$home/$(uname -m)-linux/include" "$here/
 
 if [ "$executor_cache" = on ]; then unset DISABLE_L2_CACHE; else export DISABLE_L2_CACHE=1; fi
 ulimit -c 0
+launch=(env)
+# The package must win even if its library bears a built-in one's name.
+[ -z "$vendor" ] || launch=(env "LD_PRELOAD=libcust_opapi.so${LD_PRELOAD:+:$LD_PRELOAD}")
 if [ "$sanitizer" = on ]; then
   # mssanitizer exits 0 whatever it finds.
   (cd "$work" && mssanitizer -t memcheck -t racecheck -t initcheck -t synccheck -- ./repro 2>&1) | tee "$work/log"
@@ -55,7 +58,7 @@ if [ "$sanitizer" = on ]; then
   grep -q 'No error detected' "$work/log" && exit 0
   fail "mssanitizer checked no kernel"
 fi
-"$work/repro"
+"${launch[@]}" "$work/repro"
 status=$?
 [ "$status" = 42 ] || [ "$status" = 0 ] || status=1
 exit "$status"

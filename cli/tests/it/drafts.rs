@@ -92,6 +92,15 @@ fn a_run_writes_the_drafts_of_its_confirmed_findings() {
     }
     let replay = npufuzz(&["replay", "--sim"]).arg(draft.join("case.json")).output().unwrap();
     assert_eq!(replay.status.code(), Some(42));
+    let home = state.path().join("cann");
+    let package = home.join("opp/vendors/mine/op_api/lib");
+    text(npufuzz(&["sim", "install"]).arg(&home));
+    fs::create_dir_all(&package).unwrap();
+    fs::copy(home.join("lib64/libopapi_nn.so"), package.join("libcust_opapi.so")).unwrap();
+    let mut script = Command::new(draft.join("build_and_run_repro.sh"));
+    let output = script.args(["--vendor", "mine"]).env("ASCEND_HOME_PATH", &home).output().unwrap();
+    assert_eq!(output.status.code(), Some(42));
+    assert!(String::from_utf8_lossy(&output.stdout).contains("mine/op_api/lib/libcust_opapi.so"));
     let homeless = Command::new(draft.join("build_and_run_repro.sh"))
         .env_remove("ASCEND_HOME_PATH")
         .output()

@@ -37,7 +37,7 @@ impl<'a> Subject<'a> {
             own.group.is_some()
                 && other.group == own.group
                 && other.kind == own.kind
-                && other.id != own.id
+                && other.operator != own.operator
         };
         let alike = self.findings.iter().filter(is_alike).filter(|other| is_confirmed(other));
         alike.filter(move |other| self.repository(other) == self.repository(own))
