@@ -246,7 +246,7 @@ impl Run<'_> {
             draft.maybe(&[(Twist::Value, 0.4)]);
         }
         let role = if attempt % 6 == 5 { Role::Any } else { stop.role };
-        if role == Role::Row && attempt % 2 == 0 && draft.dice.chance(0.8) {
+        if role == Role::Row && attempt.is_multiple_of(2) && draft.dice.chance(0.8) {
             draft.name_first_axis();
         }
         // Rules may want the other lengths as they were drawn.

@@ -99,7 +99,12 @@ impl Draft<'_> {
         let place = self.in_role(role, &free)?;
         let others: Vec<_> = free.into_iter().filter(|&other| other != place).collect();
         // A second row shows a wrong step from row to row, and lets a batch be compared with its slices.
-        let rows = if is_pointwise(self.generator) { 0.2 } else { 0.6 };
+        let rows = match is_pointwise(self.generator) {
+            // Here only the total counts, and this is its one turn at the exact boundary.
+            true if length % 8 == 0 => 0.0,
+            true => 0.2,
+            false => 0.6,
+        };
         let second = self.dice.pick(&others).copied().filter(|_| self.dice.chance(rows));
         for other in others.into_iter().filter(|_| thins) {
             let short = if Some(other) == second { self.dice.one_of([2, 2, 3]) } else { 1 };
