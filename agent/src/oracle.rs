@@ -9,6 +9,7 @@ mod doubt;
 mod failure;
 mod guards;
 mod hang;
+mod lift;
 mod outcome;
 mod pace;
 mod promise;
@@ -22,7 +23,7 @@ use npufuzz_contract::Verdict;
 use npufuzz_model::{CallOptions, Case, Doubt, Ending, Hit, Kind, Severity};
 
 pub(crate) use cause::gist;
-pub(crate) use doubt::lifts;
+pub(crate) use lift::lifts;
 pub(crate) use outcome::Outcome;
 pub use outcome::describe;
 pub(crate) use pace::Pace;
@@ -121,7 +122,7 @@ fn always_on(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceErr
 }
 
 fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceError> {
-    if let Some(mut hit) = verdict::accepted(lab, trial) {
+    if let Some(mut hit) = verdict::accepted(lab, trial)? {
         // What such a call goes on to do is an effect, but tells how bad the lax check is.
         hit.overruns = guards::named_overruns(trial.case, &trial.observation);
         if !hit.overruns.is_empty() {

@@ -18,6 +18,8 @@ pub enum Doubt {
     },
     /// Lifted by a control that uses the same promise and is accepted.
     UnprovenPromise,
+    /// Lifted by a control with the same dtypes that is accepted.
+    UnprovenMixture,
     /// Lifted by a control of another unaligned length that leaves the padding alone.
     Padding,
     OtherRelease {
@@ -40,6 +42,7 @@ impl Doubt {
             Self::UnenforcedRule { .. }
                 | Self::CheckedLater { .. }
                 | Self::UnprovenPromise
+                | Self::UnprovenMixture
                 | Self::Padding
         )
     }
@@ -56,6 +59,9 @@ impl fmt::Display for Doubt {
             }
             Self::UnprovenPromise => {
                 "the contract is incomplete, and no call that uses the same promise was accepted"
+            }
+            Self::UnprovenMixture => {
+                "no call with this mixture of dtypes was accepted: the import may lack a rule on it"
             }
             Self::Padding => {
                 "the write stays in the allocator's padding, and no unaligned length was free of it"

@@ -1,53 +1,11 @@
-//! Doubts that any oracle's hit may have, and the controls that lift doubts.
+//! Doubts that any oracle's hit may have.
 
 use npufuzz_contract::{ArgSpec, Contents, Facet, Judgement, Verdict};
-use npufuzz_model::{Arg, Case, Direction, Doubt, Dtype, Ending, Hit, Kind, Phase, Slot, Tensor};
+use npufuzz_model::{Direction, Doubt, Dtype, Ending, Slot, Tensor};
 
-use super::outcome::Refusal;
 use super::trial::{direction, with_facets};
-use super::{Outcome, Trial, guards, promise, vary, verdict};
+use super::{Trial, guards, vary};
 use crate::lab::{DeviceError, Lab};
-
-pub(crate) fn lifts(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
-    match &hit.doubt {
-        None => Ok(true),
-        Some(Doubt::UnenforcedRule { rule } | Doubt::CheckedLater { rule }) => {
-            enforces(lab, hit, rule, control)
-        }
-        Some(Doubt::UnprovenPromise) => {
-            let promises = promise::used_by(lab.contract(), control);
-            let uses_it = promises.iter().any(|promise| promise.name == hit.signature.cause);
-            Ok(uses_it
-                && lab.judge(control).fits
-                && Outcome::of(&lab.call(control, &lab.options(control))?) == Outcome::Accepted)
-        }
-        Some(Doubt::Padding) => guards::lifts(lab, hit, control),
-        Some(_) => Ok(false),
-    }
-}
-
-/// Whether a control that breaks the rule, and none that the hit's case keeps, is refused as the
-/// page says.
-fn enforces(lab: &mut Lab<'_>, hit: &Hit, rule: &str, control: &Case) -> Result<bool, DeviceError> {
-    let broken = lab.judge(control).broken;
-    let Some(same) = broken.iter().find(|broken| broken.id == rule) else { return Ok(false) };
-    // An unread line may waive the rule in the hit's mode, so a control must be in that mode too.
-    // An integer 0 is likelier a count that ends the checks early.
-    let mut pairs = hit.case.args.values().zip(control.args.values()).enumerate();
-    let changes_mode = pairs.any(|(param, (own, other))| {
-        let is_mode = matches!(own, Arg::Bool(_) | Arg::Text(_) | Arg::Int(1..=8));
-        is_mode && own != other && same.param.is_some_and(|broken| broken != param)
-    });
-    let may_be_waived = changes_mode && !lab.contract().spec.unread.is_empty();
-    if may_be_waived || broken.iter().any(|other| !hit.broken.contains(&other.id)) {
-        return Ok(false);
-    }
-    let seen = lab.call(control, &lab.options(control))?;
-    let Ending::Failed { phase, code } = seen.ending else { return Ok(false) };
-    let is_refused = matches!(Outcome::of(&seen), Outcome::Refused(Refusal::Plain | Refusal::Late));
-    let is_as_documented = phase == Phase::First && verdict::code_of(same) == Some(code);
-    Ok(is_refused && (hit.signature.kind != Kind::WrongCode || is_as_documented))
-}
 
 /// Why what a kernel did may be the caller's fault, though no rule of the contract says so.
 pub(super) fn of_contents(

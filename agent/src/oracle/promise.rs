@@ -3,8 +3,8 @@
 //! Such a contract calls nothing valid, since an unread line may forbid it. A refusal counts only
 //! if the same call is accepted without the one thing that the page promises.
 
-use npufuzz_contract::Contract;
-use npufuzz_model::{Arg, Case, Depth, Direction, Doubt, Dtype, Hit, Kind};
+use npufuzz_contract::{Contract, Origin};
+use npufuzz_model::{Arg, Case, Depth, Direction, Doubt, Dtype, Hit, Kind, Soc};
 
 use super::doubt::may_hold_indices;
 use super::trial::direction;
@@ -111,4 +111,29 @@ fn dtype(contract: &Contract, case: &Case) -> Option<Promise> {
         tensor.dtype = usual(slot.param).unwrap_or(tensor.dtype);
     });
     Some(Promise { name: format!("dtype={to}"), without: vec![plain] })
+}
+
+/// Whether a call mixes dtypes that its imported contract does not relate. Pages list them for each
+/// argument, and often leave unsaid that the two must match or promote.
+pub(super) fn mixes_freely(contract: &Contract, case: &Case, soc: Soc) -> bool {
+    let Some((_, first)) = dtypes(case).next() else { return false };
+    let scope = contract.scope(case, soc);
+    let is_free = |param| {
+        let facets = contract.facets(param, &scope);
+        [&facets.dtype, &facets.promotes_with, &facets.cast_from].iter().all(|key| key.is_none())
+            && facets.dtypes.as_ref().is_none_or(|listed| listed.contains(&first))
+    };
+    contract.spec.origin != Origin::Curated
+        && dtypes(case).any(|(param, dtype)| dtype != first && is_free(param))
+}
+
+/// Of each tensor and scalar, with its parameter. A list goes by its first member.
+pub(super) fn dtypes(case: &Case) -> impl Iterator<Item = (usize, Dtype)> {
+    case.args.values().enumerate().filter_map(|(param, arg)| {
+        match if let Arg::List(members) = arg { members.first()? } else { arg } {
+            Arg::Tensor(tensor) => Some((param, tensor.dtype)),
+            Arg::Scalar(scalar) => Some((param, scalar.dtype)),
+            _ => None,
+        }
+    })
 }

@@ -1,28 +1,69 @@
 //! The return code against the verdict.
 
 use npufuzz_contract::{Broken, Consequence, Facet, Origin, Verdict};
-use npufuzz_model::{Doubt, Hit, Kind, Severity};
+use npufuzz_model::{CType, Doubt, Hit, Kind, Severity, Slot, Tensor};
 
 use super::outcome::Refusal;
-use super::{Trial, cause, promise};
+use super::trial::with_facets;
+use super::{Outcome, Trial, cause, promise};
 use crate::lab::{DeviceError, Lab};
 
 /// The codes of the argument checks, which run in the first phase itself.
 const EARLY_CODES: [i32; 2] = [161_001, 161_002];
 
 /// For a call that returned 0.
-pub(super) fn accepted(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
-    let rules = trial.judgement.rejected().map(|rule| (rule, acceptance_doubt(lab, trial, rule)));
+pub(super) fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
+    let gave_up = !trial.observation.has_executor && gives_executors(lab)?;
+    let rules = trial.judgement.rejected().filter(|rule| !follows_unlisted_format(trial, rule));
+    let rules = rules.map(|rule| (rule, acceptance_doubt(lab, trial, rule)));
     let Some((rule, doubt)) = rules.min_by_key(|(_, doubt)| doubt.is_some()) else {
-        return unfinished_first_phase(trial);
+        return Ok(unfinished_first_phase(trial, gave_up));
     };
-    let hit = trial.hit(Kind::InvalidAccepted, &rule.id, demanded(rule));
-    if !trial.observation.has_executor {
+    let mut hit = trial.hit(Kind::InvalidAccepted, &rule.id, demanded(rule));
+    if gave_up {
         // The operator gave up on the call too, so the rule is right, and a launch would crash.
         let actual = format!("{}, and no executor", hit.actual);
-        return Some(Hit { actual, severity: Severity::Medium, ..hit });
+        return Ok(Some(Hit { actual, severity: Severity::Medium, ..hit }));
     }
-    Some(Hit { doubt, ..hit })
+    if misleads_the_kernel(lab, trial, rule) {
+        hit.severity = Severity::Medium;
+    }
+    Ok(Some(Hit { doubt, ..hit }))
+}
+
+/// An operator that does all its work in the first phase gives none for the known-good call either.
+fn gives_executors(lab: &mut Lab<'_>) -> Result<bool, DeviceError> {
+    let Some(example) = lab.contract().example().cloned() else { return Ok(true) };
+    let seen = lab.call(&example, &lab.options(&example))?;
+    Ok(seen.has_executor || !seen.message.is_empty() || Outcome::of(&seen) != Outcome::Accepted)
+}
+
+/// Operators treat an unlisted format as they like, and so need not hold another tensor to it.
+fn follows_unlisted_format(trial: &Trial<'_>, rule: &Broken) -> bool {
+    rule.facet == Some(Facet::FormatMatch) && breaks(trial, Facet::Format)
+}
+
+fn breaks(trial: &Trial<'_>, facet: Facet) -> bool {
+    trial.judgement.broken.iter().any(|rule| rule.facet == Some(facet))
+}
+
+/// Whether the call names an axis that is not there, or has a tensor of the wrong size. One that
+/// has the right number of elements in another shape holds the same bytes.
+fn misleads_the_kernel(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bool {
+    let (contract, case, soc) = (lab.contract(), trial.case, lab.soc());
+    let Some(param) = rule.param else { return false };
+    let has_its_size = |(slot, tensor): (Slot, &Tensor)| {
+        with_facets(contract, case, soc, slot, |facets, scope| {
+            let shape = facets.shape.as_ref()?.eval(scope).and_then(|shape| shape.ints()).ok()?;
+            shape.iter().try_fold(1u64, |count, &length| count.checked_mul(length.try_into().ok()?))
+        }) == tensor.numel()
+    };
+    match rule.facet {
+        _ if breaks(trial, Facet::Rank) => false,
+        Some(Facet::Shape) => !case.tensors().filter(|t| t.0.param == param).all(has_its_size),
+        Some(Facet::Value) => contract.facets(param, &contract.scope(case, soc)).axis_of.is_some(),
+        _ => false,
+    }
 }
 
 pub(super) fn refused(
@@ -32,7 +73,10 @@ pub(super) fn refused(
 ) -> Result<Option<Hit>, DeviceError> {
     let hit = match trial.judgement.verdict {
         Verdict::Invalid => return Ok(wrong_code(lab, trial, refusal)),
-        Verdict::Valid => Some(valid_rejected(trial)),
+        Verdict::Valid => {
+            let is_mixed = promise::mixes_freely(lab.contract(), trial.case, lab.soc());
+            Some(Hit { doubt: is_mixed.then_some(Doubt::UnprovenMixture), ..valid_rejected(trial) })
+        }
         Verdict::Unspecified if trial.judgement.fits => promise::refused(lab, trial)?,
         Verdict::Unspecified => None,
     };
@@ -68,10 +112,11 @@ fn acceptance_doubt(lab: &Lab<'_>, trial: &Trial<'_>, broken: &Broken) -> Option
 }
 
 /// A first phase that returns 0 owes its caller a workspace size and an executor.
-fn unfinished_first_phase(trial: &Trial<'_>) -> Option<Hit> {
+fn unfinished_first_phase(trial: &Trial<'_>, gave_up: bool) -> Option<Hit> {
     let observation = &trial.observation;
     let (kind, missing) = match (observation.has_executor, observation.workspace_size) {
         (true, Some(_)) => return None,
+        (false, _) if !gave_up => return None,
         (true, None) => (Kind::UnwrittenOutput, "workspaceSize"),
         // With an error text, it saw a fault in the call and returned the wrong status.
         (false, _)
@@ -97,7 +142,11 @@ fn wrong_code(lab: &Lab<'_>, trial: &Trial<'_>, refusal: Refusal) -> Option<Hit>
         return None;
     }
     let rule = broken.id.clone();
-    let doubt = if refusal == Refusal::Late {
+    let doubt = if may_be_two_rules(lab, trial, broken) {
+        let reason =
+            format!("the page gives this code too, and `{rule}` may fold two of its rules");
+        Some(Doubt::Other(reason))
+    } else if refusal == Refusal::Late {
         Some(Doubt::CheckedLater { rule })
     } else if lab.contract().spec.complete || broken.facet == Some(Facet::Null) {
         None
@@ -105,6 +154,19 @@ fn wrong_code(lab: &Lab<'_>, trial: &Trial<'_>, refusal: Refusal) -> Option<Hit>
         Some(Doubt::UnenforcedRule { rule })
     };
     Some(Hit { doubt, ..trial.hit(Kind::WrongCode, &broken.id, demanded(broken)) })
+}
+
+/// Pages hold a list's members to each other and to other lists, with a code for each, where an
+/// import has one rule.
+fn may_be_two_rules(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bool {
+    let contract = lab.contract();
+    let Some(param) = rule.param.filter(|_| rule.facet == Some(Facet::DtypeMatch)) else {
+        return false;
+    };
+    let facets = contract.facets(param, &contract.scope(trial.case, lab.soc()));
+    contract.spec.origin != Origin::Curated
+        && contract.signature.params[param].ctype == CType::TensorList
+        && facets.otherwise.values().any(|stated| *stated == Consequence::Rejected(trial.code()))
 }
 
 pub(super) fn code_of(rule: &Broken) -> Option<i32> {

@@ -82,7 +82,7 @@ pub(super) fn lifting(
         // A kernel with another dtype or mode is another kernel, with habits of its own.
         Some(Doubt::Padding) => length(factor).is_some(),
         // A page that lists dtypes for each tensor does not promise every mixture of them.
-        Some(Doubt::UnprovenPromise) => factor.kind != FactorKind::Dtype,
+        Some(Doubt::UnprovenPromise | Doubt::UnprovenMixture) => factor.kind != FactorKind::Dtype,
         other => other.as_ref().is_some_and(Doubt::liftable),
     };
     for case in neighbours(editor, &hit.case, may_tell).take(MAX_LIFTING_TRIES) {

@@ -1,7 +1,7 @@
 //! What looks like a bug and is none, or may be none: by a contract that is wrong or incomplete.
 
 use npufuzz_contract::{Consequence, Facet, Origin, Spec};
-use npufuzz_model::{Doubt, Dtype, Hit, Kind};
+use npufuzz_model::{Doubt, Dtype, Hit, Kind, Severity};
 
 use crate::rig::{Rig, call, edited, shipped};
 
@@ -176,4 +176,28 @@ fn nothing_is_promised_where_a_derived_shape_overflows() {
     let args = r#""self":{"dtype":"float32","shape":[0,2]},"repeats":[1,9223372036854775807],"out":{"dtype":"float32","shape":[1,1]}"#;
     let case = call(&contract, args);
     assert_eq!(Rig::new("repeat-early-return").hits(&contract, &case), []);
+}
+
+#[test]
+fn a_lax_shape_check_ranks_higher_where_the_size_is_wrong() {
+    let mut rig = Rig::new("repeat-early-return");
+    let contract = shipped(REPEAT);
+    for (output, severity) in [("[0,9]", Severity::Low), ("[4,4]", Severity::Medium)] {
+        let case = call(&contract, &repeat("float32", "[3,2]", "[0,4]", output));
+        assert_eq!(only(rig.hits(&contract, &case), Kind::InvalidAccepted).severity, severity);
+    }
+}
+
+#[test]
+fn a_list_may_be_refused_with_the_code_of_a_rule_that_the_import_folded() {
+    let contract = edited("aclnnForeachNeg", |spec| {
+        spec.origin = Origin::Imported;
+        let out = &mut spec.args["out"];
+        out.otherwise.insert(Facet::DtypeMatch, Consequence::Rejected(Some(161_002)));
+        out.otherwise.insert(Facet::Rank, Consequence::Rejected(Some(561_002)));
+    });
+    let [a, b] = ["int16", "float32"].map(|dtype| format!(r#"{{"dtype":"{dtype}","shape":[1]}}"#));
+    let case = call(&contract, &format!(r#""x":[{a},{a}],"out":[{a},{b}]"#));
+    let hit = only(Rig::new("none").hits(&contract, &case), Kind::WrongCode);
+    assert!(hit.doubt.is_some_and(|doubt| !doubt.liftable()));
 }

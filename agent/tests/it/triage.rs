@@ -29,6 +29,8 @@ struct Rigged {
     script: Script,
     calls: Vec<Case>,
     rigged_calls: usize,
+    /// The accepted calls that leave `*executor` unwritten.
+    lacks_executor: fn(&Case) -> bool,
 }
 
 struct Bench {
@@ -58,6 +60,7 @@ impl Bench {
                 script: Box::new(|_| None),
                 calls: Vec::new(),
                 rigged_calls: 0,
+                lacks_executor: |_| false,
             },
             notebook: Notebook::default(),
             contract: shipped(operator),
@@ -150,6 +153,7 @@ impl Device for Rigged {
     ) -> Result<Observation, DeviceError> {
         let mut observation = self.simulator.sandbox.call(signature, case, options)?;
         self.calls.push(case.clone());
+        observation.has_executor &= !(self.lacks_executor)(case);
         let is_accepted = matches!(observation.ending, Ending::Accepted | Ending::Completed);
         if is_accepted && let Some(ending) = (self.script)(&self.calls) {
             (observation.ending, observation.tensors) = (ending, Vec::new());

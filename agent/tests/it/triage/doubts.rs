@@ -27,9 +27,8 @@ fn an_imported_rule_that_is_enforced_elsewhere_is_believed() {
 }
 
 #[test]
-fn an_imported_rule_that_is_never_enforced_stays_in_doubt() {
+fn an_imported_maximum_stays_in_doubt_though_the_minimum_is_enforced() {
     let mut bench = imported(Bench::new("aclnnRepeat", "none"), |spec| {
-        spec.args["repeats"].min = None;
         spec.args["repeats"].max = Some(Expr::parse("2").unwrap());
     });
     let doubt = Some(Doubt::UnenforcedRule { rule: "repeats-value".to_owned() });
@@ -59,4 +58,56 @@ fn a_refused_promise_counts_only_if_another_call_may_use_it() {
             [Some(Doubt::UnprovenPromise), after]
         );
     }
+}
+
+#[test]
+fn the_limit_of_rank_8_proves_only_a_rule_that_reaches_it() {
+    for (ranks, after) in [("2", Some("self-rank")), ("2-8", None)] {
+        let mut bench = imported(Bench::new("aclnnRepeat", "none"), |spec| {
+            spec.args["self"].ranks = Some(toml::Value::from(ranks).try_into().unwrap());
+            (spec.args["out"].ranks, spec.args["repeats"].max_length) = (None, None);
+        });
+        let after = after.map(|rule| Doubt::UnenforcedRule { rule: rule.to_owned() });
+        assert_eq!(doubts(&mut bench, repeat(&[3], &[2], &[6]))[1], after, "{ranks}");
+    }
+}
+
+#[test]
+fn a_promise_that_is_kept_only_in_another_mode_may_be_waived_by_an_unread_line() {
+    let halves = tensor("float16", &[2, 2]);
+    let args = json!({"self": halves, "mat2": halves, "out": halves, "cubeMathType": 3});
+    for (unread, after) in [(vec![161], Some(Doubt::UnprovenPromise)), (vec![], None)] {
+        let mut bench = imported(Bench::new("aclnnMm", "none"), |spec| {
+            spec.rules.clear();
+            spec.unread = unread;
+        });
+        assert_eq!(doubts(&mut bench, args.clone()), [Some(Doubt::UnprovenPromise), after]);
+    }
+}
+
+#[test]
+fn a_refused_mixture_that_the_import_does_not_relate_needs_a_control_with_it() {
+    for (least_refused, after) in [(0, Some(Doubt::UnprovenMixture)), (100, None)] {
+        let bench = Bench::rigged("aclnnMul", move |calls| {
+            let [left, right] = [0, 1].map(|param| calls.last()?.args[param].as_tensor());
+            let refused = left?.dtype != right?.dtype && left?.numel()? >= least_refused;
+            refused.then_some(Ending::Failed { phase: Phase::First, code: 161_002 })
+        });
+        let mut bench = imported(bench, |spec| {
+            (spec.complete, spec.args["other"].promotes_with) = (true, None);
+        });
+        let [floats, halves] = ["float32", "float16"].map(|dtype| tensor(dtype, &[300]));
+        let args = json!({"self": floats, "other": halves, "out": floats});
+        assert_eq!(doubts(&mut bench, args), [Some(Doubt::UnprovenMixture), after]);
+    }
+}
+
+#[test]
+fn an_executor_is_missed_only_if_the_known_good_call_gets_one() {
+    let mut bench = Bench::new("aclnnRepeat", "none");
+    let case = bench.case(repeat(&[5], &[2], &[10]));
+    bench.device.lacks_executor = |case| shape(case) == [5];
+    assert_eq!(bench.hit(&case).unwrap().signature.cause, "executor");
+    bench.device.lacks_executor = |_| true;
+    assert_eq!(bench.hit(&case), None);
 }

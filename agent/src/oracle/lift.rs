@@ -1,0 +1,120 @@
+//! The controls that lift doubts.
+
+use std::cmp::Ordering;
+
+use npufuzz_contract::{ArgSpec, Broken, Expr, Facet, Value};
+use npufuzz_model::{Arg, Case, Doubt, Ending, Hit, Kind, Phase, Slot};
+
+use super::outcome::Refusal;
+use super::trial::with_facets;
+use super::{Outcome, guards, promise, verdict};
+use crate::lab::{DeviceError, Lab};
+
+/// Libraries refuse a higher rank in any tensor, whatever its own rule says.
+const GREATEST_RANK: usize = 8;
+
+pub(crate) fn lifts(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
+    match &hit.doubt {
+        None => Ok(true),
+        Some(Doubt::UnenforcedRule { rule } | Doubt::CheckedLater { rule }) => {
+            enforces(lab, hit, rule, control)
+        }
+        Some(Doubt::UnprovenPromise) => {
+            let promises = promise::used_by(lab.contract(), control);
+            let uses_it = promises.iter().any(|promise| promise.name == hit.signature.cause);
+            Ok(uses_it && keeps_promise(lab, hit, control)?)
+        }
+        Some(Doubt::UnprovenMixture) => {
+            let is_as_mixed = promise::dtypes(control).eq(promise::dtypes(&hit.case));
+            Ok(is_as_mixed && keeps_promise(lab, hit, control)?)
+        }
+        Some(Doubt::Padding) => guards::lifts(lab, hit, control),
+        Some(_) => Ok(false),
+    }
+}
+
+fn keeps_promise(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
+    Ok(!may_follow_other_rules(lab, &hit.case, control, None)
+        && lab.judge(control).fits
+        && Outcome::of(&lab.call(control, &lab.options(control))?) == Outcome::Accepted)
+}
+
+/// Whether a control that breaks the rule, and none that the hit's case keeps, is refused as the
+/// page says.
+fn enforces(lab: &mut Lab<'_>, hit: &Hit, rule: &str, control: &Case) -> Result<bool, DeviceError> {
+    let broken = lab.judge(control).broken;
+    let Some(same) = broken.iter().find(|broken| broken.id == rule) else { return Ok(false) };
+    if broken.iter().any(|other| !hit.broken.contains(&other.id))
+        || may_follow_other_rules(lab, &hit.case, control, same.param)
+        || meets_a_general_check(lab, &hit.case, control, same)
+    {
+        return Ok(false);
+    }
+    let seen = lab.call(control, &lab.options(control))?;
+    let Ending::Failed { phase, code } = seen.ending else { return Ok(false) };
+    let is_refused = matches!(Outcome::of(&seen), Outcome::Refused(Refusal::Plain | Refusal::Late));
+    let is_as_documented = phase == Phase::First && verdict::code_of(same) == Some(code);
+    Ok(is_refused && (hit.signature.kind != Kind::WrongCode || is_as_documented))
+}
+
+/// An unread line may waive a rule or a promise in the case's mode, so a control must be in that
+/// mode too, unless the mode is the `subject` of the rule.
+fn may_follow_other_rules(
+    lab: &Lab<'_>,
+    case: &Case,
+    control: &Case,
+    subject: Option<usize>,
+) -> bool {
+    let is_mode = |param: usize| {
+        with_facets(lab.contract(), case, lab.soc(), Slot { param, member: None }, |facets, _| {
+            match case.args[param] {
+                Arg::Bool(_) | Arg::Text(_) => true,
+                Arg::Int(_) if facets.one_of.is_some() => true,
+                // An integer 0 is likelier a count that ends the checks early.
+                Arg::Int(1..=8) => facets.axis_of.is_none(),
+                _ => false,
+            }
+        })
+    };
+    let mut changed = (0..case.args.len()).filter(|&param| case.args[param] != control.args[param]);
+    !lab.contract().spec.unread.is_empty()
+        && changed.any(|param| Some(param) != subject && is_mode(param))
+}
+
+/// Whether the control would be refused without the page's rule as well: for a rank that no tensor
+/// may have, or for a number or a list that is too small where the case's is too large.
+fn meets_a_general_check(lab: &Lab<'_>, case: &Case, control: &Case, rule: &Broken) -> bool {
+    let Some(param) = rule.param else { return false };
+    let slot = Slot { param, member: None };
+    match rule.facet {
+        Some(Facet::Rank) => with_facets(lab.contract(), control, lab.soc(), slot, |facets, _| {
+            let mut tensors = control.tensors().filter(|(slot, _)| slot.param == param);
+            tensors.any(|(_, tensor)| tensor.rank() > GREATEST_RANK)
+                && !facets.ranks.is_some_and(|ranks| ranks.contains(GREATEST_RANK))
+        }),
+        Some(facet @ (Facet::Value | Facet::Length)) => {
+            is_too_large(lab, case, param, facet) && !is_too_large(lab, control, param, facet)
+        }
+        _ => false,
+    }
+}
+
+fn is_too_large(lab: &Lab<'_>, case: &Case, param: usize, facet: Facet) -> bool {
+    let arg = &case.args[param];
+    let values = match arg {
+        Arg::List(members) if facet == Facet::Length => &[Arg::Int(members.len() as i128)][..],
+        Arg::List(members) => members,
+        single => std::slice::from_ref(single),
+    };
+    values.iter().enumerate().any(|(member, value)| {
+        let slot = Slot { param, member: Some(member) };
+        with_facets(lab.contract(), case, lab.soc(), slot, |facets: &ArgSpec, scope| {
+            let order = |limit: &Option<Expr>| {
+                Value::from(value).compare(&limit.as_ref()?.eval(scope).ok()?).ok()?
+            };
+            let most = if facet == Facet::Length { &facets.max_length } else { &facets.max };
+            order(most).is_some_and(Ordering::is_gt)
+                || facet == Facet::Value && order(&facets.below).is_some_and(Ordering::is_ge)
+        })
+    })
+}
