@@ -46,6 +46,11 @@ crate::named_enum! {
 }
 
 impl Kind {
+    /// Whether each hit costs a restart of the sandbox.
+    pub fn ends_process(self) -> bool {
+        matches!(self, Self::Hang | Self::DeviceFault | Self::HostCrash)
+    }
+
     pub fn severity(self) -> Severity {
         use Kind::*;
         match self {

@@ -41,7 +41,8 @@ impl Ledger {
             let by_user = entry.placed_by_user && entry.merged_into.is_some();
             let kind = CAUSES_FIRST.iter().position(|kind| *kind == entry.kind());
             let unproven = (entry.is_doubted(), entry.control.is_none(), is_flaky(entry));
-            (entry.obsolete.is_some(), by_user, kind.unwrap_or(usize::MAX), unproven, entry.serial)
+            let rank = (kind.unwrap_or(usize::MAX), unproven, entry.hit.severity, entry.serial);
+            (entry.obsolete.is_some(), by_user, rank)
         });
         Family { ledger: self, root, members }
     }
@@ -61,8 +62,9 @@ impl<'a> Family<'a> {
         let lead = *self.members.first().filter(|_| self.is_listed())?;
         let others = || self.members[1..].iter().filter(|entry| entry.obsolete.is_none());
         let tallies = || self.members.iter().map(|entry| &entry.tally);
-        // One variant that is no habit makes it a bug.
-        let habit = habits.of(lead).filter(|_| others().all(|entry| habits.of(entry).is_some()));
+        // One variant that is neither a habit nor in doubt makes it a bug.
+        let may_be_innocent = |entry: &Entry| entry.is_doubted() || habits.of(entry).is_some();
+        let habit = habits.of(lead).filter(|_| others().all(|entry| may_be_innocent(entry)));
         let (status, reason) = self.status(lead, habit.as_ref());
         let evidence = self.evidence();
         let shown = evidence.iter().filter(|evidence| evidence.shown());

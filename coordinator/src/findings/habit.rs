@@ -14,42 +14,48 @@ use super::known_issues;
 pub(super) const LEAST_OPERATORS: usize = 10;
 const GREATEST_USUAL_RANK: usize = 8;
 
-/// The number of operators that show each departure.
-pub(super) struct Habits(HashMap<String, usize>);
+/// The operators that show each departure.
+#[derive(Default)]
+pub(super) struct Habits(HashMap<&'static str, BTreeSet<String>>);
 
 pub(super) struct Habit {
     /// Completes "operators ...".
-    pub conduct: String,
+    pub conduct: &'static str,
     pub operators: usize,
 }
 
 impl Habits {
     pub fn among<'a>(entries: impl Iterator<Item = &'a Entry>) -> Self {
-        let mut operators: HashMap<String, BTreeSet<&str>> = HashMap::new();
-        for entry in entries.filter(|entry| entry.obsolete.is_none() && entry.shows_alone()) {
-            if let Some(conduct) = conduct(&entry.hit) {
-                operators.entry(conduct).or_default().insert(entry.operator());
-            }
+        let mut habits = Self::default();
+        entries.for_each(|entry| habits.note(entry));
+        habits
+    }
+
+    pub fn note(&mut self, entry: &Entry) {
+        let stands = entry.obsolete.is_none() && entry.shows_alone();
+        let Some(conduct) = conduct(&entry.hit).filter(|_| stands) else { return };
+        let operators = self.0.entry(conduct).or_default();
+        if !operators.contains(entry.operator()) {
+            operators.insert(entry.operator().to_owned());
         }
-        Self(operators.into_iter().map(|(conduct, names)| (conduct, names.len())).collect())
     }
 
     /// The habit that explains an entry. What was publicly reported as a bug stays one.
     pub fn of(&self, entry: &Entry) -> Option<Habit> {
         let conduct = conduct(&entry.hit)?;
-        let operators = *self.0.get(&conduct)?;
+        let operators = self.0.get(conduct)?.len();
         (operators >= LEAST_OPERATORS && known_issues::address(entry).is_none())
             .then_some(Habit { conduct, operators })
     }
 }
 
 /// `None` for what is a bug however many operators do it.
-fn conduct(hit: &Hit) -> Option<String> {
+fn conduct(hit: &Hit) -> Option<&'static str> {
     match hit.signature.kind {
         // The call went on to do harm.
         _ if hit.severity != Severity::Low => None,
-        Kind::WrongCode => Some(format!("refuse with {} in place of the page's code", hit.code?)),
-        Kind::InvalidAccepted => leniency(hit).map(|what| format!("accept {what}")),
+        Kind::WrongCode => Some("refuse with another code than the page's"),
+        Kind::InvalidAccepted => leniency(hit),
         _ => None,
     }
 }
@@ -59,19 +65,20 @@ fn leniency(hit: &Hit) -> Option<&'static str> {
     let ranks = hit.broken.iter().filter_map(|rule| facet_of(rule).filter(|(_, f)| *f == "rank"));
     let tensors = ranks.flat_map(|(arg, _)| std::iter::once(arg).chain(arg.members()));
     let odd_rank = tensors.filter_map(|arg| match arg {
-        Arg::Tensor(tensor) if tensor.rank() == 0 => Some("a tensor of rank 0"),
-        Arg::Tensor(tensor) if tensor.rank() > GREATEST_USUAL_RANK => Some("a rank above 8"),
+        Arg::Tensor(tensor) if tensor.rank() == 0 => Some("accept a tensor of rank 0"),
+        Arg::Tensor(tensor) if tensor.rank() > GREATEST_USUAL_RANK => Some("accept a rank above 8"),
         _ => None,
     });
     let is_empty = || hit.case.tensors().any(|(_, tensor)| tensor.is_empty());
     odd_rank.min().or(match facet_of(&hit.signature.cause) {
-        // The caller is left with a result of the wrong size.
-        Some((_, "shape")) => None,
-        _ if is_empty() => Some("an empty tensor without the other checks"),
-        Some((Arg::Scalar(_), "dtype" | "dtype-match")) => Some("a scalar of an unlisted dtype"),
-        Some((_, "dtype")) => Some("an unlisted dtype"),
-        Some((_, "dtype-match")) => Some("an unlisted mixture of dtypes"),
-        Some((_, "rank")) => Some("an unlisted rank"),
+        // A shape of the wrong size is harm, and does not get here.
+        Some((_, "rank" | "shape")) => Some("accept the right elements in another rank or shape"),
+        _ if is_empty() => Some("accept an empty tensor without the other checks"),
+        Some((Arg::Scalar(_), "dtype" | "dtype-match")) => {
+            Some("accept a scalar of an unlisted dtype")
+        }
+        Some((_, "dtype" | "dtype-match")) => Some("accept an unlisted dtype or mixture"),
+        Some((_, "value" | "size")) => Some("accept a number outside the page's limits"),
         _ => None,
     })
 }

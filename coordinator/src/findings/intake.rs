@@ -1,6 +1,6 @@
 //! Folding hits into entries.
 
-use npufuzz_model::{Hit, HitSignature, Hits, Soc, Stage};
+use npufuzz_model::{Hit, HitSignature, Hits, Kind, Severity, Soc, Stage};
 use sha2::{Digest, Sha256};
 
 use super::entry::{Entry, Sighting, Source};
@@ -165,16 +165,20 @@ impl Ledger {
     }
 }
 
-/// A hit that nothing excuses must not vanish into a finding that may be innocent.
+/// A hit that nothing excuses must not vanish into a finding that may be innocent, nor a lax check
+/// that does harm into one that may be a habit.
 fn may_explain(entry: &Entry, hit: &Hit) -> bool {
+    let is_harmless =
+        |lax: &Hit| lax.signature.kind == Kind::InvalidAccepted && lax.severity == Severity::Low;
     entry.obsolete.is_none()
         && entry.operator() == hit.signature.operator
         && (hit.doubt.is_some() || !entry.is_doubted())
+        && !(is_harmless(&entry.hit) && hit.severity < Severity::Low)
 }
 
 impl Sighting {
     pub fn new(origin: &Origin, hit: Hit, count: u64, first_case: u64) -> Self {
-        let is_aside = hit.signature.kind == npufuzz_model::Kind::Sanitizer
+        let is_aside = hit.signature.kind == Kind::Sanitizer
             || hit.doubt == Some(npufuzz_model::Doubt::SocsDisagree);
         let source = match (is_aside, origin.site.host_only) {
             (true, _) => Source::Aside,

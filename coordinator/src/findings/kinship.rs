@@ -138,6 +138,7 @@ impl Pair<'_> {
             (LengthWithin, LengthWithin | Periodic(_) | LengthFrom(_))
             | (Periodic(_) | LengthFrom(_), LengthWithin) => !self.concerns_a_check(),
             (a, b) if a != b => false,
+            (Broadcast, _) => true,
             (Empty | RankZero, _) if self.concerns_a_check() => true,
             (Empty | RankZero | Null | View | Contents, _) if self.same_bucket() => true,
             _ => argument(&this.term) == argument(&that.term),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use npufuzz_model::{Build, Job, Severity, Stage, TriageWork, Work};
 
 use super::entry::{Entry, Source};
+use super::habit::Habits;
 use super::life_cycle::{Builds, clean_runs_needed};
 use super::{Ledger, Site};
 
@@ -17,6 +18,8 @@ pub(super) const MAX_ATTEMPTS: u32 = 3;
 pub(super) struct Queue {
     stages: BTreeSet<(Priority, String)>,
     priorities: HashMap<String, Priority>,
+    /// Those seen so far; an entry that came before its habit keeps its place.
+    habits: Habits,
     /// By build id.
     replays: HashMap<String, Replays>,
     /// The entries that a device works on, with the build if that is a replay.
@@ -33,12 +36,23 @@ struct Replays {
 /// The least goes first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Priority {
-    stage: Stage,
+    purpose: Purpose,
     attempts: u32,
-    doubted: bool,
+    /// Each probe that shows the hit costs a process, so quicker descriptions go first.
+    slow: bool,
+    stage: Stage,
     provisional: bool,
     severity: Severity,
     serial: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Purpose {
+    /// Decides whether a finding is true: its repeats, its control, and the lifting of its doubt.
+    Verdict,
+    Description,
+    /// The finding stays suspect whatever comes of the job.
+    Aside,
 }
 
 impl Ledger {
@@ -110,17 +124,16 @@ impl Ledger {
 
     /// The work that `site` could do, the most urgent first.
     fn open_work<'a>(&'a self, site: &'a Site) -> impl Iterator<Item = (&'a Entry, Stage)> {
-        let stages = move |wanted: fn(Stage) -> bool| {
+        let stages = move |verdicts: bool| {
+            let queued = self.queue.stages.iter();
             let queued =
-                self.queue.stages.iter().filter(move |(priority, _)| wanted(priority.stage));
+                queued.filter(move |(job, _)| (job.purpose == Purpose::Verdict) == verdicts);
             let queued = queued.map(|(priority, id)| (&self.entries[id], priority.stage));
             queued.filter(|(entry, _)| can_triage(site, entry))
         };
         let owed = self.queue.replays.get(&site.build.id).into_iter().flat_map(|list| &list.owed);
         let replays = owed.map(|id| &self.entries[id]).filter(|entry| can_run(site, entry));
-        stages(|stage| stage < Stage::Replay)
-            .chain(replays.map(|entry| (entry, Stage::Replay)))
-            .chain(stages(|stage| stage > Stage::Replay))
+        stages(true).chain(replays.map(|entry| (entry, Stage::Replay))).chain(stages(false))
     }
 
     fn list_replays(&mut self, build: &Build) {
@@ -176,15 +189,9 @@ impl Queue {
         if let Some(priority) = self.priorities.remove(&entry.id) {
             self.stages.remove(&(priority, entry.id.clone()));
         }
+        self.habits.note(entry);
         if let Some(stage) = entry.next {
-            let priority = Priority {
-                stage,
-                attempts: entry.attempts,
-                doubted: entry.hit.doubt.as_ref().is_some_and(|doubt| !doubt.liftable()),
-                provisional: entry.provisional,
-                severity: entry.hit.severity,
-                serial: entry.serial,
-            };
+            let priority = self.priority(entry, stage);
             self.priorities.insert(entry.id.clone(), priority);
             self.stages.insert((priority, entry.id.clone()));
         }
@@ -195,6 +202,28 @@ impl Queue {
             } else {
                 replays.owed.remove(&entry.id);
             }
+        }
+    }
+
+    fn priority(&self, entry: &Entry, stage: Stage) -> Priority {
+        let purpose = match (stage, &entry.hit.doubt) {
+            _ if self.habits.of(entry).is_some() => Purpose::Aside,
+            (Stage::Confirm, _) => Purpose::Verdict,
+            (Stage::Shrink, Some(doubt)) if doubt.liftable() => Purpose::Verdict,
+            (Stage::Shrink, None) if entry.control.is_none() => Purpose::Verdict,
+            (_, None) => Purpose::Description,
+            // Until it has a region, it takes the hits that could bear a control.
+            (_, Some(doubt)) if doubt.liftable() => Purpose::Description,
+            (_, Some(_)) => Purpose::Aside,
+        };
+        Priority {
+            purpose,
+            attempts: entry.attempts,
+            slow: purpose != Purpose::Verdict && entry.kind().ends_process(),
+            stage,
+            provisional: entry.provisional,
+            severity: entry.hit.severity,
+            serial: entry.serial,
         }
     }
 

@@ -1,8 +1,8 @@
-use npufuzz_model::{Hit, Kind, Severity, Status};
+use npufuzz_model::{Doubt, Hit, Kind, Severity, Status};
 use serde_json::json;
 
 use super::super::habit::LEAST_OPERATORS;
-use super::{Bench, hit};
+use super::{Bench, base, hit};
 
 fn lax(operator: &str, rule: &str, shape: &[u64]) -> Hit {
     let case = json!({"operator": operator, "args": {"x": {"dtype": "float32", "shape": shape}}});
@@ -42,7 +42,40 @@ fn a_habit_hides_no_other_laxness_no_harm_and_no_public_report() {
 }
 
 #[test]
-fn an_unchecked_shape_is_never_a_habit() {
-    let bench = library(LEAST_OPERATORS, "x-shape", &[0]);
-    assert_eq!(bench.statuses(), [Status::Confirmed; LEAST_OPERATORS]);
+fn a_number_past_the_limits_and_a_reshaped_tensor_can_be_habits_but_no_wrong_axis_or_size() {
+    for rule in ["x-value", "x-shape"] {
+        let mut bench = library(LEAST_OPERATORS, rule, &[2]);
+        assert_eq!(bench.statuses(), [Status::Suspect; LEAST_OPERATORS]);
+        // It lies in the region of that operator's habit, which must not take it.
+        bench.find(&Hit { severity: Severity::Medium, ..lax("aclnnOp0", rule, &[3]) }, &[]);
+        assert_eq!(bench.statuses()[..2], [Status::Confirmed, Status::Suspect]);
+    }
+}
+
+#[test]
+fn wrong_codes_are_one_habit_whatever_they_are() {
+    let mut bench = Bench::default();
+    for n in 0..LEAST_OPERATORS {
+        let mut hit = lax(&format!("aclnnOp{n}"), "x-dtype", &[2]);
+        (hit.signature.kind, hit.code) = (Kind::WrongCode, Some([161_001, 561_103][n % 2]));
+        bench.find(&hit, &[]);
+    }
+    assert_eq!(bench.statuses(), [Status::Suspect; LEAST_OPERATORS]);
+}
+
+#[test]
+fn verdicts_come_before_descriptions_and_habits_come_last() {
+    let mut bench = library(LEAST_OPERATORS, "x-rank", &[]);
+    let doubt = Some(Doubt::CheckedLater { rule: "x-shape".to_owned() });
+    bench.see(&base(), &lax("aclnnHabit", "x-rank", &[]), &[]);
+    bench.see(&base(), &hit(Kind::HostCrash, "frames", 4), &[]);
+    bench.see(&base(), &Hit { doubt, ..lax("aclnnDoubt", "x-shape", &[2]) }, &[]);
+    let mut jobs = Vec::new();
+    while let Some(work) = bench.lease(&base()) {
+        jobs.push(format!("{} {}", work.stage, work.hit.signature.operator).replace("aclnn", ""));
+        bench.apply(&base(), bench.answer(&base(), &work));
+    }
+    let expected = "confirm Op, confirm Doubt, shrink Doubt, map Doubt, shrink Op, map Op, \
+                    confirm Habit, shrink Habit, map Habit";
+    assert_eq!(jobs.join(", "), expected);
 }
