@@ -1,12 +1,14 @@
 //! Triage: confirming, shrinking and mapping one hit, and replaying it on another build.
 //! `docs/findings.md` is the manual.
 
+mod broadcast;
 mod conditions;
 mod control;
 mod hypothesis;
 mod law;
 mod map;
 mod prober;
+mod relations;
 mod repeat;
 mod shrink;
 mod terms;

@@ -16,7 +16,7 @@ mod view;
 
 pub use case_file::{CaseFileError, CaseLine, CaseLines, read_cases};
 pub use catalogue::{Corpus, CorpusError};
-pub use editor::{Editor, Factor, complexity};
+pub use editor::{Editor, Factor, complexity, refilled};
 pub use generator::{Generated, Generator, Settings};
 pub use place::FactorKind;
 pub use quality::{Quality, Weakness, weaknesses};

@@ -39,6 +39,8 @@ pub enum Pattern {
     Null,
     /// A view that is strided or offset.
     View,
+    /// Two operands of different shapes.
+    Broadcast,
     /// Values inside a tensor.
     Contents,
     /// The value of a number, or of an array's element.

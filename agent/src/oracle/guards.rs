@@ -15,6 +15,9 @@ const BLOCK_BYTES: u64 = 32;
 /// and upwards, so that they take the case's path through a kernel.
 const CONTROL_STEPS: [i64; 3] = [9, 2, 76];
 const CONTROL_AXES: usize = 2;
+/// So many elements fill whole blocks in every dtype, and in a mask of bits.
+const ALIGNED_ROW: i64 = 256;
+const MAX_ALIGNED_BYTES: u64 = 1 << 20;
 
 pub(super) fn overrun(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
     let overruns = named_overruns(trial.case, &trial.observation);
@@ -89,6 +92,9 @@ fn may_be_habit(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceErro
     if plain != *case && is_clean(lab, &plain)? {
         return Ok(true);
     }
+    if overruns_when_aligned(lab, trial, slot)? {
+        return Ok(false);
+    }
     for control in other_lengths(lab, &plain) {
         if is_as_unaligned(&control, case, slot) && is_clean(lab, &control)? {
             lab.notes().lessons.note(case, &habit, true);
@@ -97,6 +103,33 @@ fn may_be_habit(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceErro
     }
     lab.notes().lessons.note(case, &habit, false);
     Ok(true)
+}
+
+/// Whether the write goes just as far past a row of whole vectors, which no rounding explains.
+fn overruns_when_aligned(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+    slot: Slot,
+) -> Result<bool, DeviceError> {
+    let row = |case: &Case| case.tensor(slot)?.shape.last().copied();
+    let excess = |seen: &Observation| {
+        let overrun = seen.tensors.iter().find(|seen| seen.slot == slot)?.overrun.as_ref()?;
+        Some(overrun.last - overrun.storage_bytes as i64)
+    };
+    let Some(step) = row(trial.case).map(|row| ALIGNED_ROW - row % ALIGNED_ROW) else {
+        return Ok(false);
+    };
+    let editor = Editor::new(lab.contract(), lab.soc());
+    let axes = vary::axes(&editor, trial.case);
+    let mut controls =
+        axes.iter().filter_map(|(axis, n)| editor.set(trial.case, axis, &(n + step).into()));
+    let control = controls.find(|control| {
+        row(control).is_some_and(|row| row % ALIGNED_ROW == 0)
+            && control.bytes().is_some_and(|bytes| bytes <= MAX_ALIGNED_BYTES)
+            && doubt::breaks_no_promise(&lab.judge(control))
+    });
+    let Some(control) = control else { return Ok(false) };
+    Ok(excess(&lab.call(&control, &lab.options(&control))?) == excess(&trial.observation))
 }
 
 /// The case with one of its longest axes a little longer, and odd.

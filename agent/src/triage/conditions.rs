@@ -47,6 +47,12 @@ pub(super) fn of_choice(
             let bounds = bounds.map(|(side, rank)| format!("{term} {side} {}", rank.unwrap_or(0)));
             (Pattern::Path, bounds.into_iter().chain([of_set(term, showing, absent)]).collect())
         }
+        (FactorKind::Value, _) if factor.member.is_some() => {
+            let set = of_set(term, showing, absent);
+            let is_several = case.args[factor.param].members().len() > 1;
+            let distinct = is_several.then(|| format!("distinct({whole})"));
+            (Pattern::Path, distinct.into_iter().chain([set]).collect())
+        }
         _ => (Pattern::Path, vec![of_set(term, showing, absent)]),
     };
     conditions(term, &pattern, texts)

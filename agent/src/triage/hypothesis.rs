@@ -63,6 +63,15 @@ impl<'a> Hypothesis<'a> {
         self.holds_without(None, &Scope::new(case, self.soc).with_broken(broken))
     }
 
+    /// Whether it holds with any wording of its lower bounds on lengths.
+    pub fn may_hold(&self, case: &Case, broken: &[String]) -> bool {
+        let scope = Scope::new(case, self.soc).with_broken(broken);
+        self.clauses.iter().all(|clause| match clause.condition().pattern {
+            Pattern::LengthFrom(_) => clause.wordings.iter().any(|(_, expr)| expr.holds(&scope)),
+            _ => clause.wordings[clause.chosen].1.holds(&scope),
+        })
+    }
+
     /// Whether the wordings of the last clause disagree on `case`. If it then shows the hit, that
     /// refutes one of them, so few such cases cost a fault.
     pub fn is_undecided_on(&self, case: &Case, broken: &[String]) -> bool {
@@ -89,6 +98,8 @@ impl<'a> Hypothesis<'a> {
 
     /// The conditions that some trial needs, the oddities first.
     pub fn into_conditions(mut self, prober: &Prober<'_, '_>) -> Vec<Condition> {
+        // A clause's best wording depends on those of the later ones.
+        self.choose_all(prober);
         self.choose_all(prober);
         for at in (0..self.clauses.len()).rev() {
             if self.is_refuted(prober, at) {
@@ -104,6 +115,10 @@ impl<'a> Hypothesis<'a> {
             }
         }
         let mut conditions: Vec<_> = self.clauses.iter().map(|c| c.condition().clone()).collect();
+        // The ranks that get past a lax check are those that the sound checks leave to it.
+        if prober.rule().is_some() && conditions.iter().any(|c| c.pattern == Pattern::Empty) {
+            conditions.retain(|c| c.pattern != Pattern::Path || !c.term.ends_with(".rank"));
+        }
         conditions.sort_by_key(|condition| condition.pattern == Pattern::Path);
         conditions
     }

@@ -67,6 +67,10 @@ impl<'a> Search<'a> {
                 let from = self.onset(&cycle, first)?;
                 return Ok(Law { from, to: None, cycle: Some(cycle) });
             }
+            // The run may end at a mere gap, as where two wrong sums happen to agree.
+            if first > 1 && to > first && self.shows(to + (to - first) / 3 + 2)? == Some(true) {
+                return Ok(Law { from, to: None, cycle: None });
+            }
         }
         Ok(Law { from, to, cycle: None })
     }
@@ -298,6 +302,11 @@ mod tests {
         let shows = |n| (1..8).contains(&(n % 2752));
         assert_eq!(search(1, &[], shows).0, "n < 8");
         assert_eq!(search(1, &[5507], shows).0, "n % 2752 >= 1 && n % 2752 <= 7");
+    }
+
+    #[test]
+    fn a_gap_is_no_upper_bound() {
+        assert_eq!(search(2049, &[], |n| n > 2048 && !(4089..4097).contains(&n)).0, "n > 2048");
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::hypothesis::Hypothesis;
 use super::law::{Law, Search};
 use super::prober::Prober;
 use super::shrink::{length, whole_number};
-use super::{Stop, conditions, control, in_time, terms};
+use super::{Stop, broadcast, conditions, control, in_time, relations, terms};
 use crate::lab::DeviceError;
 
 /// A factor does not matter if so many other values show the hit before any behaves.
@@ -79,6 +79,8 @@ impl Mapper<'_, '_, '_> {
         } else if let Some(repaired) = self.editor.repair(self.prober.case()) {
             self.prober.ask(&repaired)?;
         }
+        let wordings = broadcast::find(self.prober, self.editor, &self.contract)?;
+        self.hypothesis.add(self.prober, wordings);
         for factor in control::oddest_first(self.editor, self.prober.case()) {
             self.prober.check_time()?;
             // The case shrinks on the way, and with it the values of other factors.
@@ -137,7 +139,22 @@ impl Mapper<'_, '_, '_> {
         }
         let absent = absent.into_iter().min_by_key(|value| value.abs_diff(showing));
         let (case, soc) = (self.prober.case(), self.prober.soc());
-        let wordings = terms::length_conditions(&self.contract, case, soc, (slot, axis), &law);
+        let mut wordings = terms::length_conditions(&self.contract, case, soc, (slot, axis), &law);
+        // A wrong value may only be hard to see at the length where the law seems to end.
+        if law.from > Some(0) && law.to.is_some() {
+            let open = Law { to: None, ..law.clone() };
+            wordings.extend(terms::length_conditions(
+                &self.contract,
+                case,
+                soc,
+                (slot, axis),
+                &open,
+            ));
+        }
+        if law.cycle.is_none() && showing > 0 {
+            let factor = Factor { value: showing.into(), ..factor.clone() };
+            wordings.splice(0..0, self.relations(&factor, &law)?);
+        }
         if self.hypothesis.add(self.prober, wordings) {
             self.antidotes.extend(absent.map(|absent| (factor.clone(), absent.into())));
             self.find_term(slot, [showing].into_iter().chain(absent))?;
@@ -199,13 +216,15 @@ impl Mapper<'_, '_, '_> {
             return Ok(());
         };
         // Below it nothing could be tried, as when a count must not be negative.
-        if law.to == Some(start)
-            && law.from.is_none()
-            && self.ask(factor, &(start - 1).into())?.is_none()
-        {
-            law.from = Some(start);
+        if law.to == Some(start) && law.from.is_none() {
+            let lower = start.saturating_sub(1).into();
+            let lower = self.editor.set(self.prober.case(), factor, &lower);
+            if !lower.is_some_and(|case| self.prober.is_comparable(&case)) {
+                law.from = Some(start);
+            }
         }
-        let wordings = conditions::of_number(self.prober.case(), factor, &law);
+        let mut wordings = conditions::of_number(self.prober.case(), factor, &law);
+        wordings.extend(self.relations(factor, &law)?);
         let absent = absent.into_iter().min_by_key(|value| value.abs_diff(start));
         self.conclude(factor, wordings, absent.map(Arg::from));
         Ok(())
@@ -259,10 +278,20 @@ impl Mapper<'_, '_, '_> {
             }
         }
         if !absent.is_empty() {
-            let wordings = conditions::of_choice(self.prober.case(), factor, &showing, &absent);
+            let mut wordings = conditions::of_choice(self.prober.case(), factor, &showing, &absent);
+            if matches!(factor.kind, FactorKind::Dtype | FactorKind::Rank) {
+                wordings.extend(relations::find(self.prober, self.editor, factor, &absent)?);
+            }
             self.conclude(factor, wordings, absent.into_iter().next());
         }
         Ok(())
+    }
+
+    fn relations(&mut self, factor: &Factor, law: &Law) -> Result<Vec<Condition>, Stop> {
+        let ends =
+            [law.from.map(|from| from.saturating_sub(1)), law.to.map(|to| to.saturating_add(1))];
+        let absent: Vec<_> = ends.into_iter().flatten().map(Arg::from).collect();
+        relations::find(self.prober, self.editor, factor, &absent)
     }
 
     fn conclude(&mut self, factor: &Factor, wordings: Vec<Condition>, absent: Option<Arg>) {
@@ -304,7 +333,12 @@ impl Mapper<'_, '_, '_> {
         // A length that happens to mend a broken shape is no bound on lengths.
         let mends = length(factor).is_some_and(|length| length > 0)
             && broken.len() < self.prober.hit().broken.len();
-        if mends || !self.hypothesis.holds(&case, &broken) {
+        // Another length may be what tells the wordings of an earlier bound apart.
+        let is_open = match length(factor) {
+            Some(_) => self.hypothesis.may_hold(&case, &broken),
+            None => self.hypothesis.holds(&case, &broken),
+        };
+        if mends || !is_open {
             return Ok(None);
         }
         self.prober.ask(&case)

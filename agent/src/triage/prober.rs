@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use npufuzz_contract::{Expr, Scope};
-use npufuzz_model::{Case, Doubt, Hit, Kind, KnownRegion, Reliability, Soc};
+use npufuzz_corpus::refilled;
+use npufuzz_model::{Case, Doubt, Hit, Kind, KnownRegion, Reliability, Severity, Soc};
 
 use super::Stop;
 use super::repeat::is_excused;
@@ -42,6 +43,8 @@ pub(super) struct Prober<'l, 'd> {
     lab: &'l mut Lab<'d>,
     /// What the case that is being varied shows.
     hit: Hit,
+    /// Whether every rule has a value for the first such case.
+    all_evaluated: bool,
     deadline: Instant,
     repeats: u32,
     max_bytes: u64,
@@ -60,6 +63,15 @@ pub(super) fn repeats(reliability: Reliability) -> u32 {
     ((MISS_RISK.ln() / miss.ln()).ceil() as u32).clamp(1, MAX_REPEATS)
 }
 
+/// A race that showed in five runs of five may well miss in one of a hundred probes.
+fn least_repeats(kind: Kind) -> u32 {
+    match kind {
+        Kind::Nondeterministic => 3,
+        Kind::WrongValue | Kind::LayoutMismatch => 2,
+        _ => 1,
+    }
+}
+
 impl<'l, 'd> Prober<'l, 'd> {
     pub fn new(
         lab: &'l mut Lab<'d>,
@@ -70,7 +82,7 @@ impl<'l, 'd> Prober<'l, 'd> {
     ) -> Self {
         let in_the_way = |region: &&KnownRegion| {
             let kind = region.signature.kind;
-            is_dear(kind) || region.signature == hit.signature && !concerns_a_rule(kind)
+            kind.ends_process() || region.signature == hit.signature && !concerns_a_rule(kind)
         };
         let scope = Scope::new(&hit.case, lab.soc()).with_broken(&hit.broken);
         let regions = known.iter().filter(in_the_way).flat_map(|known| Expr::parse(&known.region));
@@ -82,7 +94,8 @@ impl<'l, 'd> Prober<'l, 'd> {
         Self {
             max_bytes: if bytes > limit { ample } else { ample.min(limit) },
             hit: hit.clone(),
-            repeats: repeats(reliability),
+            all_evaluated: lab.judge(&hit.case).all_evaluated,
+            repeats: repeats(reliability).max(least_repeats(hit.signature.kind)),
             trials: Vec::new(),
             by_case: HashMap::new(),
             lab,
@@ -96,13 +109,16 @@ impl<'l, 'd> Prober<'l, 'd> {
         self.adopt(&self.hit.case.clone())
     }
 
-    /// Goes on from `case` if it shows the hit.
+    /// Goes on from `case` if it shows the hit, and still the harm that a lax check does.
     pub fn adopt(&mut self, case: &Case) -> Result<bool, Stop> {
-        let shows = self.ask(case)? == Some(true);
-        if shows && let Some(hit) = &self.trials[self.by_case[&case.to_string()]].hit {
-            self.hit = hit.clone();
+        if self.ask(case)? != Some(true) {
+            return Ok(false);
         }
-        Ok(shows)
+        let is_lax = self.hit.signature.kind == Kind::InvalidAccepted && *case != self.hit.case;
+        let shown = self.trials[self.by_case[&case.to_string()]].hit.as_ref();
+        let shown =
+            shown.filter(|hit| !is_lax || hit.severity <= self.hit.severity.max(Severity::Medium));
+        Ok(shown.cloned().map(|hit| self.hit = hit).is_some())
     }
 
     /// Whether a case shows the hit. One that breaks other rules says nothing about it.
@@ -148,8 +164,10 @@ impl<'l, 'd> Prober<'l, 'd> {
             return Ok(Answer::Unclear);
         }
         let (mut answer, mut hit) = (Answer::Unclear, None);
-        for _ in 0..self.repeats {
-            let examination = self.lab.probe(case, &self.hit)?;
+        for round in 0..self.repeats {
+            // Whether a wrong value passes the tolerance depends on the contents.
+            let filling = if least_repeats(self.hit.signature.kind) > 1 { round } else { 0 };
+            let examination = self.lab.probe(&refilled(case, filling), &self.hit)?;
             (answer, hit) = self.read(examination);
             if answer != Answer::Behaves {
                 break;
@@ -163,7 +181,7 @@ impl<'l, 'd> Prober<'l, 'd> {
 
     fn read(&self, examination: Examination) -> (Answer, Option<Hit>) {
         let outcome = Outcome::of(&examination.observation);
-        let mut objections = examination.hits;
+        let (mut objections, judgement) = (examination.hits, examination.judgement);
         if let Some(same) = objections.iter().position(|hit| self.is_same(hit)) {
             let hit = Hit { history: Vec::new(), ..objections.swap_remove(same) };
             return (Answer::Shows, Some(hit));
@@ -175,6 +193,10 @@ impl<'l, 'd> Prober<'l, 'd> {
         let answer = match outcome {
             _ if !objections.iter().all(|hit| is_habit(hit) || is_beside(hit)) => Answer::Unclear,
             Outcome::Accepted => Answer::Behaves,
+            // It may break a rule that has no value, and be refused for that.
+            Outcome::Refused(_) if !judgement.all_evaluated && self.all_evaluated => {
+                Answer::Unclear
+            }
             Outcome::Refused(_) => Answer::Refused,
             _ => Answer::Unclear,
         };
@@ -200,7 +222,7 @@ impl<'l, 'd> Prober<'l, 'd> {
     }
 
     pub fn is_dear(&self) -> bool {
-        is_dear(self.hit.signature.kind)
+        self.hit.signature.kind.ends_process()
     }
 
     pub fn check_time(&self) -> Result<(), Stop> {
@@ -238,9 +260,4 @@ impl<'l, 'd> Prober<'l, 'd> {
 
 fn concerns_a_rule(kind: Kind) -> bool {
     matches!(kind, Kind::InvalidAccepted | Kind::WrongCode)
-}
-
-/// Whether each hit costs a restart of the sandbox.
-fn is_dear(kind: Kind) -> bool {
-    matches!(kind, Kind::Hang | Kind::DeviceFault | Kind::HostCrash)
 }

@@ -8,7 +8,7 @@ use npufuzz_contract::{Contract, Judgement};
 use npufuzz_model::{Arg, Case, Soc};
 
 pub use factor::Factor;
-pub use smaller::complexity;
+pub use smaller::{complexity, refilled};
 
 use crate::fit::{Fit, Params, Pins, formats_for, with_rank};
 use crate::place::{FactorKind, Place};

@@ -21,6 +21,18 @@ pub fn complexity(case: &Case) -> u64 {
     members.fold(u64::from(case.deterministic), u64::saturating_add)
 }
 
+/// The case with other pseudo-random floats for each `filling` but 0, and of the same complexity.
+pub fn refilled(case: &Case, filling: u32) -> Case {
+    let mut refilled = case.clone();
+    let step = u64::from(filling) * case.args.len() as u64 * SEEDS;
+    for (slot, _) in case.tensors().filter(|(_, tensor)| tensor.dtype.is_float()) {
+        if let Some(tensor) = refilled.tensor_mut(slot) {
+            tensor.seed = tensor.seed.wrapping_add(step);
+        }
+    }
+    refilled
+}
+
 fn tensor_complexity(tensor: &Tensor) -> u64 {
     // An empty tensor's other lengths count too.
     let elements =

@@ -10,9 +10,10 @@ fn check(bug: &PlantedBug) {
     let trigger = parsed(&bench.contract, bug.trigger());
     let found = bench.triage(&trigger);
     assert_eq!(found.hit.signature.kind.name(), bug.kind, "{}", bug.name);
-    // A race is mapped by chance, so its region is sure to hold only the case that was shrunk.
-    let inside = if bug.name.ends_with("-race") { &found.hit.case } else { &trigger };
-    assert!(bench.holds(&found.region, inside), "{}: {}", bug.name, found.region);
+    let control = parsed(&bench.contract, bug.control());
+    let holds = [&trigger, &control].map(|case| bench.holds(&found.region, case));
+    println!("{}: {}", bug.name, found.region);
+    assert_eq!(holds, [true, false], "{}", bug.name);
     let elements = |case: &Case| case.tensors().flat_map(|(_, t)| t.numel()).sum::<u64>();
     assert!(elements(&found.hit.case) <= elements(&trigger), "{}: {}", bug.name, found.hit.case);
 }

@@ -129,3 +129,49 @@ fn a_stage_without_time_gives_no_region_that_claims_every_call() {
     };
     assert_eq!(triage::run(&mut bench.lab(), &work, Instant::now()).unwrap().trigger, None);
 }
+
+#[test]
+fn regions_relate_two_arguments() {
+    let mul = |dtypes: [&str; 3], shapes: [&[i64]; 3]| {
+        let [left, right, out] = [0, 1, 2].map(|at| tensor(dtypes[at], shapes[at]));
+        json!({"self": left, "other": right, "out": out})
+    };
+    let floats = ["float32"; 3];
+    for (faults, start) in [
+        ("self.dtype != out.dtype", mul(["float16", "float16", "float32"], [&[4]; 3])),
+        ("self.numel < other.numel", mul(floats, [&[3, 1], &[3, 7], &[3, 7]])),
+        ("self.shape[-1] != other.shape[-1]", mul(floats, [&[3, 1], &[3, 7], &[3, 7]])),
+        ("self.rank < other.rank", mul(floats, [&[7], &[3, 7], &[3, 7]])),
+    ] {
+        let expr = Expr::parse(faults).unwrap();
+        let mut bench = Bench::rigged("aclnnMul", move |calls| {
+            expr.holds(&Scope::new(calls.last()?, npufuzz_model::Soc::Ascend910B)).then_some(FAULT)
+        });
+        assert_eq!(bench.triage(&bench.case(start)).region, faults);
+    }
+}
+
+#[test]
+fn a_write_into_the_padding_that_no_rounding_explains_is_a_bug_at_any_size() {
+    let mut bench = Bench::new("aclnnConstantPadNd", "pad-cropped-row");
+    let pad = |bench: &Bench, length: i64, pad: [i64; 2]| {
+        bench.case(json!({
+            "self": tensor("float32", &[length]), "pad": pad, "value": {"dtype": "float32", "value": 0},
+            "out": tensor("float32", &[length + pad[0] + pad[1]]),
+        }))
+    };
+    let found = bench.triage(&pad(&bench, 5, [1, -1]));
+    assert_eq!(found.hit.doubt, None);
+    assert!(bench.holds(&found.region, &pad(&bench, 90, [3, -70])), "{}", found.region);
+    assert!(!bench.holds(&found.region, &pad(&bench, 90, [0, -70])), "{}", found.region);
+}
+
+#[test]
+fn an_axis_that_is_named_twice_is_stated_for_any_rank() {
+    let mut bench = Bench::new("aclnnReduceSum", "reduce-sum-twin-axes");
+    let found = bench.triage(&bench.case(json!({
+        "self": tensor("float32", &[3, 4]), "dims": [1, -1], "keepDims": false, "dtype": "float32",
+        "out": tensor("float32", &[3]),
+    })));
+    assert_eq!(found.region, "'dims-order' in broken && distinct(dims)");
+}
