@@ -42,6 +42,9 @@ pub struct Spec {
     /// Lines of the page that were not understood.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unread: Vec<u32>,
+    /// The promises that those lines may limit: `empty`, or the name of a dtype.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hedged: Vec<String>,
     /// Lengths at which a kernel is known to change tiles.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tile_hints: Vec<u64>,
