@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use npufuzz_model::{Case, Signature, Soc};
 
+use crate::variants::Variants;
 use crate::{ArgSpec, Expr, ExprError, Scope, Spec, Tag};
 
 #[derive(Debug)]
@@ -14,7 +15,7 @@ pub struct Contract {
     pub(crate) hash: String,
     pub(crate) example: Option<Case>,
     /// By position in the signature.
-    pub(crate) args: Vec<ArgSpec>,
+    pub(crate) args: Vec<Variants>,
     pub(crate) build_order: Vec<usize>,
     pub(crate) reads: Vec<u64>,
 }
@@ -64,21 +65,7 @@ impl Contract {
 
     /// What holds for a parameter in this call: its facets, with the variants that apply.
     pub fn facets(&self, param: usize, scope: &Scope<'_>) -> Cow<'_, ArgSpec> {
-        let base = &self.args[param];
-        let mut facets = Cow::Borrowed(base);
-        for variant in self.variants(param) {
-            if variant.when.as_ref().is_some_and(|when| when.holds(scope)) {
-                facets.to_mut().overlay(variant);
-            }
-        }
-        facets
-    }
-
-    pub(crate) fn variants(&self, param: usize) -> &[ArgSpec] {
-        let name = &self.signature.params[param].name;
-        // Comparing a handful of short names is quicker than hashing one.
-        let spec = self.spec.args.iter().find(|entry| entry.0 == name);
-        spec.map_or(&[], |entry| &entry.1.variants)
+        self.args[param].in_call(scope).0
     }
 
     /// Refuses an expression that names something which this operator does not have.
@@ -87,6 +74,13 @@ impl Contract {
         expr.check_names(
             &params.chain(self.spec.lets.keys().map(String::as_str)).collect::<Vec<_>>(),
         )
+    }
+
+    /// Whether an expression reads a name, directly or through named sizes.
+    pub fn mentions(&self, expr: &Expr, name: &str) -> bool {
+        expr.sorted_names().iter().any(|own| {
+            own == name || self.spec.lets.get(own).is_some_and(|size| self.mentions(size, name))
+        })
     }
 
     /// Positions of the parameters that an expression reads, directly or through named sizes.

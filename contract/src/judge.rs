@@ -57,14 +57,12 @@ impl Contract {
         let scope = self.scope(case, soc);
         let (mut broken, mut all_evaluated) = (Vec::<Broken>::new(), true);
         for (param, (name, arg)) in case.args.iter().enumerate().take(self.args.len()) {
-            let mut guards =
-                self.variants(param).iter().filter_map(|variant| variant.when.as_ref());
+            let (facets, guards_have_values) = self.args[param].in_call(&scope);
             // Which facets apply is unknown, so none of them can be held against the call.
-            if guards.any(|when| when.eval(&scope).is_err()) && *arg != Arg::Null {
+            if !guards_have_values && *arg != Arg::Null {
                 all_evaluated = false;
                 continue;
             }
-            let facets = self.facets(param, &scope);
             let ctype = self.signature.params[param].ctype;
             facets::check(&facets, ctype, arg, &scope, &mut |facet, check| {
                 let consequence = match check {
@@ -79,7 +77,7 @@ impl Contract {
                     Some(rule) if consequence.is_rejected() => rule.consequence = consequence,
                     Some(_) => {}
                     None => broken.push(Broken {
-                        id: format!("{name}-{facet}"),
+                        id: [name, "-", facet.name()].concat(),
                         consequence,
                         line: facets.lines.get(&facet).copied().or(facets.line),
                         param: Some(param),

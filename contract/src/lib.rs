@@ -11,6 +11,7 @@ mod ranks;
 mod schema;
 mod shapes;
 mod validate;
+mod variants;
 
 pub use consequence::Consequence;
 pub use contract::Contract;

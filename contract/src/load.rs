@@ -7,6 +7,7 @@ use toml::de::DeTable;
 use toml::{Table, Value};
 
 use crate::validate::{self, Problem};
+use crate::variants::Variants;
 use crate::{Contract, FORMAT, Spec};
 
 const MAX_BYTES: usize = 1 << 20;
@@ -55,21 +56,19 @@ impl Contract {
         spec.format = FORMAT;
         let signature = validate::signature(&spec)?;
         let text = toml::to_string(&spec).map_err(|error| Problem::at(&[], error))?;
-        let own_facets = |name: &String| {
-            let facets = spec.args.get(name).cloned().unwrap_or_default();
-            crate::ArgSpec { variants: Vec::new(), ..facets }
-        };
         let mut contract = Self {
             hash: hex::encode(&Sha256::digest(&text)[..16]),
             text,
             example: validate::example(&spec, &signature)?,
-            args: signature.params.iter().map(|param| own_facets(&param.name)).collect(),
+            args: Vec::new(),
             build_order: Vec::new(),
             reads: Vec::new(),
             signature,
             spec,
         };
         validate::references(&contract)?;
+        contract.args =
+            contract.signature.params.iter().map(|p| Variants::new(&contract, &p.name)).collect();
         contract.reads =
             contract.signature.params.iter().map(|p| contract.read_by(&p.name)).collect();
         contract.build_order = contract.order_by_dependency();

@@ -16,6 +16,10 @@ pub(crate) struct Domain {
 
 impl Domain {
     pub fn new(spec: &ArgSpec, scope: &Scope<'_>, dtype: Dtype) -> Self {
+        let facets = [&spec.min, &spec.above, &spec.max, &spec.below, &spec.one_of, &spec.axis_of];
+        if facets.iter().all(|facet| facet.is_none()) {
+            return Self { dtype, low: None, high: None, choices: Vec::new(), axes: None };
+        }
         let number = |expr| eval(expr, scope)?.number().ok();
         let axes = int(&spec.axis_of, scope).map(|rank| rank.max(1));
         let lows = [
@@ -131,18 +135,22 @@ pub(crate) fn store(arg: &mut Arg, dtype: Dtype, number: Number) {
 }
 
 /// A facet's value, unless it is absent, says nothing or has none for this call.
+#[inline]
 pub(crate) fn eval<'a>(facet: &'a Option<Expr>, scope: &Scope<'a>) -> Option<Value<'a>> {
     facet.as_ref()?.eval(scope).ok().filter(|value| !value.is_null())
 }
 
+#[inline]
 pub(crate) fn int(facet: &Option<Expr>, scope: &Scope<'_>) -> Option<i64> {
     eval(facet, scope)?.int().ok()
 }
 
+#[inline]
 pub(crate) fn ints(facet: &Option<Expr>, scope: &Scope<'_>) -> Option<Vec<i64>> {
-    eval(facet, scope)?.ints().ok()
+    facet.as_ref()?.ints(scope)
 }
 
+#[inline]
 pub(crate) fn dtype(facet: &Option<Expr>, scope: &Scope<'_>) -> Option<Dtype> {
     eval(facet, scope)?.dtype().ok()
 }

@@ -1,6 +1,6 @@
 //! The places in a case that can be changed one at a time, and changing one with no regard to others.
 
-use npufuzz_contract::{ANY, ArgSpec, Contract, Facet, Scope};
+use npufuzz_contract::{ANY, ArgSpec, Contract, Expr, Facet, Scope};
 use npufuzz_model::limits::{MAX_LIST_LENGTH, MAX_RANK};
 use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Slot, Tensor};
 
@@ -152,28 +152,10 @@ impl Place {
         scope: &Scope<'_>,
     ) -> bool {
         let scope = scope.at_member(self.member.unwrap_or(0));
-        // A facet that reads its own argument names sizes, or ties later members to the first.
-        let leads =
-            contract.reads(self.param) >> self.param & 1 == 1 && self.member.unwrap_or(0) == 0;
-        let says = |facet| eval(facet, &scope).is_some();
-        let reads_own = |facet: &Option<npufuzz_contract::Expr>| {
-            leads
-                && facet.as_ref().is_some_and(|expr| contract.params_of(expr).contains(&self.param))
-        };
-        let derives = |facet| says(facet) && !reads_own(facet);
+        let derives = |facet| eval(facet, &scope).is_some() && !self.reads_own(contract, facet);
         match self.kind {
             FactorKind::Length { axis } => {
-                let Some(tensor) = self.tensor(case) else { return false };
-                let from_end = tensor.rank() - axis;
-                let at = |shape: &[i64]| shape.len().checked_sub(from_end).map(|at| shape[at]);
-                let wanted = |facet| ints(facet, &scope).and_then(|shape| at(&shape));
-                let is_fixed = |shape: &Vec<i64>| at(shape).is_none_or(|length| length != ANY);
-                let own = Some(tensor.shape[axis]);
-                wanted(&spec.shape).is_some_and(|length| length != ANY) && !reads_own(&spec.shape)
-                    || shapes(&spec.shape_in, &scope).is_some_and(|all| all.iter().all(is_fixed))
-                    || wanted(&spec.broadcasts_with) == own && !reads_own(&spec.broadcasts_with)
-                    || wanted(&spec.broadcasts_to) == own
-                    || from_end == 1 && derives(&spec.numel)
+                self.derived_axes(case, contract, spec, &scope) >> axis & 1 == 1
             }
             FactorKind::Rank => derives(&spec.shape) || derives(&spec.rank),
             FactorKind::Dtype => derives(&spec.dtype),
@@ -181,6 +163,39 @@ impl Place {
             FactorKind::Count => ints(&spec.length, &scope).is_some_and(|all| all.len() == 1),
             _ => false,
         }
+    }
+
+    /// The same for all lengths of the tensor here, as one bit for each axis.
+    pub fn derived_axes(
+        self,
+        case: &Case,
+        contract: &Contract,
+        spec: &ArgSpec,
+        scope: &Scope<'_>,
+    ) -> u64 {
+        let Some(tensor) = self.tensor(case) else { return 0 };
+        let scope = scope.at_member(self.member.unwrap_or(0));
+        let from_others = |facet| ints(facet, &scope).filter(|_| !self.reads_own(contract, facet));
+        let (shape, choices) = (from_others(&spec.shape), shapes(&spec.shape_in, &scope));
+        let partners = [from_others(&spec.broadcasts_with), ints(&spec.broadcasts_to, &scope)];
+        let has_count = from_others(&spec.numel).is_some();
+        let is_derived = |&axis: &usize| {
+            let from_end = tensor.rank() - axis;
+            let at = |shape: &Vec<i64>| shape.len().checked_sub(from_end).map(|at| shape[at]);
+            shape.as_ref().and_then(at).is_some_and(|length| length != ANY)
+                || choices.as_ref().is_some_and(|all| all.iter().all(|one| at(one) != Some(ANY)))
+                || partners.iter().flatten().any(|other| at(other) == Some(tensor.shape[axis]))
+                || from_end == 1 && has_count
+        };
+        (0..tensor.rank()).filter(is_derived).fold(0, |axes, axis| axes | 1 << axis)
+    }
+
+    /// A facet that reads its own argument names sizes, or ties later members to the first.
+    fn reads_own(self, contract: &Contract, facet: &Option<Expr>) -> bool {
+        let name = &contract.signature.params[self.param].name;
+        contract.reads(self.param) >> self.param & 1 == 1
+            && self.member.unwrap_or(0) == 0
+            && facet.as_ref().is_some_and(|expr| contract.mentions(expr, name))
     }
 
     pub fn scope<'a>(self, case: &'a Case, fit: &Fit<'a>) -> Scope<'a> {

@@ -46,6 +46,9 @@ macro_rules! named_enum {
             type Err = $crate::UnknownName;
 
             fn from_str(text: &str) -> Result<Self, Self::Err> {
+                if let Some(exact) = match text { $($name => Some(Self::$variant),)+ _ => None } {
+                    return Ok(exact);
+                }
                 $(if [$name $(, $alias)*].iter().any(|name| name.eq_ignore_ascii_case(text)) {
                     return Ok(Self::$variant);
                 })+

@@ -25,6 +25,12 @@ pub(super) enum Node {
     Index(Vec<Node>),
     /// A list and what each member becomes. As a fold, `map` would copy the result for each member.
     Map(Vec<Node>),
+    /// A list and the test for members that stay.
+    Filter(Vec<Node>),
+    /// A value, then the members of the written-out list that it is looked for in.
+    Among(Vec<Node>),
+    /// `size` of a name, which for an argument needs no list.
+    Count(Box<Node>),
     /// `||` if `decisive` is true, else `&&`.
     Logic {
         decisive: bool,
@@ -100,6 +106,15 @@ impl<'a> Compiler<'a> {
                 Node::Logic { decisive: name == op::LOGICAL_OR, operands }
             }
             op::INDEX => Node::Index(operands),
+            op::IN if matches!(operands.last(), Some(Node::List(_))) => {
+                if let Some(Node::List(members)) = operands.pop() {
+                    operands.extend(members);
+                }
+                Node::Among(operands)
+            }
+            "size" if matches!(operands[..], [Node::Name(_)]) => {
+                Node::Count(Box::new(operands.remove(0)))
+            }
             op::CONDITIONAL => Node::Conditional(operands),
             op::NOT_STRICTLY_FALSE => Node::NotFalse(Box::new(operands.remove(0))),
             _ => {
@@ -125,9 +140,10 @@ impl<'a> Compiler<'a> {
     fn fold(&mut self, fold: &'a ast::ComprehensionExpr) -> Result<Node, ExprError> {
         let mut parts = self.nodes([&fold.iter_range, &fold.accu_init])?;
         self.locals.extend([fold.accu_var.as_str(), fold.iter_var.as_str()]);
-        let node = match mapped(fold) {
-            Some(member) => Node::Map(vec![parts.swap_remove(0), self.node(member)?]),
-            None => {
+        let node = match (mapped(&fold.loop_step), filtered(fold)) {
+            (Some(member), _) => Node::Map(vec![parts.swap_remove(0), self.node(member)?]),
+            (_, Some(test)) => Node::Filter(vec![parts.swap_remove(0), self.node(test)?]),
+            _ => {
                 parts.extend(self.nodes([&fold.loop_cond, &fold.loop_step, &fold.result])?);
                 Node::Fold(parts)
             }
@@ -138,12 +154,20 @@ impl<'a> Compiler<'a> {
 }
 
 /// What a plain `map` makes of each member: its step is `result + [member]`.
-fn mapped(fold: &ast::ComprehensionExpr) -> Option<&Expression> {
-    let ast::Expr::Call(step) = &fold.loop_step.expr else { return None };
+fn mapped(step: &Expression) -> Option<&Expression> {
+    let ast::Expr::Call(step) = &step.expr else { return None };
     match &step.args.last()?.expr {
         ast::Expr::List(added) if step.func_name == op::ADD => added.elements.first(),
         _ => None,
     }
+}
+
+/// The test of a `filter`: its step is `test ? result + [member] : result`.
+fn filtered(fold: &ast::ComprehensionExpr) -> Option<&Expression> {
+    let ast::Expr::Call(step) = &fold.loop_step.expr else { return None };
+    let [test, then, _] = &step.args[..] else { return None };
+    let keeps = matches!(&mapped(then)?.expr, ast::Expr::Ident(name) if *name == fold.iter_var);
+    (step.func_name == op::CONDITIONAL && keeps).then_some(test)
 }
 
 fn constant(literal: &LiteralValue) -> Result<Constant, ExprError> {
@@ -161,6 +185,7 @@ fn constant(literal: &LiteralValue) -> Result<Constant, ExprError> {
 }
 
 impl Constant {
+    #[inline]
     pub(super) fn value(&self) -> Value<'_> {
         match self {
             Self::Null => Value::Null,
@@ -179,13 +204,16 @@ impl Node {
             Self::Name(name) => {
                 names.insert(name);
             }
-            Self::Field(inner, _) | Self::Has(inner, _) | Self::NotFalse(inner) => {
-                inner.collect_names(names)
-            }
+            Self::Field(inner, _)
+            | Self::Has(inner, _)
+            | Self::NotFalse(inner)
+            | Self::Count(inner) => inner.collect_names(names),
             Self::List(nodes)
             | Self::Call(_, nodes)
             | Self::Index(nodes)
             | Self::Map(nodes)
+            | Self::Filter(nodes)
+            | Self::Among(nodes)
             | Self::Logic { operands: nodes, .. }
             | Self::Conditional(nodes)
             | Self::Fold(nodes) => nodes.iter().for_each(|node| node.collect_names(names)),

@@ -1,10 +1,11 @@
 //! Walking a compiled expression.
 
-use npufuzz_model::Arg;
+use npufuzz_model::{Arg, Tensor};
 
 use super::compile::Node;
+use super::functions::size;
 use super::operators::position;
-use super::value::Field;
+use super::value::{Field, tensor_field};
 use super::{EvalError, Scope, Value};
 
 /// Bounds loops inside loops; a value counts with its length.
@@ -14,10 +15,32 @@ const KNOWN_NAMES: usize = 4;
 type Outcome<'a> = Result<Value<'a>, EvalError>;
 
 pub(super) fn eval<'a>(node: &'a Node, scope: &Scope<'a>) -> Outcome<'a> {
-    if let Node::Constant(constant) = node {
-        return Ok(constant.value());
+    // Most facets are one of these two.
+    match node {
+        Node::Constant(constant) => return Ok(constant.value()),
+        Node::Field(operand, field) => {
+            if let Some(tensor) = named_tensor(operand, scope) {
+                return tensor_field(tensor, *field);
+            }
+        }
+        _ => {}
     }
     Machine { scope, locals: Vec::new(), known: [const { None }; KNOWN_NAMES], steps: 0 }.eval(node)
+}
+
+pub(super) fn ints(node: &Node, scope: &Scope<'_>) -> Option<Vec<i64>> {
+    if let Node::Field(operand, Field::Shape) = node
+        && let Some(tensor) = named_tensor(operand, scope)
+    {
+        return Some(tensor.shape.clone());
+    }
+    eval(node, scope).ok()?.ints().ok()
+}
+
+#[inline]
+fn named_tensor<'a>(node: &Node, scope: &Scope<'a>) -> Option<&'a Tensor> {
+    let Node::Name(name) = node else { return None };
+    scope.argument(name)?.as_tensor()
 }
 
 struct Machine<'s, 'a> {
@@ -30,39 +53,83 @@ struct Machine<'s, 'a> {
 }
 
 impl<'a> Machine<'_, 'a> {
+    #[inline(always)]
     fn eval(&mut self, node: &'a Node) -> Outcome<'a> {
+        match node {
+            Node::Constant(constant) => Ok(constant.value()),
+            Node::Local(place) => {
+                let value = self.locals[*place].clone()?;
+                self.steps += value.list().map_or(0, <[Value]>::len);
+                Ok(value)
+            }
+            _ => self.compound(node),
+        }
+    }
+
+    fn compound(&mut self, node: &'a Node) -> Outcome<'a> {
         self.steps += 1;
         if self.steps > MAX_STEPS {
             return Err(EvalError("the expression takes too many steps"));
         }
-        let value = match node {
-            Node::Constant(constant) => constant.value(),
-            Node::Name(name) => self.name(name)?,
-            Node::Local(place) => self.locals[*place].clone()?,
-            Node::List(nodes) => nodes.iter().map(|node| self.eval(node)).collect::<Outcome>()?,
-            Node::Field(operand, field) => self.eval(operand)?.field(*field)?,
-            Node::Has(operand, field) => Value::Bool(self.eval(operand)?.has(*field)),
+        let outcome = match node {
+            Node::Constant(_) | Node::Local(_) => self.eval(node),
+            Node::Name(name) => self.name(name),
+            Node::List(nodes) => self.all(nodes).map(|members| Value::List(members.into())),
+            Node::Field(operand, field) => match named_tensor(operand, self.scope) {
+                Some(tensor) => tensor_field(tensor, *field),
+                None => self.eval(operand)?.field(*field),
+            },
+            Node::Has(operand, field) => Ok(Value::Bool(self.eval(operand)?.has(*field))),
             Node::Call(function, operands) => match operands.as_slice() {
                 [only] => function(&[self.eval(only)?]),
                 [left, right] => function(&[self.eval(left)?, self.eval(right)?]),
-                many => function(
-                    &many.iter().map(|node| self.eval(node)).collect::<Result<Vec<_>, _>>()?,
-                ),
-            }?,
-            Node::Index(parts) => self.index(&parts[0], &parts[1])?,
-            Node::Map(parts) => self.map(&parts[0], &parts[1])?,
-            Node::Logic { decisive, operands } => self.logic(*decisive, operands)?,
+                many => function(&self.all(many)?),
+            },
+            Node::Index(parts) => self.index(&parts[0], &parts[1]),
+            Node::Map(parts) => self.each(parts, |_, result| Ok(Some(result))),
+            Node::Filter(parts) => {
+                self.each(parts, |member, stays| Ok(stays.bool()?.then(|| member.clone())))
+            }
+            Node::Among(parts) => self.among(&parts[0], &parts[1..]),
+            Node::Count(list) => match self.named_list(list) {
+                Some(members) => Ok(Value::Int(members.len() as i64)),
+                None => size(&[self.eval(list)?]),
+            },
+            Node::Logic { decisive, operands } => self.logic(*decisive, operands),
             Node::Conditional(parts) => {
                 let branch = if self.eval(&parts[0])?.bool()? { 1 } else { 2 };
-                self.eval(&parts[branch])?
+                self.eval(&parts[branch])
             }
-            Node::Fold(parts) => self.fold(parts)?,
+            Node::Fold(parts) => self.fold(parts),
             Node::NotFalse(operand) => {
-                Value::Bool(!matches!(self.eval(operand), Ok(Value::Bool(false))))
+                Ok(Value::Bool(!matches!(self.eval(operand), Ok(Value::Bool(false)))))
             }
         };
-        self.steps += value.list().map_or(0, <[Value]>::len);
-        Ok(value)
+        if let Ok(Value::List(members)) = &outcome {
+            self.steps += members.len();
+        }
+        outcome
+    }
+
+    fn all(&mut self, nodes: &'a [Node]) -> Result<Vec<Value<'a>>, EvalError> {
+        let mut values = Vec::with_capacity(nodes.len());
+        for node in nodes {
+            values.push(self.eval(node)?);
+        }
+        Ok(values)
+    }
+
+    fn named_list(&self, node: &Node) -> Option<&'a [Arg]> {
+        let Node::Name(name) = node else { return None };
+        if let Arg::List(members) = self.scope.argument(name)? { Some(members) } else { None }
+    }
+
+    fn among(&mut self, wanted: &'a Node, members: &'a [Node]) -> Outcome<'a> {
+        let (wanted, mut is_found) = (self.eval(wanted)?, false);
+        for member in members {
+            is_found |= self.eval(member)? == wanted;
+        }
+        Ok(Value::Bool(is_found))
     }
 
     fn name(&mut self, name: &'a str) -> Outcome<'a> {
@@ -73,7 +140,7 @@ impl<'a> Machine<'_, 'a> {
         let value = match self.scope.definition(name) {
             Some(definition) => {
                 let outer = std::mem::take(&mut self.locals);
-                let value = self.eval(&definition.0.1);
+                let value = self.eval(&definition.0.root);
                 self.locals = outer;
                 value?
             }
@@ -91,9 +158,7 @@ impl<'a> Machine<'_, 'a> {
     /// A member of an argument or of a shape is read where it lies.
     fn index(&mut self, list: &'a Node, at: &'a Node) -> Outcome<'a> {
         let at = self.eval(at)?;
-        if let Node::Name(name) = list
-            && let Some(Arg::List(members)) = self.scope.argument(name)
-        {
+        if let Some(members) = self.named_list(list) {
             return Ok((&members[position(&at, members.len())?]).into());
         }
         let list = match list {
@@ -109,17 +174,24 @@ impl<'a> Machine<'_, 'a> {
         Ok(members[position(&at, members.len())?].clone())
     }
 
-    fn map(&mut self, list: &'a Node, body: &'a Node) -> Outcome<'a> {
-        let (list, first) = (self.eval(list)?, self.locals.len());
+    /// Of a list and a body: what `keep` makes of each member and the body's value for it.
+    fn each(
+        &mut self,
+        parts: &'a [Node],
+        keep: impl Fn(&Value<'a>, Value<'a>) -> Result<Option<Value<'a>>, EvalError>,
+    ) -> Outcome<'a> {
+        let (list, first) = (self.eval(&parts[0])?, self.locals.len());
         let members = list.list()?;
+        let mut kept = Vec::with_capacity(members.len());
         self.locals.extend([Ok(Value::Null), Ok(Value::Null)]);
-        let mapped = members.iter().map(|member| {
+        let done = members.iter().try_for_each(|member| {
             self.locals[first + 1] = Ok(member.clone());
-            self.eval(body)
+            kept.extend(keep(member, self.eval(&parts[1])?)?);
+            Ok(())
         });
-        let mapped = mapped.collect();
         self.locals.truncate(first);
-        mapped
+        self.steps += members.len();
+        done.map(|()| Value::List(kept.into()))
     }
 
     /// One decisive operand settles it, even beside one that has no value.

@@ -105,7 +105,7 @@ fn extreme<'a>(args: &[Value<'a>], side: Ordering) -> Outcome<'a> {
     values.try_fold(first, further).cloned()
 }
 
-fn size<'a>(args: &[Value<'a>]) -> Outcome<'a> {
+pub(super) fn size<'a>(args: &[Value<'a>]) -> Outcome<'a> {
     let length =
         args[0].text().map(|text| text.chars().count()).or(args[0].list().map(<[Value]>::len))?;
     Ok(Int(length as i64))

@@ -25,7 +25,13 @@ pub use value::Value;
 const MAX_BYTES: usize = 8192;
 
 #[derive(Clone)]
-pub struct Expr(Arc<(String, Node)>);
+pub struct Expr(Arc<Compiled>);
+
+struct Compiled {
+    text: String,
+    root: Node,
+    names: Vec<String>,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
@@ -41,15 +47,23 @@ impl Expr {
         if text.len() > MAX_BYTES {
             return Err(ExprError(format!("an expression has at most {MAX_BYTES} bytes")));
         }
-        Ok(Self(Arc::new((text.to_owned(), compile::compile(text)?))))
+        let (root, mut names) = (compile::compile(text)?, BTreeSet::new());
+        root.collect_names(&mut names);
+        let names = names.into_iter().map(str::to_owned).collect();
+        Ok(Self(Arc::new(Compiled { text: text.to_owned(), root, names })))
     }
 
     pub fn text(&self) -> &str {
-        &self.0.0
+        &self.0.text
     }
 
     pub fn eval<'a>(&'a self, scope: &Scope<'a>) -> Result<Value<'a>, EvalError> {
-        eval::eval(&self.0.1, scope)
+        eval::eval(&self.0.root, scope)
+    }
+
+    /// The value as a list of integers, unless it is null or no such list.
+    pub fn ints(&self, scope: &Scope<'_>) -> Option<Vec<i64>> {
+        eval::ints(&self.0.root, scope)
     }
 
     /// Whether the expression is true; one that has no value for the case is not.
@@ -59,9 +73,11 @@ impl Expr {
 
     /// The arguments, named sizes and built-in names that it reads.
     pub fn names(&self) -> BTreeSet<&str> {
-        let mut names = BTreeSet::new();
-        self.0.1.collect_names(&mut names);
-        names
+        self.0.names.iter().map(String::as_str).collect()
+    }
+
+    pub(crate) fn sorted_names(&self) -> &[String] {
+        &self.0.names
     }
 
     /// Refuses a name that is neither built in nor in `known`.

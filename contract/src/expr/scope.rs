@@ -58,6 +58,10 @@ impl<'a> Scope<'a> {
         Self { member, ..self }
     }
 
+    pub(crate) fn soc(&self) -> Soc {
+        self.soc
+    }
+
     pub(super) fn definition(&self, name: &str) -> Option<&'a Expr> {
         self.lets?.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
     }

@@ -65,6 +65,9 @@ impl<'a> Value<'a> {
 
     #[inline]
     pub fn int(&self) -> Result<i64, EvalError> {
+        if let Self::Int(value) = self {
+            return Ok(*value);
+        }
         match self.number()? {
             Number::Int(value) => value.try_into().map_err(|_| OVERFLOW),
             Number::Float(_) => Err(EvalError("expected an integer")),
@@ -81,7 +84,11 @@ impl<'a> Value<'a> {
 
     /// A list of integers; one integer counts as a list of one.
     pub fn ints(&self) -> Result<Vec<i64>, EvalError> {
-        self.members().iter().map(Self::int).collect()
+        let mut ints = Vec::with_capacity(self.members().len());
+        for member in self.members() {
+            ints.push(member.int()?);
+        }
+        Ok(ints)
     }
 
     /// A list's members; any other value is its own only member.
@@ -130,7 +137,7 @@ impl<'a> Value<'a> {
     }
 }
 
-fn tensor_field(tensor: &Tensor, field: Field) -> Result<Value<'_>, EvalError> {
+pub(super) fn tensor_field(tensor: &Tensor, field: Field) -> Result<Value<'_>, EvalError> {
     let contents = || tensor.pattern().into_iter().map(|number| tensor.dtype.round(number));
     let extreme = |side: Ordering| {
         let numbers = contents().filter(|number| !number.as_f64().is_nan()).map(Value::from);
@@ -161,6 +168,8 @@ fn tensor_field(tensor: &Tensor, field: Field) -> Result<Value<'_>, EvalError> {
 impl PartialEq for Value<'_> {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
+            (Self::Int(left), Self::Int(right)) => left == right,
+            (Self::Text(left), Self::Text(right)) => left == right,
             (Self::Null, Self::Null) => true,
             (Self::List(left), Self::List(right)) => left == right,
             (Self::Tensor(left), Self::Tensor(right)) => left == right,

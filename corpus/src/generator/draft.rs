@@ -10,7 +10,7 @@ use super::{Generated, Generator};
 use crate::Editor;
 use crate::dice::{Dice, key};
 use crate::draw::Draw;
-use crate::fit::Pins;
+use crate::fit::{Fit, Pins};
 use crate::place::{FactorKind, Place};
 use crate::ties::{Reach, Ties};
 
@@ -123,6 +123,26 @@ impl<'a> Draft<'a> {
         Some(())
     }
 
+    /// Sets several lengths. With no ties to guess, those of one tensor are fitted together.
+    pub fn set_lengths(&mut self, lengths: &[(Place, i64)]) {
+        let is_new = |case: &Case, (place, length): (Place, i64)| place.int(case) != Some(length);
+        let is_apart = self.has_model();
+        for group in lengths.chunk_by(|one, next| !is_apart && one.0.slot() == next.0.slot()) {
+            match *group {
+                _ if !group.iter().any(|&change| is_new(&self.case, change)) => {}
+                [(place, length)] => drop(self.set(place, &length.into())),
+                _ => {
+                    let before = self.case.clone();
+                    let fit = Fit { before: Some(&before), ..self.editor().fit(&self.pins) };
+                    for (place, length) in group {
+                        place.write(&mut self.case, &(*length).into(), &fit);
+                    }
+                    fit.spread(&mut self.case, 1 << group[0].0.param);
+                }
+            }
+        }
+    }
+
     /// Sets a value whatever the facets say.
     pub fn force(&mut self, place: Place, value: &Arg, dependents: Dependents) -> Option<()> {
         self.pin(place);
@@ -203,11 +223,10 @@ impl<'a> Draft<'a> {
                 (self.case.tensors().filter(|(slot, _)| slot.param == param), None);
             for (slot, tensor) in tensors.by_ref().take(3) {
                 let spec = spec.get_or_insert_with(|| self.facets(param));
-                let axes =
-                    (0..tensor.rank()).map(|axis| Place::at(slot, FactorKind::Length { axis }));
-                places.extend(
-                    axes.filter(|place| !place.is_derived(&self.case, self.contract, spec, &scope)),
-                );
+                let length = |axis| Place::at(slot, FactorKind::Length { axis });
+                let derived = length(0).derived_axes(&self.case, self.contract, spec, &scope);
+                places
+                    .extend((0..tensor.rank()).filter(|axis| derived >> axis & 1 == 0).map(length));
             }
         }
         let Some(model) = self.model.as_ref().filter(|_| !self.contract.spec.complete) else {

@@ -106,13 +106,14 @@ impl Draft<'_> {
             false => 0.6,
         };
         let second = self.dice.pick(&others).copied().filter(|_| self.dice.chance(rows));
-        for other in others.into_iter().filter(|_| thins) {
-            let short = if Some(other) == second { self.dice.one_of([2, 2, 3]) } else { 1 };
-            if other.int(&self.case) != Some(short) {
-                self.set(other, &short.into());
-            }
-        }
-        self.lengthen(place, length)
+        let mut lengths: Vec<_> = (others.into_iter().filter(|_| thins))
+            .map(|other| {
+                (other, if Some(other) == second { self.dice.one_of([2, 2, 3]) } else { 1 })
+            })
+            .collect();
+        lengths.push((place, length));
+        self.set_lengths(&lengths);
+        self.accept_length(place, length)
     }
 
     /// For any other axis an operator often transposes, and its kernel then writes to a temporary
@@ -130,6 +131,10 @@ impl Draft<'_> {
 
     pub fn lengthen(&mut self, place: Place, length: i64) -> Option<()> {
         self.set(place, &length.into())?;
+        self.accept_length(place, length)
+    }
+
+    fn accept_length(&mut self, place: Place, length: i64) -> Option<()> {
         self.afford(length);
         self.at_boundary = true;
         // The facets may round it, but not take it back.
