@@ -7,7 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use npufuzz_contract::{Contract, Judgement, Tag};
-use npufuzz_model::{Build, CallOptions, Case, Depth, Doubt, Ending, Hit, Kind, Observation, Soc};
+use npufuzz_model::{
+    Build, CallOptions, Case, Depth, Doubt, Ending, Hit, Kind, Observation, Signature, Soc,
+};
 use npufuzz_sandbox::Target;
 
 pub use device::{Device, DeviceError};
@@ -207,12 +209,7 @@ impl<'a> Lab<'a> {
         case: &Case,
         options: &CallOptions,
     ) -> Result<Observation, DeviceError> {
-        if let Some(reason) = self.obstacle(case, options) {
-            return Ok(not_run(reason));
-        }
-        let observation = self.device.call(&self.contract.signature, case, options)?;
-        self.notebook.note_call(case, options, &observation);
-        Ok(observation)
+        self.observe(case, options, |device, signature| device.call(signature, case, options))
     }
 
     /// The same case and options must go to [`Self::collect`], in the same order.
@@ -228,10 +225,19 @@ impl<'a> Lab<'a> {
         case: &Case,
         options: &CallOptions,
     ) -> Result<Observation, DeviceError> {
+        self.observe(case, options, |device, _| device.collect())
+    }
+
+    fn observe(
+        &mut self,
+        case: &Case,
+        options: &CallOptions,
+        wait: impl FnOnce(&mut dyn Device, &Signature) -> Result<Observation, DeviceError>,
+    ) -> Result<Observation, DeviceError> {
         if let Some(reason) = self.obstacle(case, options) {
             return Ok(not_run(reason));
         }
-        let observation = self.device.collect()?;
+        let observation = wait(self.device, &self.contract.signature)?;
         self.notebook.note_call(case, options, &observation);
         Ok(observation)
     }

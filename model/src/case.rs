@@ -62,6 +62,15 @@ impl Case {
         Ok(serde_json::from_str(text)?)
     }
 
+    /// Like `clone_from`, with few allocations if both are calls of one operator.
+    pub fn copy_from(&mut self, source: &Self) {
+        if self.operator != source.operator || !self.args.keys().eq(source.args.keys()) {
+            return self.clone_from(source);
+        }
+        self.deterministic = source.deterministic;
+        self.args.values_mut().zip(source.args.values()).for_each(|(own, new)| own.clone_from(new));
+    }
+
     pub fn tensors(&self) -> impl Iterator<Item = (Slot, &Tensor)> {
         self.args.values().enumerate().flat_map(|(param, arg)| {
             let in_list = matches!(arg, Arg::List(_));
@@ -121,6 +130,7 @@ impl Arg {
     }
 
     /// A list's members; any other argument is its own only member.
+    #[inline]
     pub fn members(&self) -> &[Self] {
         if let Self::List(members) = self { members } else { std::slice::from_ref(self) }
     }

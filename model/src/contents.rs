@@ -1,5 +1,7 @@
 //! The bytes that a tensor holds before a call.
 
+use std::borrow::Cow;
+
 use crate::tensor::Row;
 use crate::{Dtype, Number, Tensor};
 
@@ -9,24 +11,37 @@ pub const PATTERN_LENGTH: usize = 251;
 
 /// Entry `index` of the pattern for `seed`, in [0, 1). This is SplitMix64, and stored cases
 /// depend on it.
+#[inline]
 pub fn pattern_fraction(seed: u64, index: u64) -> f64 {
     let mut mixed = seed.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    ((mixed ^ (mixed >> 31)) >> 11) as f64 / (1u64 << 53) as f64
+    ((mixed ^ (mixed >> 31)) >> 11) as i64 as f64 / (1u64 << 53) as f64
 }
 
 impl Tensor {
     /// The numbers that are repeated to fill the tensor, before rounding to its dtype; never more
     /// than it has elements.
     pub fn pattern(&self) -> Vec<Number> {
-        let elements = self.distinct_view().numel().map_or(usize::MAX, |count| count as usize);
+        let mut pattern = Vec::with_capacity(self.pattern_length());
+        self.for_each_in_pattern(|number| pattern.push(number));
+        pattern
+    }
+
+    pub fn pattern_length(&self) -> usize {
+        let period = if self.values.is_empty() { PATTERN_LENGTH } else { self.values.len() };
+        let lengths = self.distinct_lengths().map(|length| length as usize);
+        lengths.fold(1, usize::saturating_mul).min(period)
+    }
+
+    #[inline(always)]
+    fn for_each_in_pattern(&self, mut visit: impl FnMut(Number)) {
+        let length = self.pattern_length();
         if !self.values.is_empty() {
-            return self.values.iter().copied().take(elements).collect();
+            return self.values[..length].iter().copied().for_each(visit);
         }
         let [low, high] = self.effective_range();
-        let fractions =
-            (0..PATTERN_LENGTH.min(elements) as u64).map(|at| pattern_fraction(self.seed, at));
+        let fractions = (0..length as u64).map(|at| pattern_fraction(self.seed, at));
         if self.dtype.integer_range().is_some() {
             let (low, span) = (low.as_i128(), high.as_i128().saturating_sub(low.as_i128()));
             let count = span as f64 + 1.0;
@@ -35,11 +50,50 @@ impl Tensor {
                 narrow if count.abs() < 1e18 => i128::from(narrow as i64).min(span),
                 wide => Number::Float(wide).as_i128().min(span),
             };
-            fractions.map(|fraction| Number::Int(low + step(fraction))).collect()
+            fractions.for_each(|fraction| visit(Number::Int(low + step(fraction))));
         } else {
             let (low, span) = (low.as_f64(), high.as_f64() - low.as_f64());
-            fractions.map(|fraction| Number::Float(low + fraction * span)).collect()
+            fractions.for_each(|fraction| visit(Number::Float(low + fraction * span)));
         }
+    }
+
+    /// The pattern as packed elements. A pseudo-random complex one takes the next as its second part.
+    fn packed_pattern(&self) -> Vec<u8> {
+        let (part, length) = (self.dtype.component(), self.pattern_length());
+        let mut packed = vec![0; (length * part.bits() as usize).div_ceil(8)];
+        // Naming the type in each arm gives each a loop of its own.
+        macro_rules! pack {
+            ($($known:ident)*) => {
+                match part {
+                    $(Dtype::$known => self.pack(Dtype::$known, &mut packed),)*
+                    other => self.pack(other, &mut packed),
+                }
+            };
+        }
+        pack!(Float32 Float16 Bfloat16 Float64 Int8 Int16 Int32 Int64 Uint8 Bool);
+        if part == self.dtype {
+            return packed;
+        }
+        let mut pairs = vec![0; 2 * packed.len()];
+        for at in 0..length {
+            part.write(&mut pairs, 2 * at, part.read(&packed, at));
+            if self.values.is_empty() {
+                part.write(&mut pairs, 2 * at + 1, part.read(&packed, (at + 1) % length));
+            }
+        }
+        pairs
+    }
+
+    #[inline(always)]
+    fn pack(&self, part: Dtype, packed: &mut [u8]) {
+        let mut at = 0;
+        self.for_each_in_pattern(
+            #[inline(always)]
+            |number| {
+                part.write(packed, at, part.encode(number));
+                at += 1;
+            },
+        );
     }
 
     /// The bounds of pseudo-random contents. The defaults suit the most operators: a positive
@@ -55,28 +109,19 @@ impl Tensor {
 
     /// Writes the elements into `storage`, of `storage_bytes()`; gaps keep what they hold.
     pub fn write_contents(&self, storage: &mut [u8]) {
-        let pattern = self.pattern();
-        if pattern.is_empty() {
+        if self.is_empty() {
             return;
         }
-        let (part, view) = (self.dtype.component(), self.distinct_view());
-        let parts = (self.dtype.bits() / part.bits()) as usize;
-        let mut period = vec![0; (pattern.len() * self.dtype.bits() as usize).div_ceil(8)];
-        let words = part.encode_all(&pattern);
-        for (index, &word) in words.iter().enumerate() {
-            part.write(&mut period, index * parts, word);
-            if parts == 2 && self.values.is_empty() {
-                part.write(&mut period, index * 2 + 1, *words.get(index + 1).unwrap_or(&words[0]));
-            }
-        }
-        let (period, length) = lengthened(self.dtype, period, pattern.len(), &view);
+        let view = self.distinct_view();
+        let (period, length) =
+            lengthened(self.dtype, self.packed_pattern(), self.pattern_length(), &view);
         let mut next = 0;
         view.for_each_row(|mut row| {
             while row.length > 0 {
                 let count = row.length.min(length - next);
                 copy_row(self.dtype, (&period, next, 1), (storage, row.start, row.stride), count);
                 (row.start, row.length) = (row.start + count * row.stride, row.length - count);
-                next = (next + count) % length;
+                next = if next + count == length { 0 } else { next + count };
             }
         });
     }
@@ -84,6 +129,10 @@ impl Tensor {
     /// The view's elements out of `storage`, packed in row-major order.
     pub fn gather(&self, storage: &[u8]) -> Vec<u8> {
         let bytes = self.numel().and_then(|count| self.dtype.bytes_of(count)).unwrap_or(0) as usize;
+        if self.strides.is_none() && self.dtype.bits().is_multiple_of(8) && bytes > 0 {
+            let start = self.offset as usize * self.dtype.bits() as usize / 8;
+            return storage[start..][..bytes].to_vec();
+        }
         let (mut packed, mut next) = (vec![0; bytes], 0);
         self.for_each_row(|row| {
             copy_row(
@@ -111,15 +160,19 @@ impl Tensor {
         self.gather(&storage)
     }
 
-    /// The view with each expanded axis cut to one element, which is what the pattern fills.
-    fn distinct_view(&self) -> Self {
-        let mut view = Self::new(self.dtype, self.shape.clone());
-        for (length, &stride) in view.shape.iter_mut().zip(self.strides.iter().flatten()) {
-            if stride == 0 {
-                *length = (*length).min(1);
-            }
+    /// The shape with each expanded axis cut to one element, which is what the pattern fills.
+    fn distinct_lengths(&self) -> impl Iterator<Item = i64> {
+        let is_expanded = |axis| self.strides.as_ref().and_then(|all| all.get(axis)) == Some(&0);
+        let axes = self.shape.iter().enumerate();
+        axes.map(move |(axis, &length)| if is_expanded(axis) { length.min(1) } else { length })
+    }
+
+    fn distinct_view(&self) -> Cow<'_, Self> {
+        if self.strides.is_none() {
+            return Cow::Borrowed(self);
         }
-        Self { strides: self.strides.clone(), offset: self.offset, ..view }
+        let view = Self::new(self.dtype, self.distinct_lengths().collect());
+        Cow::Owned(Self { strides: self.strides.clone(), offset: self.offset, ..view })
     }
 }
 

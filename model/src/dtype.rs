@@ -43,6 +43,7 @@ enum Class {
 }
 
 impl Dtype {
+    #[inline(always)]
     const fn facts(self) -> (i32, u32, Class) {
         use Class::{Complex, Float, Other, Signed, Unsigned};
         match self {
@@ -98,10 +99,12 @@ impl Dtype {
         u64::try_from((u128::from(elements) * u128::from(self.bits())).div_ceil(8)).ok()
     }
 
+    #[inline]
     pub fn is_float(self) -> bool {
         self.facts().2 == Class::Float
     }
 
+    #[inline]
     pub fn is_integer(self) -> bool {
         matches!(self.facts().2, Class::Signed | Class::Unsigned)
     }
@@ -122,7 +125,7 @@ impl Dtype {
     }
 
     /// Least and greatest value of an integer type or `bool`.
-    #[inline]
+    #[inline(always)]
     pub fn integer_range(self) -> Option<(i128, i128)> {
         match self.facts() {
             (_, bits, Class::Signed) => Some((-(1 << (bits - 1)), (1 << (bits - 1)) - 1)),

@@ -25,21 +25,8 @@ impl Dtype {
         }
     }
 
-    /// [`Self::encode`] for many numbers, with the type looked at once.
-    pub(crate) fn encode_all(self, numbers: &[Number]) -> Vec<u64> {
-        fn all(numbers: &[Number], encode: impl Fn(Number) -> u64) -> Vec<u64> {
-            numbers.iter().copied().map(encode).collect()
-        }
-        match self {
-            Self::Float32 => all(numbers, |number| Self::Float32.encode(number)),
-            Self::Float16 => all(numbers, |number| Self::Float16.encode(number)),
-            Self::Bfloat16 => all(numbers, |number| Self::Bfloat16.encode(number)),
-            Self::Float64 => all(numbers, |number| Self::Float64.encode(number)),
-            _ => all(numbers, |number| self.encode(number)),
-        }
-    }
-
     /// The value of an element's bits; for a complex type, of one part's.
+    #[inline(always)]
     pub fn decode(self, bits: u64) -> Number {
         if let Some((least, _)) = self.integer_range() {
             let unused = 64 - self.bits();
@@ -78,6 +65,7 @@ impl Dtype {
     }
 
     /// The bits of one element of packed bytes, for types of up to 64 bits.
+    #[inline(always)]
     pub fn read(self, bytes: &[u8], index: usize) -> u64 {
         let bits = self.bits() as usize;
         if bits < 8 {
@@ -99,7 +87,7 @@ impl Dtype {
     }
 
     /// The reverse of [`Self::read`].
-    #[inline]
+    #[inline(always)]
     pub fn write(self, bytes: &mut [u8], index: usize, value: u64) {
         let bits = self.bits() as usize;
         match bits {

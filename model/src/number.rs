@@ -28,6 +28,7 @@ impl Number {
     }
 
     /// Rounds towards zero and saturates; NaN is 0.
+    #[inline]
     pub fn as_i128(self) -> i128 {
         match self {
             Self::Int(value) => value,

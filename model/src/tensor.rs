@@ -46,11 +46,13 @@ impl Tensor {
         self.shape.len()
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.shape.contains(&0)
     }
 
     /// The element count, unless it overflows an `i64`.
+    #[inline]
     pub fn numel(&self) -> Option<u64> {
         if self.is_empty() {
             return Some(0);

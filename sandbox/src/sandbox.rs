@@ -1,6 +1,6 @@
 //! The handle through which the farm calls operators on one device.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ pub struct Sandbox {
     in_flight: VecDeque<(Layout, bool)>,
     library_time: Duration,
     libraries: HashMap<String, Option<PathBuf>>,
-    checked: HashMap<String, Signature>,
+    checked: BTreeMap<String, Signature>,
     headers: HashMap<PathBuf, Headers>,
     launcher: Arc<Launcher>,
 }
@@ -67,7 +67,7 @@ impl Sandbox {
             in_flight: VecDeque::new(),
             library_time: Duration::ZERO,
             libraries: HashMap::new(),
-            checked: HashMap::new(),
+            checked: BTreeMap::new(),
             headers: HashMap::new(),
             launcher,
         })

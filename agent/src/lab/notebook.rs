@@ -1,6 +1,6 @@
 //! What a device has learnt of its operators, from job to job.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use npufuzz_model::{CallOptions, Case, Depth, Observation};
@@ -16,7 +16,7 @@ const MAX_KEPT_VALUES: usize = 4096;
 /// One for each device and build.
 #[derive(Default)]
 pub struct Notebook {
-    operators: HashMap<String, Notes>,
+    operators: BTreeMap<String, Notes>,
     /// The present process's last calls, oldest first.
     recent: VecDeque<Case>,
     /// Those of the process that ended last, without the call that ended it.
@@ -52,10 +52,10 @@ impl Notebook {
             self.notes_mut(&case.operator).pace.record(case, seen.elapsed);
         }
         if case.tensors().all(|(_, tensor)| tensor.values.len() <= MAX_KEPT_VALUES) {
-            if self.recent.len() == HISTORY_LENGTH {
-                self.recent.pop_front();
-            }
-            self.recent.push_back(case.clone());
+            let is_full = self.recent.len() == HISTORY_LENGTH;
+            let mut kept = is_full.then(|| self.recent.pop_front()).flatten().unwrap_or_default();
+            kept.copy_from(case);
+            self.recent.push_back(kept);
         }
     }
 

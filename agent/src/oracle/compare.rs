@@ -10,6 +10,8 @@ use super::trial::{direction, with_facets};
 
 /// Elements that are read to estimate the size of a result.
 const SCALE_SAMPLES: usize = 512;
+/// So many elements are first compared as bytes.
+const BLOCK: usize = 256;
 
 /// An element passes if it is within `relative * |expected| + absolute * scale`, where `scale` is
 /// the mean size of the expected elements, and at least `least_scale`.
@@ -80,25 +82,44 @@ impl Tolerance {
         if found == expected {
             return None;
         }
-        let part = dtype.component();
-        let count = found.len() * 8 / part.bits() as usize;
+        // Naming the type in each arm gives each a loop of its own.
+        match dtype.component() {
+            Dtype::Float32 => self.difference_of_parts(Dtype::Float32, found, expected),
+            Dtype::Float16 => self.difference_of_parts(Dtype::Float16, found, expected),
+            Dtype::Bfloat16 => self.difference_of_parts(Dtype::Bfloat16, found, expected),
+            part => self.difference_of_parts(part, found, expected),
+        }
+    }
+
+    #[inline(always)]
+    fn difference_of_parts(
+        &self,
+        part: Dtype,
+        found: &[u8],
+        expected: &[u8],
+    ) -> Option<Difference> {
+        let (count, bits) = (found.len() * 8 / part.bits() as usize, part.bits() as usize);
         let floor = self.absolute * mean_size(part, expected, count).max(self.least_scale);
         let mut difference: Option<Difference> = None;
-        for at in 0..count {
-            let (left, right) = (part.read(found, at), part.read(expected, at));
-            if left == right || self.allows(part.decode(left), part.decode(right), floor, part) {
-                continue;
+        let blocks = found.chunks(BLOCK * bits / 8).zip(expected.chunks(BLOCK * bits / 8));
+        for (block, _) in blocks.enumerate().filter(|(_, (left, right))| left != right) {
+            for at in block * BLOCK..count.min((block + 1) * BLOCK) {
+                let (left, right) = (part.read(found, at), part.read(expected, at));
+                let (found, expected) = (part.decode(left), part.decode(right));
+                if left == right || self.allows(found, expected, floor, part) {
+                    continue;
+                }
+                let all = difference.get_or_insert_with(|| {
+                    let allowed = self.allowed(expected, floor);
+                    Difference { count: 0, first: at, last: at, found, expected, allowed }
+                });
+                (all.count, all.last) = (all.count + 1, at);
             }
-            let (found, expected) = (part.decode(left), part.decode(right));
-            let all = difference.get_or_insert_with(|| {
-                let allowed = self.allowed(expected, floor);
-                Difference { count: 0, first: at, last: at, found, expected, allowed }
-            });
-            (all.count, all.last) = (all.count + 1, at);
         }
         difference
     }
 
+    #[inline(always)]
     fn allows(&self, found: Number, expected: Number, floor: f64, dtype: Dtype) -> bool {
         if let (Number::Int(found), Number::Int(expected)) = (found, expected) {
             let both_true = dtype == Dtype::Bool && found != 0 && expected != 0;

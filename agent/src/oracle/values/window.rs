@@ -62,7 +62,7 @@ impl Cut {
     pub fn period(&self, contract: &Contract, case: &Case) -> Option<usize> {
         let length = self.length(case)?;
         self.inputs(contract).try_fold(1, |period, slot| {
-            let pattern = case.tensor(slot)?.pattern().len().max(1);
+            let pattern = case.tensor(slot)?.pattern_length().max(1);
             let own = pattern / gcd(pattern, self.geometry(case, slot)?.inner);
             Some(period / gcd(period, own) * own).filter(|&period| period < length)
         })
@@ -95,21 +95,31 @@ impl Cut {
 impl Window {
     fn values(self, pattern: &[Number], geometry: Geometry) -> Option<Vec<Number>> {
         let Geometry { outer, length, inner } = geometry;
-        let count = match (outer, self.step) {
-            (1, 0) => inner,
-            (1, _) => pattern.len(),
-            _ => outer * self.length * inner,
+        let period = pattern.len();
+        let (blocks, slices, run) = match (outer, self.step) {
+            (1, 0) => (1, 1, inner),
+            (1, _) => (1, 1, period),
+            // Blocks repeat once they start at the same place in the pattern.
+            _ => (outer.min(period / gcd(period, length * inner)), self.length, inner),
         };
-        let value = |at: usize| {
-            let (block, slice) = match outer {
-                1 => (0, at / inner),
-                _ => (at / inner / self.length, at / inner % self.length),
-            };
-            let source = (block * length) as i64 + self.start + slice as i64 * self.step;
-            let element = source * inner as i64 + (at % inner) as i64;
-            pattern[element.rem_euclid(pattern.len() as i64) as usize]
-        };
-        (count as u64 <= MAX_SPELT_OUT).then(|| (0..count).map(value).collect())
+        if (blocks * slices * run) as u64 > MAX_SPELT_OUT {
+            return None;
+        }
+        let place = |slices: i64| (slices * inner as i64).rem_euclid(period as i64) as usize;
+        // Slices that follow each other are one run.
+        let (slices, run) = if self.step == 1 { (1, slices * run) } else { (slices, run) };
+        let mut values = Vec::with_capacity(blocks * slices * run);
+        for block in 0..blocks {
+            let first = place((block * length) as i64 + self.start);
+            for _ in 0..slices {
+                let (end, mut from) = (values.len() + run, first);
+                while values.len() < end {
+                    values.extend_from_slice(&pattern[from..period.min(from + end - values.len())]);
+                    from = 0;
+                }
+            }
+        }
+        Some(values)
     }
 
     /// The window's slices out of `whole`, which must have them all.
@@ -148,7 +158,12 @@ impl Window {
                     let source = &source[place as usize * slice..][..run * slice];
                     block[at * slice..][..run * slice].copy_from_slice(source);
                 }
-                at += run.max(1);
+                at += match (run, period) {
+                    (0, Some(period)) => period - place as usize,
+                    (0, None) if place < 0 => place.unsigned_abs() as usize,
+                    (0, None) => geometry.length,
+                    _ => run,
+                };
             }
         }
         overlaid
