@@ -4,7 +4,7 @@ mod artefacts;
 mod fold;
 mod record;
 
-use std::io::{self, BufRead, ErrorKind, Read};
+use std::io::{self, BufRead, ErrorKind};
 
 use npufuzz_model::Hit;
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use fold::Fold;
 use record::Record;
 
 /// The rest of a longer line is passed over.
-const MAX_LINE_BYTES: u64 = 4096;
+const MAX_LINE_BYTES: usize = 4096;
 const MARKER: &str = "======";
 
 /// All reports of one cause in one operator. The hit has no case.
@@ -33,11 +33,9 @@ pub fn read_sanitizer_log(mut log: impl BufRead, artefacts: &Artefacts) -> io::R
         ));
     }
     let (mut fold, mut open, mut bytes) = (Fold::new(artefacts), None::<Record>, Vec::new());
-    while log.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)? > 0 {
-        if !bytes.ends_with(b"\n") {
-            log.skip_until(b'\n')?;
-        }
-        let line = String::from_utf8_lossy(&bytes);
+    while read_line(&mut log, &mut bytes)? {
+        // A log that was copied from a web page has spaces that do not break.
+        let line = String::from_utf8_lossy(&bytes).replace('\u{a0}', " ");
         if let Some((_, body)) = line.split_once(MARKER) {
             // A colour code may follow the text.
             let body = body.split('\x1b').next().unwrap_or_default().trim();
@@ -51,8 +49,25 @@ pub fn read_sanitizer_log(mut log: impl BufRead, artefacts: &Artefacts) -> io::R
             open.take().iter().for_each(|record| fold.add(record));
             fold.note_kernel(kernel.split(['.', ' ', '(']).next().unwrap_or_default());
         }
-        bytes.clear();
     }
     open.iter().for_each(|record| fold.add(record));
     Ok(fold.finish())
+}
+
+/// Up to the next line feed or carriage return. False at the end of the log.
+fn read_line(log: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    line.clear();
+    loop {
+        let buffer = log.fill_buf()?;
+        if buffer.is_empty() {
+            return Ok(!line.is_empty());
+        }
+        let end = memchr::memchr2(b'\n', b'\r', buffer);
+        let length = end.unwrap_or(buffer.len());
+        line.extend(&buffer[..length.min(MAX_LINE_BYTES - line.len())]);
+        log.consume(length + usize::from(end.is_some()));
+        if end.is_some() {
+            return Ok(true);
+        }
+    }
 }

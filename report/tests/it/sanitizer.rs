@@ -109,6 +109,7 @@ fn every_kind_of_report_is_read() {
     let saved: String =
         log.lines().map(|line| format!("12:00:01 \x1b[31m{line}\x1b[0m\r\nprogress\r\n")).collect();
     assert_eq!(fold(&format!("\u{feff}{}\n{saved}", "x".repeat(100_000))), expected);
+    assert_eq!(fold(&log.replace('\n', "\r").replace(' ', "\u{a0}")), expected);
 }
 
 #[test]
