@@ -15,6 +15,8 @@ pub(crate) use table::{Change, Records, Table};
 use crate::{StorageConfig, unix_now};
 
 pub(crate) const FORMAT_VERSION: u64 = 1;
+/// We flush each group ourselves, but only sled's own flusher empties its half-used segments.
+const CLEAN_EVERY_MS: u64 = 2000;
 const DATABASE: &str = "db";
 /// Holds the number of the last group that reached the disk. sled recovers from some damage by
 /// silently dropping its newest writes, which a count kept outside it reveals.
@@ -179,7 +181,7 @@ fn open_sled(path: &Path, config: &StorageConfig) -> sled::Result<sled::Db> {
     let settings = sled::Config::new()
         .path(path)
         .cache_capacity(u64::from(config.cache_mib) << 20)
-        .flush_every_ms(None);
+        .flush_every_ms(Some(CLEAN_EVERY_MS));
     // sled's threads hold its own lock for a moment after the last handle is dropped.
     for _ in 0..200 {
         match settings.open() {
