@@ -6,7 +6,6 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use npufuzz_contract::{Contract, Expr, Reference, Scope, Value};
 use npufuzz_model::{Case, Direction, Slot, Soc};
 use serde_json::{Value as Json, json};
@@ -72,25 +71,23 @@ impl PyTorch {
         let worker = self.worker(&mut state)?;
         let slots = result_slots(contract, reference, case);
         let dtypes: Vec<_> = slots.iter().map(|slot| Some(case.tensor((*slot)?)?.dtype)).collect();
-        let args = reference.args.iter().map(|expr| argument(expr, &scope));
-        let kwargs =
-            reference.kwargs.iter().map(|(key, expr)| Ok((key.clone(), argument(expr, &scope)?)));
+        let mut tensors = Vec::new();
+        let mut argument = |expr| argument(expr, &scope, &mut tensors);
+        let args = reference.args.iter().map(&mut argument).collect::<Result<Json, _>>()?;
+        let kwargs = reference.kwargs.iter().map(|(key, expr)| Ok((key.clone(), argument(expr)?)));
         let request = json!({
             "function": reference.function,
-            "args": args.collect::<Result<Json, _>>()?,
+            "args": args,
             "kwargs": kwargs.collect::<Result<Json, String>>()?,
             "results": dtypes,
             "widen": precision == Precision::Double,
         });
-        let reply: Result<Vec<Option<String>>, String> = worker.ask(&request).map_err(|error| {
+        let reply = worker.ask(&request, &tensors).map_err(|error| {
             state.worker = None;
             *state.deaths.entry(case.operator.clone()).or_default() += 1;
             format!("the worker ended: {error}")
         })?;
-        let decode = |(slot, data): (Option<Slot>, Option<String>)| {
-            Some((slot?, BASE64_STANDARD.decode(data?).ok()?))
-        };
-        Ok(slots.into_iter().zip(reply?).filter_map(decode).collect())
+        Ok(slots.into_iter().zip(reply?).filter_map(|(slot, bytes)| slot.zip(bytes)).collect())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -132,13 +129,14 @@ fn result_slots(contract: &Contract, reference: &Reference, case: &Case) -> Vec<
     names.into_iter().flat_map(slots_of).collect()
 }
 
-fn argument(expr: &Expr, scope: &Scope<'_>) -> Result<Json, String> {
+fn argument(expr: &Expr, scope: &Scope<'_>, tensors: &mut Vec<u8>) -> Result<Json, String> {
     expr.eval(scope)
-        .map(|value| encode(&value))
+        .map(|value| encode(&value, tensors))
         .map_err(|error| format!("`{}`: {error}", expr.text()))
 }
 
-fn encode(value: &Value<'_>) -> Json {
+/// A tensor's elements are added to `tensors`.
+fn encode(value: &Value<'_>, tensors: &mut Vec<u8>) -> Json {
     match value {
         Value::Null => Json::Null,
         Value::Bool(value) => json!(value),
@@ -146,10 +144,12 @@ fn encode(value: &Value<'_>) -> Json {
         // JSON has no NaN or infinity.
         Value::Float(value) => json!({ "float": value.to_string() }),
         Value::Text(text) => json!(text),
-        Value::List(members) => members.iter().map(encode).collect(),
-        Value::Scalar(scalar) => encode(&scalar.dtype.round(scalar.value).into()),
+        Value::List(members) => members.iter().map(|member| encode(member, tensors)).collect(),
+        Value::Scalar(scalar) => encode(&scalar.dtype.round(scalar.value).into(), tensors),
         Value::Tensor(tensor) => {
-            json!({ "dtype": tensor.dtype, "shape": tensor.shape, "data": BASE64_STANDARD.encode(tensor.contents()) })
+            let start = tensors.len();
+            tensors.extend(tensor.contents());
+            json!({ "dtype": tensor.dtype, "shape": tensor.shape, "bytes": [start, tensors.len()] })
         }
     }
 }

@@ -1,6 +1,9 @@
-"""Computes reference results with PyTorch on the CPU: one JSON request a line, one reply a line."""
+"""Computes reference results with PyTorch on the CPU.
 
-import base64
+A request is a line `SIZE JSON` and so many bytes of tensors. A reply is a line of JSON with the
+sizes of the results, and then those.
+"""
+
 import json
 import signal
 import sys
@@ -42,32 +45,32 @@ def widened(dtype: torch.dtype, widen: bool) -> torch.dtype:
     return torch.float64 if widen and dtype.is_floating_point else dtype
 
 
-def argument(value: Any, widen: bool) -> Any:
+def argument(value: Any, widen: bool, tensors: memoryview) -> Any:
     if isinstance(value, list):
-        return [argument(member, widen) for member in value]
+        return [argument(member, widen, tensors) for member in value]
     if isinstance(value, str) and isinstance(vars(torch).get(value), torch.dtype):
         return widened(vars(torch)[value], widen)
     if not isinstance(value, dict):
         return value
     if "float" in value:
         return float(value["float"])
-    dtype, data = getattr(torch, value["dtype"]), bytearray(base64.b64decode(value["data"]))
+    dtype, data = getattr(torch, value["dtype"]), bytearray(tensors[slice(*value["bytes"])])
     tensor = torch.frombuffer(data, dtype=dtype) if data else torch.empty(0, dtype=dtype)
     return tensor.to(widened(dtype, widen)).reshape(value["shape"])
 
 
-def packed(result: torch.Tensor, dtype: str) -> str:
+def packed(result: torch.Tensor, dtype: str) -> bytearray:
     flat = result.to(getattr(torch, dtype)).resolve_conj().reshape(-1)
     data = bytearray(flat.numel() * flat.element_size())
     if data:
         torch.frombuffer(data, dtype=flat.dtype).copy_(flat)
-    return base64.b64encode(data).decode()
+    return data
 
 
-def compute(request: dict[str, Any]) -> list[str | None]:
+def compute(request: dict[str, Any], tensors: memoryview) -> list[bytearray | None]:
     widen = request["widen"]
-    kwargs = {key: argument(value, widen) for key, value in request["kwargs"].items()}
-    returned = resolve(request["function"])(*argument(request["args"], widen), **kwargs)
+    kwargs = {key: argument(value, widen, tensors) for key, value in request["kwargs"].items()}
+    returned = resolve(request["function"])(*argument(request["args"], widen, tensors), **kwargs)
     results = returned if isinstance(returned, (tuple, list)) else [returned]
     return [
         None if result is None or dtype is None else packed(result, dtype)
@@ -79,14 +82,18 @@ def main() -> None:
     warnings.simplefilter("ignore")
     torch.set_num_threads(1)
     print(json.dumps(str(torch.__version__)), flush=True)
-    for line in sys.stdin:
+    while line := sys.stdin.buffer.readline():
+        size, request = line.split(b" ", 1)
+        tensors = memoryview(sys.stdin.buffer.read(int(size)))
         signal.alarm(CALL_SECONDS)
         try:
-            reply: dict[str, Any] = {"Ok": compute(json.loads(line))}
+            results = compute(json.loads(request), tensors)
+            reply: dict[str, Any] = {"Ok": [None if one is None else len(one) for one in results]}
         except Exception as error:  # noqa: BLE001 - whatever PyTorch refuses has no reference
-            reply = {"Err": f"{type(error).__name__}: {error}"[:300]}
+            results, reply = [], {"Err": f"{type(error).__name__}: {error}"[:300]}
         signal.alarm(0)
-        print(json.dumps(reply), flush=True)
+        sys.stdout.buffer.writelines([json.dumps(reply).encode(), b"\n", *filter(None, results)])
+        sys.stdout.buffer.flush()
 
 
 main()

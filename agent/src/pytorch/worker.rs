@@ -1,11 +1,14 @@
 //! The Python process. It ends when its standard input closes.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use serde::de::DeserializeOwned;
+
+/// The packed elements of each result that was asked for, or why PyTorch refuses the call.
+pub(super) type Reply = Result<Vec<Option<Vec<u8>>>, String>;
 
 pub(super) struct Worker {
     pub version: String,
@@ -41,9 +44,20 @@ impl Worker {
         Ok(worker)
     }
 
-    pub fn ask<T: DeserializeOwned>(&mut self, request: &serde_json::Value) -> io::Result<T> {
-        self.requests.write_all(format!("{request}\n").as_bytes())?;
-        self.read()
+    /// `tensors` follow the request as they are. So do the results, behind a line of their sizes.
+    pub fn ask(&mut self, request: &serde_json::Value, tensors: &[u8]) -> io::Result<Reply> {
+        self.requests.write_all(format!("{} {request}\n", tensors.len()).as_bytes())?;
+        self.requests.write_all(tensors)?;
+        let sizes = match self.read::<Result<Vec<Option<u64>>, String>>()? {
+            Ok(sizes) => sizes,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let mut result = |size| {
+            let mut bytes = Vec::new();
+            self.replies.by_ref().take(size).read_to_end(&mut bytes).map(|_| bytes)
+        };
+        let results = sizes.into_iter().map(|size| size.map(&mut result).transpose());
+        results.collect::<io::Result<_>>().map(Ok)
     }
 
     fn read<T: DeserializeOwned>(&mut self) -> io::Result<T> {
