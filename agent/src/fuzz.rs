@@ -5,6 +5,7 @@ mod regions;
 mod slow_lane;
 mod source;
 mod tally;
+mod window;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
@@ -22,17 +23,15 @@ pub(crate) use regions::Regions;
 use slow_lane::SlowLane;
 use source::{Candidate, Source};
 use tally::Tally;
+use window::Window;
 
-/// Calls in flight, once the operator has run for a while without ending a process.
-const MAX_IN_FLIGHT: usize = 32;
-/// The queue is as long as this takes, within bounds: a job must wait for it at its end.
-const QUEUED_TIME: Duration = Duration::from_millis(10);
-const MIN_IN_FLIGHT: usize = 4;
 /// Each costs a restart, so after this many the scheduler and triage get their turn.
 const MAX_LOST_PROCESSES: u32 = 3;
 /// The shares of cases that the costly oracles see: at a boundary or with a view, and elsewhere.
 const COSTLY_SHARE_AT_BOUNDARY: f64 = 0.5;
 const COSTLY_SHARE: f64 = 0.125;
+/// Among an operator's first cases, the costly oracles see all at a boundary.
+const OPENING_CASES: u64 = 4096;
 const CACHE_SHARE: f64 = 1.0 / 64.0;
 const CACHE_SHARE_OF_BAD_VALUES: f64 = 0.5;
 /// CANN caches only what was launched, and each try after a restart costs a second process.
@@ -54,6 +53,7 @@ pub(crate) struct Progress {
     /// On proofs of a stale cache, each of which takes two new processes.
     spent_on_stale_caches: Duration,
     slow_lane: SlowLane,
+    window: Window,
 }
 
 /// Fails only if the device gave out before any case had run.
@@ -74,7 +74,7 @@ pub fn run(
         regions,
         tally,
         in_flight,
-        window: 1,
+        bytes_in_flight: 0,
         lost_processes: 0,
         started,
     };
@@ -103,7 +103,7 @@ struct Job<'j, 'l> {
     regions: Regions<'j>,
     tally: Tally,
     in_flight: VecDeque<Submitted>,
-    window: usize,
+    bytes_in_flight: u64,
     lost_processes: u32,
     started: Instant,
 }
@@ -111,8 +111,19 @@ struct Job<'j, 'l> {
 struct Submitted {
     candidate: Candidate,
     options: CallOptions,
+    /// Of the tensors, if results are read back.
+    bytes: u64,
     /// It lies where the process is known to end, and runs as a sample.
     is_sample: bool,
+    /// If this is the case's run under the other poison.
+    first: Option<FirstRun>,
+}
+
+struct FirstRun {
+    options: CallOptions,
+    observation: Observation,
+    /// The job's cases up to this one.
+    number: u64,
 }
 
 impl Job<'_, '_> {
@@ -122,11 +133,9 @@ impl Job<'_, '_> {
         }
         let Progress { slow_lane, spent, .. } = &mut self.progress;
         let hits = slow_lane.take_turn(self.lab, self.work, &self.regions, *spent)?;
-        self.record(hits);
+        self.record(hits, 0);
         loop {
-            let may_go_on =
-                |job: &Self| job.lost_processes < MAX_LOST_PROCESSES && Instant::now() < deadline;
-            while self.in_flight.len() < self.window && may_go_on(self) && self.submit_next()? {}
+            while self.has_room() && Instant::now() < deadline && self.submit_next()? {}
             let Some(submitted) = self.in_flight.pop_front() else {
                 self.tally.consumed(self.source.consumed());
                 return Ok(());
@@ -135,6 +144,11 @@ impl Job<'_, '_> {
                 return Ok(());
             }
         }
+    }
+
+    fn has_room(&self) -> bool {
+        self.lost_processes < MAX_LOST_PROCESSES
+            && self.progress.window.has_room(self.in_flight.len(), self.bytes_in_flight)
     }
 
     /// If the known-good call is refused, the installation and the contract do not belong together,
@@ -149,7 +163,7 @@ impl Job<'_, '_> {
         if is_meant_for_here && matches!(trial.outcome(), Outcome::Refused(_)) {
             let hit = oracle::refused_example(&trial);
             self.tally.pause(format!("its known-good call gets {}", hit.actual));
-            self.tally.add(hit, None);
+            self.tally.add(hit, None, 0);
             return Ok(false);
         }
         self.progress.vouched = Some(contract.hash().to_owned());
@@ -157,7 +171,7 @@ impl Job<'_, '_> {
         if is_meant_for_here || trial.outcome().ends_process() {
             self.progress.hangs |= trial.outcome() == Outcome::Hang;
             let hits = oracle::apply(self.lab, &trial, Thoroughness::AlwaysOn)?;
-            self.record(hits);
+            self.record(hits, 0);
         }
         Ok(true)
     }
@@ -173,8 +187,14 @@ impl Job<'_, '_> {
             return Ok(true);
         }
         let options = self.plan(&candidate);
-        self.lab.submit(candidate.case(), &options)?;
-        self.in_flight.push_back(Submitted { candidate, options, is_sample });
+        // Costly oracles leave the device idle between their calls, which later cases can use.
+        match self.work.always_on_only || self.lab.host_only() {
+            true => self.lab.submit(candidate.case(), &options)?,
+            false => self.lab.defer(candidate.case(), &options)?,
+        }
+        let bytes = options.read_back.then(|| candidate.case().bytes()).flatten().unwrap_or(0);
+        self.bytes_in_flight += bytes;
+        self.in_flight.push_back(Submitted { candidate, options, bytes, is_sample, first: None });
         Ok(true)
     }
 
@@ -188,6 +208,7 @@ impl Job<'_, '_> {
         let has_view = case.tensors().any(|(_, tensor)| tensor.strides.is_some());
         let share = match candidate.at_boundary() || has_view {
             _ if candidate.is_saved() => 1.0,
+            true if self.work.first_index + candidate.consumed <= OPENING_CASES => 1.0,
             true => COSTLY_SHARE_AT_BOUNDARY,
             false => COSTLY_SHARE,
         };
@@ -207,44 +228,66 @@ impl Job<'_, '_> {
 
     /// Collects, counts and examines a call. False if the job must end at once.
     fn finish(&mut self, submitted: Submitted) -> Result<bool, DeviceError> {
-        let Submitted { candidate, options, is_sample } = submitted;
+        let Submitted { candidate, options, bytes, is_sample, first } = submitted;
         let waiting_since = Instant::now();
         let observation = self.lab.collect(candidate.case(), &options)?;
         let outcome = Outcome::of(&observation);
-        self.source.learn(&candidate, outcome);
-        self.tally.count(&candidate, outcome);
-        let most = QUEUED_TIME.div_duration_f64(observation.elapsed) as usize;
-        let most = most.clamp(MIN_IN_FLIGHT, MAX_IN_FLIGHT);
-        self.window = if outcome.ends_process() { 1 } else { most.min(self.window + 1) };
+        self.progress.window.note(&observation, outcome);
         self.lost_processes += u32::from(outcome.ends_process());
         if outcome == Outcome::Hang {
             // The calls behind it may each hang as long.
             self.lab.device().cancel()?;
             self.in_flight.clear();
         }
-        let hits = self.examine(&candidate, options, observation, is_sample)?;
-        self.record(hits);
+        let (FirstRun { options, observation, number }, repoisoned) = match first {
+            Some(first) => (first, Some(observation)),
+            None => {
+                self.source.learn(&candidate, outcome);
+                let number = self.tally.count(&candidate, outcome);
+                (FirstRun { options, observation, number }, None)
+            }
+        };
+        let (case, judgement) = (candidate.case(), candidate.judgement().clone());
+        let trial = Trial { case, options, observation, judgement, repoisoned };
+        if let Some(again) = self.second_run(&candidate, &trial) {
+            self.lab.defer(case, &again)?;
+            let first = Some(FirstRun { options, observation: trial.observation, number });
+            self.in_flight.push_back(Submitted {
+                candidate,
+                options: again,
+                bytes,
+                is_sample,
+                first,
+            });
+            return Ok(true);
+        }
+        self.bytes_in_flight -= bytes;
+        let hits = self.examine(&candidate, trial, is_sample)?;
+        self.record(hits, number);
         if is_sample && outcome.ends_process() {
             self.progress.spent_in_regions += waiting_since.elapsed().max(regions::LEAST_COST);
         }
         Ok(outcome != Outcome::Hang)
     }
 
+    /// Queued, the costly oracles' first call keeps the device busy between their other calls.
+    fn second_run(&self, candidate: &Candidate, trial: &Trial<'_>) -> Option<CallOptions> {
+        let is_due = trial.options.read_back && trial.repoisoned.is_none() && !candidate.is_saved();
+        (is_due && is_quiet(trial)).then(|| oracle::first_related_call(self.lab, trial))?
+    }
+
     fn examine(
         &mut self,
         candidate: &Candidate,
-        options: CallOptions,
-        observation: Observation,
+        mut trial: Trial<'_>,
         is_sample: bool,
     ) -> Result<Vec<Hit>, DeviceError> {
-        let (case, judgement) = (candidate.case(), candidate.judgement());
-        let is_new = self.note_behaviour(case, &observation) && !self.work.always_on_only;
+        let (case, options) = (trial.case, trial.options);
+        let is_new = self.note_behaviour(case, &trial.observation) && !self.work.always_on_only;
         let tries_cache = self.draw(candidate, 2) < self.cache_share(candidate);
-        let is_quiet = judgement.broken.is_empty() && oracle::is_uneventful(&observation);
-        if is_quiet && !(options.read_back || is_new || tries_cache) {
+        if is_quiet(&trial) && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());
         }
-        let mut trial = Trial { case, options, observation, judgement: judgement.clone() };
         if trial.outcome() == Outcome::Hang {
             return self.examine_hang(&trial, is_sample);
         }
@@ -329,10 +372,14 @@ impl Job<'_, '_> {
         behaviour.is_some()
     }
 
-    fn record(&mut self, hits: Vec<Hit>) {
+    fn record(&mut self, hits: Vec<Hit>, number: u64) {
         for hit in hits {
             let finding = self.regions.finding_of(self.lab, &hit);
-            self.tally.add(hit, finding);
+            self.tally.add(hit, finding, number);
         }
     }
+}
+
+fn is_quiet(trial: &Trial<'_>) -> bool {
+    trial.judgement.broken.is_empty() && oracle::is_uneventful(&trial.observation)
 }

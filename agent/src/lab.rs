@@ -201,7 +201,7 @@ impl<'a> Lab<'a> {
         options: CallOptions,
     ) -> Result<Trial<'c>, DeviceError> {
         let observation = self.call(case, &options)?;
-        Ok(Trial { case, options, observation, judgement: self.judge(case) })
+        Ok(Trial { case, options, observation, judgement: self.judge(case), repoisoned: None })
     }
 
     pub(crate) fn call(
@@ -217,6 +217,14 @@ impl<'a> Lab<'a> {
         match self.obstacle(case, options) {
             Some(_) => Ok(()),
             None => self.device.submit(&self.contract.signature, case, options),
+        }
+    }
+
+    /// Like [`Self::submit`], for a caller that makes calls of its own before it collects this one.
+    pub(crate) fn defer(&mut self, case: &Case, options: &CallOptions) -> Result<(), DeviceError> {
+        match self.obstacle(case, options) {
+            Some(_) => Ok(()),
+            None => self.device.defer(&self.contract.signature, case, options),
         }
     }
 

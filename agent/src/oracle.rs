@@ -28,7 +28,7 @@ pub(crate) use outcome::Outcome;
 pub use outcome::describe;
 pub(crate) use pace::Pace;
 pub(crate) use trial::Trial;
-pub(crate) use values::{Lessons, check_cache, contradict, witness};
+pub(crate) use values::{Lessons, check_cache, contradict, first_related_call, witness};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 

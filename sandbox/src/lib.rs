@@ -21,6 +21,7 @@ mod platform;
 mod poison;
 mod process;
 mod protocol;
+mod queue;
 mod sandbox;
 mod self_test;
 mod shared;

@@ -1,20 +1,19 @@
 //! The handle through which the farm calls operators on one device.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use npufuzz_model::{
-    Build, CallOptions, Case, Depth, Ending, Observation, ServedBy, Signature, TensorEffects,
-};
+use npufuzz_model::{Build, CallOptions, Case, Depth, Observation, ServedBy, Signature};
 
 use crate::arena::Layout;
-use crate::effects::{Images, effects};
 use crate::headers::Headers;
 use crate::launcher::Launcher;
-use crate::protocol::{Reply, Request};
+use crate::protocol::Request;
+use crate::queue::{self, Prepared, Queue};
 use crate::worker::Worker;
 use crate::{Platform, SandboxError, Target, identity, self_test};
 
@@ -24,19 +23,12 @@ const FINISH_LIMIT: Duration = Duration::from_secs(60);
 
 /// Calls operators in a child process, which it replaces after a fault, a crash or a hang.
 ///
-/// Calls run in the order of submission. An error from `collect` drops all pending calls; the
+/// Calls are collected in the order of submission. An error from `collect` drops all pending calls; the
 /// sandbox stays usable.
 pub struct Sandbox {
     build: Build,
     platform: Platform,
-    /// CANN reads the switch of its executor cache once, so each setting has its own process:
-    /// off, then on. Only the worker of the latest call has requests in flight.
-    workers: [Worker; 2],
-    active: usize,
-    /// Pending calls, the oldest first: those that have ended, then those in flight.
-    ended: VecDeque<Observation>,
-    in_flight: VecDeque<(Layout, bool)>,
-    library_time: Duration,
+    queue: Queue,
     libraries: HashMap<String, Option<PathBuf>>,
     checked: BTreeMap<String, Signature>,
     headers: HashMap<PathBuf, Headers>,
@@ -61,11 +53,7 @@ impl Sandbox {
         Ok(Self {
             build: identity::build(&launcher.installation, &platform)?,
             platform,
-            workers,
-            active: 0,
-            ended: VecDeque::new(),
-            in_flight: VecDeque::new(),
-            library_time: Duration::ZERO,
+            queue: Queue::new(workers),
             libraries: HashMap::new(),
             checked: BTreeMap::new(),
             headers: HashMap::new(),
@@ -119,16 +107,17 @@ impl Sandbox {
         Ok(served_by)
     }
 
-    /// Makes one call, after those that are pending; they stay to be collected.
+    /// Makes one call, after those submitted and before those deferred. All stay to be collected.
     pub fn call(
         &mut self,
         signature: &Signature,
         case: &Case,
         options: &CallOptions,
     ) -> Result<Observation, SandboxError> {
-        self.submit(signature, case, options)?;
-        self.settle_all()?;
-        self.ended.pop_back().ok_or(SandboxError::NothingPending)
+        match self.prepare(signature, case, options)? {
+            Ok(call) => self.queue.call(call),
+            Err(reason) => Ok(queue::not_run(reason)),
+        }
     }
 
     /// Queues a call of a conformed case. This waits only if the queue is full.
@@ -138,68 +127,45 @@ impl Sandbox {
         case: &Case,
         options: &CallOptions,
     ) -> Result<(), SandboxError> {
-        if !self.checked.get(&signature.operator).is_some_and(|known| known.same_abi(signature)) {
-            self.operator(signature)?;
+        match self.prepare(signature, case, options)? {
+            Ok(call) => self.queue.submit(call),
+            Err(reason) => self.queue.decline(reason),
         }
-        let mut options = *options;
-        if self.target().host_only && options.depth == Depth::Launch {
-            options.depth = Depth::FirstPhase;
+    }
+
+    /// Like [`Self::submit`], but the call is held back for a time when the device would idle:
+    /// while the caller studies the result of a [`Self::call`] and prepares the next.
+    pub fn defer(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<(), SandboxError> {
+        match self.prepare(signature, case, options)? {
+            Ok(call) => self.queue.defer(call.into_owned()),
+            Err(reason) => self.queue.decline(reason),
         }
-        let layout = match Layout::plan(signature, case, options.depth, self.target().memory_limit)
-        {
-            Ok(layout) => layout,
-            Err(reason) => return self.decline(reason),
-        };
-        let request = Request::Call(layout.call(signature, case, &options)?).encode()?;
-        if self.active != usize::from(options.executor_cache) {
-            self.settle_all()?;
-            self.active = usize::from(options.executor_cache);
-        }
-        let record = loop {
-            match self.workers[self.active]
-                .reserve(request.len(), layout.image_bytes(options.depth))
-            {
-                Some(record) => break record,
-                None if self.in_flight.is_empty() => {
-                    return self.decline("the case has too many tensors".to_owned());
-                }
-                None => self.settle_oldest()?,
-            }
-        };
-        self.workers[self.active].push(
-            record,
-            &request,
-            options.depth == Depth::Launch,
-            |image| layout.fill(case, options.poison, image),
-        )?;
-        self.in_flight.push_back((layout, options.read_back));
-        Ok(())
     }
 
     /// Waits for the oldest pending call.
     pub fn collect(&mut self) -> Result<Observation, SandboxError> {
-        if self.ended.is_empty() {
-            self.settle_oldest()?;
-        }
-        self.ended.pop_front().ok_or(SandboxError::NothingPending)
+        self.queue.collect()
     }
 
-    /// Calls that were submitted and not yet collected.
+    /// Calls that were submitted or deferred, and not yet collected.
     pub fn pending(&self) -> usize {
-        self.ended.len() + self.in_flight.len()
+        self.queue.len()
     }
 
     /// Drops the pending calls without waiting; that costs the process if any is in flight.
     pub fn cancel(&mut self) {
-        self.ended.clear();
-        self.in_flight.clear();
-        self.workers[self.active].cancel();
+        self.queue.cancel();
     }
 
-    /// Later calls run in a fresh process. Pending calls end in the old one first.
+    /// Later calls run in a fresh process. Calls in flight end in the old one first.
     pub fn restart(&mut self) -> Result<(), SandboxError> {
-        self.settle_all()?;
-        for worker in &mut self.workers {
+        self.queue.idle_worker()?;
+        for worker in &mut self.queue.workers {
             worker.stop();
         }
         Ok(())
@@ -207,18 +173,18 @@ impl Sandbox {
 
     /// Overruns a tensor on purpose. The inner error says how the guards failed to show it.
     pub fn test_guards(&mut self) -> Result<Result<(), String>, SandboxError> {
-        self.settle_all()?;
-        self_test::guards(&mut self.workers[self.active])
+        self_test::guards(self.queue.idle_worker()?)
     }
 
     /// How many processes have been started after the first, for any reason.
     pub fn restarts(&self) -> u64 {
-        self.workers.iter().map(|worker| worker.started_processes().saturating_sub(1)).sum()
+        let workers = self.queue.workers.iter();
+        workers.map(|worker| worker.started_processes().saturating_sub(1)).sum()
     }
 
     /// The time that all calls so far have spent in the libraries, copies included.
     pub fn library_time(&self) -> Duration {
-        self.library_time
+        self.queue.library_time
     }
 
     /// The variables that are set for its processes.
@@ -228,7 +194,7 @@ impl Sandbox {
 
     /// Of the process that takes the next call, if it has been started.
     pub fn process_id(&self) -> Option<u32> {
-        self.workers[self.active].process_id()
+        self.queue.worker().process_id()
     }
 
     /// The end of what the processes printed, and of CANN's newest log.
@@ -239,7 +205,7 @@ impl Sandbox {
 
     /// Shuts the runtime down in good order, and returns what was printed: a wrapper's report.
     pub fn finish(mut self) -> String {
-        for worker in &mut self.workers {
+        for worker in &mut self.queue.workers {
             worker.finish(FINISH_LIMIT);
         }
         self.launcher.logs.output_tail(0, REPORT_BYTES)
@@ -249,8 +215,7 @@ impl Sandbox {
         if let Some(known) = self.libraries.get(operator) {
             return Ok(known.clone());
         }
-        self.settle_all()?;
-        let worker = &mut self.workers[self.active];
+        let worker = self.queue.idle_worker()?;
         let mut ask = || worker.ask(&Request::Locate { operator });
         // A process that is killed meanwhile has not said that the operator is missing.
         let reply = ask().and_then(|reply| if reply.last { ask() } else { Ok(reply) })?;
@@ -261,43 +226,25 @@ impl Sandbox {
         Ok(reply.library)
     }
 
-    fn decline(&mut self, reason: String) -> Result<(), SandboxError> {
-        self.settle_all()?;
-        self.ended.push_back(observation(Reply::not_run(reason), Vec::new()));
-        Ok(())
-    }
-
-    fn settle_all(&mut self) -> Result<(), SandboxError> {
-        (0..self.in_flight.len()).try_for_each(|_| self.settle_oldest())
-    }
-
-    fn settle_oldest(&mut self) -> Result<(), SandboxError> {
-        let (layout, read_back) = self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
-        let ended = self.workers[self.active].pop(|reply, parts| {
-            self.library_time += reply.library_time;
-            let images = Images { before: parts.before, after: parts.after };
-            let completed = reply.ending == Ending::Completed;
-            observation(
-                reply,
-                if completed { effects(&layout, images, read_back) } else { Vec::new() },
-            )
-        });
-        let ended = ended.inspect_err(|_| self.cancel())?;
-        self.ended.push_back(ended);
-        Ok(())
-    }
-}
-
-fn observation(reply: Reply, tensors: Vec<TensorEffects>) -> Observation {
-    let Reply { ending, message, workspace_size, has_executor, workspace_overrun, elapsed, .. } =
-        reply;
-    Observation {
-        ending,
-        message,
-        workspace_size,
-        has_executor,
-        tensors,
-        workspace_overrun,
-        elapsed,
+    /// The inner error says why the case must not be allocated.
+    fn prepare<'c>(
+        &mut self,
+        signature: &Signature,
+        case: &'c Case,
+        options: &CallOptions,
+    ) -> Result<Result<Prepared<'c>, String>, SandboxError> {
+        if !self.checked.get(&signature.operator).is_some_and(|known| known.same_abi(signature)) {
+            self.operator(signature)?;
+        }
+        let (mut options, target) = (*options, self.target());
+        if target.host_only && options.depth == Depth::Launch {
+            options.depth = Depth::FirstPhase;
+        }
+        let layout = match Layout::plan(signature, case, options.depth, target.memory_limit) {
+            Ok(layout) => layout,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let request = Request::Call(layout.call(signature, case, &options)?).encode()?;
+        Ok(Ok(Prepared { case: Cow::Borrowed(case), options, layout, request }))
     }
 }

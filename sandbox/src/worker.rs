@@ -127,10 +127,20 @@ impl Worker {
         Ok(())
     }
 
-    /// Waits for the oldest request, and hands its reply and its record to `read`.
-    pub fn pop<T>(&mut self, read: impl FnOnce(Reply, Parts) -> T) -> Result<T, SandboxError> {
+    /// How many of the requests in flight have completed.
+    pub fn completed(&self) -> usize {
+        self.shared.control().completed.load(SeqCst).saturating_sub(self.next) as usize
+    }
+
+    /// Waits for the oldest request, and hands its reply and its record to `read`. If it must
+    /// sleep, it wakes once `batch` requests have completed.
+    pub fn pop<T>(
+        &mut self,
+        batch: usize,
+        read: impl FnOnce(Reply, Parts) -> T,
+    ) -> Result<T, SandboxError> {
         let record = *self.in_flight.front().ok_or(SandboxError::NothingPending)?;
-        let reply = self.await_reply(record)?;
+        let reply = self.await_reply(record, batch)?;
         self.in_flight.pop_front();
         self.next += 1;
         if reply.last {
@@ -163,7 +173,7 @@ impl Worker {
         let bytes = request.encode()?;
         let record = self.reserve(bytes.len(), image_bytes).ok_or(SandboxError::NothingPending)?;
         self.push(record, &bytes, true, fill)?;
-        self.pop(read).inspect_err(|_| self.cancel())
+        self.pop(1, read).inspect_err(|_| self.cancel())
     }
 
     /// Waits until a process is ready, and starts one if need be.
@@ -247,11 +257,11 @@ impl Worker {
         Ok(process)
     }
 
-    fn await_reply(&mut self, record: Record) -> Result<Reply, SandboxError> {
+    fn await_reply(&mut self, record: Record, batch: usize) -> Result<Reply, SandboxError> {
         let mut idle_deaths = 0;
         loop {
             self.platform()?;
-            if self.await_completion() {
+            if self.await_completion(batch) {
                 // SAFETY: the child has completed this record.
                 let reply = postcard::from_bytes(unsafe { self.shared.parts(record) }.reply);
                 let garbled =
@@ -281,21 +291,20 @@ impl Worker {
     }
 
     /// Whether the oldest request completes; if not, the process is dead or of no more use.
-    fn await_completion(&mut self) -> bool {
+    fn await_completion(&mut self, batch: usize) -> bool {
         let control = self.shared.control();
         let completed = || control.completed.load(SeqCst) > self.next;
         let Some(process) = self.process.as_ref().filter(|_| !completed()) else {
             return completed();
         };
         // Behind a queue, the child has work while this process wakes.
-        if self.in_flight.len() == 1 {
+        if batch == 1 {
             self.wake_child();
             if self.patience.spin(SPIN, completed) {
                 return true;
             }
         }
-        // Waking for half of the queue saves system calls, and leaves the child the other half.
-        control.wake_parent_at.store(self.next + self.in_flight.len().div_ceil(2) as u64, SeqCst);
+        control.wake_parent_at.store(self.next + batch as u64, SeqCst);
         self.wake_child();
         let (mut step, mut stalled) = (0, Duration::ZERO);
         while !completed() {

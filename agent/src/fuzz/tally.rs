@@ -15,7 +15,8 @@ const MAX_PARENT_VALUES: usize = 1024;
 pub(super) struct Tally(JobResult);
 
 impl Tally {
-    pub fn count(&mut self, candidate: &Candidate, outcome: Outcome) {
+    /// Gives the job's cases up to this one.
+    pub fn count(&mut self, candidate: &Candidate, outcome: Outcome) -> u64 {
         let (counts, is_accepted) = (&mut self.0.counts, outcome == Outcome::Accepted);
         counts.cases += 1;
         counts.accepted += u64::from(is_accepted);
@@ -27,21 +28,23 @@ impl Tally {
                 u64::from(is_accepted || matches!(outcome, Outcome::Fault | Outcome::Hang));
         }
         self.consumed(candidate.consumed);
+        self.0.counts.cases
     }
 
     pub fn consumed(&mut self, indices: u64) {
         self.0.indices = indices;
     }
 
-    pub fn add(&mut self, hit: Hit, finding: Option<&str>) {
+    /// `number` is what [`Self::count`] gave for the hit's case, or 0 for one that was not counted.
+    pub fn add(&mut self, hit: Hit, finding: Option<&str>, number: u64) {
         let is_its_group = |group: &&mut Hits| {
             group.finding.as_deref() == finding && group.samples[0].signature == hit.signature
         };
         let Some(group) = self.0.hits.iter_mut().find(is_its_group) else {
-            let (finding, first_case) = (finding.map(str::to_owned), self.0.counts.cases);
+            let (finding, first_case) = (finding.map(str::to_owned), number);
             return self.0.hits.push(Hits { finding, count: 1, first_case, samples: vec![hit] });
         };
-        group.count += 1;
+        (group.count, group.first_case) = (group.count + 1, group.first_case.min(number));
         group.samples.push(hit);
         group.samples.sort_by_cached_key(|hit| (hit.doubt.is_some(), complexity(&hit.case)));
         group.samples.truncate(if finding.is_some() { 1 } else { MAX_SAMPLES });

@@ -27,6 +27,16 @@ pub trait Device {
         options: &CallOptions,
     ) -> Result<(), DeviceError>;
 
+    /// Queues a call that may be held back until the device would idle between two [`Self::call`]s.
+    fn defer(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<(), DeviceError> {
+        self.submit(signature, case, options)
+    }
+
     /// Waits for the oldest submitted call.
     fn collect(&mut self) -> Result<Observation, DeviceError>;
 
@@ -84,6 +94,15 @@ impl Device for Sandbox {
         options: &CallOptions,
     ) -> Result<(), DeviceError> {
         Ok(Sandbox::submit(self, signature, case, options)?)
+    }
+
+    fn defer(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<(), DeviceError> {
+        Ok(Sandbox::defer(self, signature, case, options)?)
     }
 
     fn collect(&mut self) -> Result<Observation, DeviceError> {

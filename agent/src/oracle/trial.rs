@@ -15,6 +15,8 @@ pub(crate) struct Trial<'a> {
     pub options: CallOptions,
     pub observation: Observation,
     pub judgement: Judgement,
+    /// The sampled run under the other poison, if it was made ahead.
+    pub repoisoned: Option<Observation>,
 }
 
 impl Trial<'_> {
@@ -35,23 +37,16 @@ impl Trial<'_> {
             Ending::Crashed { frames, .. } | Ending::TimedOut { frames, .. } => frames.clone(),
             _ => Vec::new(),
         };
-        let operator = self.case.operator.clone();
+        let signature =
+            HitSignature { operator: self.case.operator.clone(), kind, cause: cause.into() };
+        let actual = describe(&self.observation.ending);
         Hit {
-            signature: HitSignature { operator, kind, cause: cause.into() },
-            severity: kind.severity(),
-            case: self.case.clone(),
-            expected: expected.into(),
-            actual: describe(&self.observation.ending),
-            doubt: None,
-            broken: self.judgement.broken.iter().map(|rule| rule.id.clone()).collect(),
+            broken: self.judgement.broken_ids(),
             code: self.code(),
             message: self.observation.message.clone(),
             frames,
-            overruns: Vec::new(),
-            history: Vec::new(),
-            compared_with: Vec::new(),
-            mismatch: None,
             stopped_at: Some(self.options.depth).filter(|depth| *depth != Depth::Launch),
+            ..Hit::new(signature, self.case.clone(), &expected.into(), &actual)
         }
     }
 

@@ -11,6 +11,8 @@ mod results;
 mod twin;
 mod window;
 
+use std::borrow::Cow;
+
 use npufuzz_contract::Tag;
 use npufuzz_model::{CallOptions, Direction, Ending, Hit, Kind, pattern_fraction};
 
@@ -39,6 +41,19 @@ pub(super) fn check(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thorough
     Ok(survives_ordinary_contents(lab, trial, &hit)?.then_some(hit))
 }
 
+/// The first call that a sampled [`check`] would make, so that it can be queued ahead.
+pub(crate) fn first_related_call(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<CallOptions> {
+    let is_checked = trial.observation.ending == Ending::Completed && are_promised(lab, trial);
+    is_checked.then(|| other_poison(trial, Thoroughness::Sampled))
+}
+
+fn other_poison(trial: &Trial<'_>, thoroughness: Thoroughness) -> CallOptions {
+    let is_large = trial.observation.workspace_size > Some(LARGE_WORKSPACE);
+    let is_its_turn = pattern_fraction(trial.case.bytes().unwrap_or(0), 2) < LARGE_WORKSPACE_SHARE;
+    let poison_workspace = !is_large || is_its_turn || thoroughness == Thoroughness::Everything;
+    CallOptions { poison: 1, poison_workspace, ..trial.options }
+}
+
 fn are_promised(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
     let contract = lab.contract();
     let mut written =
@@ -50,11 +65,10 @@ fn are_promised(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
 
 /// A wrong stride reads poison too, and unsteady results fail every relation: hence this order.
 fn first_mismatch(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thoroughness) -> Found {
-    let is_large = trial.observation.workspace_size > Some(LARGE_WORKSPACE);
-    let is_its_turn = pattern_fraction(trial.case.bytes().unwrap_or(0), 2) < LARGE_WORKSPACE_SHARE;
-    let poison_workspace = !is_large || is_its_turn || thoroughness == Thoroughness::Everything;
-    let options = CallOptions { poison: 1, poison_workspace, ..trial.options };
-    let repoisoned = lab.call(trial.case, &options)?;
+    let repoisoned = match &trial.repoisoned {
+        Some(seen) if thoroughness == Thoroughness::Sampled => Cow::Borrowed(seen),
+        _ => Cow::Owned(lab.call(trial.case, &other_poison(trial, thoroughness))?),
+    };
     let Some(subject) = Subject::new(lab, trial, &repoisoned) else { return Ok(None) };
     if let Some(hit) = layout::check(lab, &subject)? {
         return Ok(Some(hit));

@@ -160,6 +160,15 @@ impl Device for Watched<'_> {
         self.guarded(|this| Device::submit(this.sandbox, signature, case, options))
     }
 
+    fn defer(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<(), DeviceError> {
+        self.guarded(|this| Device::defer(this.sandbox, signature, case, options))
+    }
+
     fn collect(&mut self) -> Result<Observation, DeviceError> {
         self.guarded(|this| Device::collect(this.sandbox).and_then(|seen| this.inspect(seen)))
     }

@@ -1,4 +1,4 @@
-use npufuzz_model::{Dtype, Ending, Fault, Phase, StatusClass};
+use npufuzz_model::{CallOptions, Dtype, Ending, Fault, Observation, Phase, StatusClass};
 use npufuzz_sandbox::Sandbox;
 use tempfile::TempDir;
 
@@ -52,4 +52,38 @@ fn a_device_fault_does_not_echo_into_the_next_call() {
     assert_eq!(Fault::parse(&fault.message).kernel.as_deref(), Some("TopKTopPSample"));
     assert!(sandbox.log_tail().contains("TopKTopPSample"));
     assert_eq!(sandbox.collect().unwrap().ending, Ending::Completed);
+}
+
+#[test]
+fn deferred_calls_are_collected_in_order_whatever_overtakes_them() {
+    let (mut sandbox, _home) = start("none");
+    let repeat = signature("aclnnRepeat", "aclTensor* self, aclIntArray* repeats, aclTensor* out");
+    let copy = |value: i128, length: i128| {
+        let tensor = format!(r#"{{"dtype":"int32","shape":[{length}],"values":[{value}]}}"#);
+        case(&repeat, &format!(r#""self":{tensor},"repeats":[1],"out":{tensor}"#))
+    };
+    let value = |seen: Observation| {
+        let contents = seen.tensors[1].contents.as_ref().unwrap();
+        Dtype::Int32.decode_all(contents).next().unwrap().as_i128()
+    };
+    let mut collected = Vec::new();
+    for number in 0..100 {
+        let length = 1 << (number % 19);
+        match number % 30 {
+            29 => sandbox.submit(&repeat, &copy(number, length), &LAUNCH).unwrap(),
+            _ => sandbox.defer(&repeat, &copy(number, length), &LAUNCH).unwrap(),
+        }
+        if number % 7 == 0 {
+            let options = CallOptions { executor_cache: number % 21 == 0, ..LAUNCH };
+            assert_eq!(
+                value(sandbox.call(&repeat, &copy(-number, length), &options).unwrap()),
+                -number
+            );
+            collected.push(value(sandbox.collect().unwrap()));
+        }
+    }
+    while sandbox.pending() > 0 {
+        collected.push(value(sandbox.collect().unwrap()));
+    }
+    assert_eq!(collected, Vec::from_iter(0..100));
 }

@@ -66,7 +66,7 @@ impl Expansion {
 
 /// Without that word, a smaller operand may stand for a channel, or for a part of the output.
 fn is_said_to_broadcast(lab: &Lab<'_>, case: &Case) -> bool {
-    case.tensors().any(|(slot, _)| {
+    case.tensors().filter(|(slot, _)| slot.member.unwrap_or(0) == 0).any(|(slot, _)| {
         with_facets(lab.contract(), case, lab.soc(), slot, |facets, _| {
             facets.broadcasts_with.is_some() || facets.broadcasts_to.is_some()
         })

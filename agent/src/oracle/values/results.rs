@@ -67,7 +67,8 @@ impl<'a> Subject<'a> {
     }
 
     pub fn difference(&self, slot: Slot, found: &[u8], expected: &[u8]) -> Option<Difference> {
-        let (_, tolerance) = self.compared.iter().find(|(compared, _)| *compared == slot)?;
+        let (_, tolerance) =
+            self.compared[self.compared.binary_search_by_key(&slot, |output| output.0).ok()?];
         let dtype = self.case.tensor(slot).filter(|_| found.len() == expected.len())?.dtype;
         tolerance.difference(dtype, found, expected)
     }
@@ -102,7 +103,8 @@ pub(super) fn against_call(mut hit: Hit, related: &Case, element: usize) -> Hit 
 }
 
 pub(super) fn contents(seen: &Observation, slot: Slot) -> Option<&[u8]> {
-    seen.tensors.iter().find(|effects| effects.slot == slot)?.contents.as_deref()
+    let at = seen.tensors.binary_search_by_key(&slot, |effects| effects.slot).ok()?;
+    seen.tensors[at].contents.as_deref()
 }
 
 /// The results of a related call, if the contract allows it and it completes in good order.

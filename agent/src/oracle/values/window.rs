@@ -11,7 +11,7 @@ pub(super) const MAX_SPELT_OUT: u64 = 1 << 17;
 /// One axis in each of several tensors, all of one length, along which the call may be cut.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(super) struct Cut {
-    /// With no axis, the slices are the tensor's single elements.
+    /// In the order of the case. With no axis, the slices are the tensor's single elements.
     pub axes: Vec<(Slot, Option<usize>)>,
 }
 
@@ -34,7 +34,7 @@ pub(super) struct Geometry {
 
 impl Cut {
     pub fn geometry(&self, case: &Case, slot: Slot) -> Option<Geometry> {
-        let (_, axis) = self.axes.iter().find(|(cut, _)| *cut == slot)?;
+        let (_, axis) = &self.axes[self.axes.binary_search_by_key(&slot, |cut| cut.0).ok()?];
         let shape = &case.tensor(slot)?.shape;
         let product = |lengths: &[i64]| lengths.iter().product::<i64>() as usize;
         Some(match *axis {

@@ -1,0 +1,240 @@
+//! The calls that are pending on one device, and the order in which they reach it.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, TensorEffects};
+
+use crate::SandboxError;
+use crate::arena::Layout;
+use crate::effects::{Images, effects};
+use crate::protocol::Reply;
+use crate::shared::Record;
+use crate::worker::Worker;
+
+/// Deferred calls beyond so many are not held back.
+const RESERVE: usize = 24;
+/// A launch keeps the device about as long as the caller needs to study so many bytes.
+const LAUNCH_BYTES: usize = 256 << 10;
+/// A longer queue leaves the processor's cache, which slows the copies to the device.
+const CACHED_BYTES: usize = 4 << 20;
+
+/// A call that is ready to be laid out.
+pub(crate) struct Prepared<'a> {
+    pub case: Cow<'a, Case>,
+    pub options: CallOptions,
+    pub layout: Layout,
+    pub request: Vec<u8>,
+}
+
+pub(crate) struct Queue {
+    /// CANN reads the switch of its executor cache once, so each setting has its own process:
+    /// off, then on. Only the worker of the latest call has requests in flight.
+    pub workers: [Worker; 2],
+    active: usize,
+    /// Pending calls, the oldest first: those that have ended, those in flight, those held back.
+    ended: VecDeque<Observation>,
+    in_flight: VecDeque<(Layout, CallOptions)>,
+    deferred: VecDeque<Prepared<'static>>,
+    pub library_time: Duration,
+}
+
+impl Queue {
+    pub fn new(workers: [Worker; 2]) -> Self {
+        let (ended, in_flight, deferred) = Default::default();
+        Self { workers, active: 0, ended, in_flight, deferred, library_time: Duration::ZERO }
+    }
+
+    /// Overtakes the deferred calls. Some of them follow it, and run while the caller studies it.
+    pub fn call(&mut self, call: Prepared<'_>) -> Result<Observation, SandboxError> {
+        let bytes = call.image_bytes();
+        self.send(call)?;
+        let place = self.in_flight.len();
+        self.follow(place, bytes)?;
+        (0..place).try_for_each(|_| self.settle_oldest(1))?;
+        self.ended.pop_back().ok_or(SandboxError::NothingPending)
+    }
+
+    pub fn submit(&mut self, call: Prepared<'_>) -> Result<(), SandboxError> {
+        self.release(0)?;
+        while self.in_flight.len() > 2 && self.bytes_in_flight(0) > CACHED_BYTES {
+            self.settle_oldest(1)?;
+        }
+        self.send(call)
+    }
+
+    pub fn defer(&mut self, call: Prepared<'static>) -> Result<(), SandboxError> {
+        self.deferred.push_back(call);
+        self.release(RESERVE)
+    }
+
+    /// In place of a call that cannot be made.
+    pub fn decline(&mut self, reason: String) -> Result<(), SandboxError> {
+        self.release(0)?;
+        self.settle_all()?;
+        self.ended.push_back(not_run(reason));
+        Ok(())
+    }
+
+    pub fn collect(&mut self) -> Result<Observation, SandboxError> {
+        if self.ended.is_empty() && self.in_flight.is_empty() {
+            self.release(self.deferred.len().saturating_sub(1))?;
+        }
+        match self.ended.front() {
+            Some(ended) => {
+                let contents = ended.tensors.iter().filter_map(|seen| seen.contents.as_ref());
+                self.follow(0, contents.map(Vec::len).sum())?;
+            }
+            None => {
+                let bytes = self.in_flight.front().map_or(0, |(layout, _)| layout.bytes);
+                self.follow(1, bytes)?;
+                // Waking for half of the queue saves system calls, and leaves the child the rest.
+                self.settle_oldest(self.in_flight.len().div_ceil(2))?;
+            }
+        }
+        self.ended.pop_front().ok_or(SandboxError::NothingPending)
+    }
+
+    pub fn len(&self) -> usize {
+        self.ended.len() + self.in_flight.len() + self.deferred.len()
+    }
+
+    pub fn cancel(&mut self) {
+        self.ended.clear();
+        self.in_flight.clear();
+        self.deferred.clear();
+        self.workers[self.active].cancel();
+    }
+
+    /// The worker of the latest call, once nothing is in flight.
+    pub fn idle_worker(&mut self) -> Result<&mut Worker, SandboxError> {
+        self.settle_all()?;
+        Ok(&mut self.workers[self.active])
+    }
+
+    pub fn worker(&self) -> &Worker {
+        &self.workers[self.active]
+    }
+
+    /// Sends the oldest deferred calls, until so many are left.
+    fn release(&mut self, left: usize) -> Result<(), SandboxError> {
+        while self.deferred.len() > left
+            && let Some(call) = self.deferred.pop_front()
+        {
+            self.send(call)?;
+        }
+        Ok(())
+    }
+
+    /// Sends deferred calls until, behind the first `place` in flight, the device has work for as
+    /// long as the caller takes to study so many bytes. This never waits.
+    fn follow(&mut self, place: usize, bytes: usize) -> Result<(), SandboxError> {
+        // The last of the reserve is worth more behind a large call.
+        let is_spared = |left: usize| left < RESERVE / 3 && bytes < LAUNCH_BYTES / 4;
+        while let Some(call) = self.deferred.front() {
+            let first = place.max(self.worker().completed());
+            let launches = self.in_flight.len().saturating_sub(first);
+            let has_enough = launches * LAUNCH_BYTES + self.bytes_in_flight(first) > bytes;
+            let is_for_it = usize::from(call.options.executor_cache) == self.active;
+            // After a lost process the caller may well drop the rest.
+            let is_wanted = !has_enough && is_for_it && !self.has_lost_process();
+            let is_kept = is_spared(self.deferred.len()) && !self.ended.is_empty();
+            let Some(record) = self.reserve(call).filter(|_| is_wanted && !is_kept) else { break };
+            if let Some(call) = self.deferred.pop_front() {
+                self.push(record, call)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn has_lost_process(&self) -> bool {
+        let is_lost = |seen: &Observation| {
+            matches!(seen.ending, Ending::Crashed { .. } | Ending::TimedOut { .. })
+        };
+        self.ended.iter().any(is_lost)
+    }
+
+    fn bytes_in_flight(&self, first: usize) -> usize {
+        let calls = self.in_flight.iter().skip(first);
+        calls.map(|(layout, options)| layout.image_bytes(options.depth)).sum()
+    }
+
+    fn send(&mut self, call: Prepared<'_>) -> Result<(), SandboxError> {
+        if self.active != usize::from(call.options.executor_cache) {
+            self.settle_all()?;
+            self.active = usize::from(call.options.executor_cache);
+        }
+        loop {
+            match self.reserve(&call) {
+                Some(record) => return self.push(record, call),
+                None if self.in_flight.is_empty() => {
+                    self.ended.push_back(not_run("the case has too many tensors".to_owned()));
+                    return Ok(());
+                }
+                None => self.settle_oldest(1)?,
+            }
+        }
+    }
+
+    fn reserve(&self, call: &Prepared<'_>) -> Option<Record> {
+        self.worker().reserve(call.request.len(), call.image_bytes())
+    }
+
+    fn push(&mut self, record: Record, call: Prepared<'_>) -> Result<(), SandboxError> {
+        let Prepared { case, options, layout, request } = call;
+        let fill = |image: &mut [u8]| layout.fill(&case, options.poison, image);
+        self.workers[self.active].push(record, &request, options.depth == Depth::Launch, fill)?;
+        self.in_flight.push_back((layout, options));
+        Ok(())
+    }
+
+    fn settle_all(&mut self) -> Result<(), SandboxError> {
+        (0..self.in_flight.len()).try_for_each(|_| self.settle_oldest(1))
+    }
+
+    /// If it must sleep, it wakes once `batch` calls have ended.
+    fn settle_oldest(&mut self, batch: usize) -> Result<(), SandboxError> {
+        let (layout, options) = self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
+        let ended = self.workers[self.active].pop(batch, |reply, parts| {
+            self.library_time += reply.library_time;
+            let images = Images { before: parts.before, after: parts.after };
+            let tensors = match reply.ending {
+                Ending::Completed => effects(&layout, images, options.read_back),
+                _ => Vec::new(),
+            };
+            observation(reply, tensors)
+        });
+        let ended = ended.inspect_err(|_| self.cancel())?;
+        self.ended.push_back(ended);
+        Ok(())
+    }
+}
+
+impl Prepared<'_> {
+    pub fn into_owned(self) -> Prepared<'static> {
+        Prepared { case: Cow::Owned(self.case.into_owned()), ..self }
+    }
+
+    fn image_bytes(&self) -> usize {
+        self.layout.image_bytes(self.options.depth)
+    }
+}
+
+pub(crate) fn not_run(reason: String) -> Observation {
+    observation(Reply::not_run(reason), Vec::new())
+}
+
+fn observation(reply: Reply, tensors: Vec<TensorEffects>) -> Observation {
+    let Reply { ending, message, workspace_size, has_executor, workspace_overrun, elapsed, .. } =
+        reply;
+    Observation {
+        ending,
+        message,
+        workspace_size,
+        has_executor,
+        tensors,
+        workspace_overrun,
+        elapsed,
+    }
+}
