@@ -14,8 +14,7 @@ use super::{Bench, Figure};
 
 const POLL: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(300);
-/// Simulated kernels run on the host's cores, which large cases of eight devices would exhaust.
-const SCALING_CASE_BYTES: u64 = 64 << 10;
+const SMALL_CASE_BYTES: u64 = 64 << 10;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Outcome {
@@ -33,15 +32,23 @@ pub(super) fn library_share(bench: &mut Bench) -> Result<Vec<Figure>> {
     Ok(vec![Figure::new(name, library_seconds / seconds, Some(AtLeast(0.85)), basis)])
 }
 
+/// The target leaves out the cases' own bytes, so its campaign has only small cases.
 pub(super) fn memory(bench: &mut Bench) -> Result<Vec<Figure>> {
-    let basis = "the peak of a default campaign, with cases and simulated device".to_owned();
-    let peak = default_campaign(bench)?.peak_mib;
-    Ok(vec![Figure::new("MiB of agent and sandbox", peak, Some(AtMost(200.0)), basis)])
+    let small = Target { memory_limit: SMALL_CASE_BYTES, ..bench.device_like() };
+    let (own, whole) = (run(&small, bench.effort.campaign)?, default_campaign(bench)?);
+    let figure = |name: &str, peak, bound, cases: &str| {
+        Figure::new(name, peak, bound, format!("the peak with cases of up to {cases}"))
+    };
+    Ok(vec![
+        figure("MiB of agent and sandbox", own.peak_mib, Some(AtMost(200.0)), "64 KiB"),
+        figure("the same in a default campaign", whole.peak_mib, None, "16 MiB"),
+    ])
 }
 
 pub(super) fn eight_devices(bench: &Bench) -> Result<Vec<Figure>> {
     let rate = |devices: &str| {
-        let target = Target { memory_limit: SCALING_CASE_BYTES, ..bench.simulator.clone() }
+        // Simulated kernels run on the host's cores, which large cases would exhaust.
+        let target = Target { memory_limit: SMALL_CASE_BYTES, ..bench.simulator.clone() }
             .with_env("NPUFUZZ_SIM_LAUNCH_US", "2000")
             .with_env("NPUFUZZ_SIM_WAIT", "sleep")
             .with_env("NPUFUZZ_SIM_DEVICES", devices);
