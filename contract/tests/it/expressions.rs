@@ -20,6 +20,8 @@ fn these_hold() {
         "0 in repeats && repeats.exists(r, r > 3) && !repeats.all(r, r > 3) && repeats.exists_one(r, r == 0)",
         "repeats.map(r, repeats.filter(s, s >= r).size()) == [2, 1]",
         "q.rank > 0 || true",
+        "repeats.map(r, r > 0, r * 2) == [8] && repeats.filter(r, r == 0) == [0] && size(soc) == 3",
+        "4 in [1, repeats[1]] && !(self.dtype in ['float32']) && !(1 in []) && size(repeats) == 2",
         "![0, 1].all(n, 1 / n > 5)",
         "broadcast([3, 1], [0], []) == [3, 0] && !broadcastable([2], [3])",
         "reduce([2, 3, 4], [0, -1], true) == [1, 3, 1] && reduce([], 0, false) == []",

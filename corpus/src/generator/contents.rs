@@ -4,7 +4,7 @@ use npufuzz_contract::Contents;
 use npufuzz_model::{Arg, Number, Slot, Tensor};
 
 use super::draft::Draft;
-use super::numbers::{extreme, float_limits, outside, special};
+use super::numbers::{extreme, float_limits, inexact, outside, special};
 use crate::dice::Dice;
 use crate::domain::{Domain, spelt};
 use crate::draw::range_of;
@@ -91,8 +91,7 @@ impl Draft<'_> {
 fn special_data(domain: &Domain, dice: &mut Dice) -> Number {
     let number = match domain.dtype.integer_range() {
         Some((least, greatest)) => {
-            // Past 2^24 and 2^53, an integer does not survive a detour through a float.
-            let inexact = (1 << dice.one_of([11, 24, 24, 31, 53])) + 1;
+            let inexact = inexact(domain.dtype, dice);
             Number::Int(dice.one_of([least, greatest, inexact, inexact, -inexact, 0, -1]))
         }
         None if dice.chance(0.6) => {

@@ -1,6 +1,7 @@
 //! A case in the making.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 
 use npufuzz_contract::{ArgSpec, Contract, Scope};
 use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Slot, Strategy};
@@ -42,14 +43,29 @@ pub(super) enum Dependents {
     Kept,
 }
 
+/// What a draft starts from, unless that is an accepted call.
+#[derive(Clone, Copy)]
+pub(super) enum Start {
+    Drawn,
+    /// Drawn with this dtype for each argument that allows it.
+    Typed(Dtype),
+    /// Drawn from this seed. Drawing is much of a case's cost, so neighbouring lanes share a call.
+    Shared(u64),
+}
+
+/// The latest shared call, with its seed.
+#[derive(Default)]
+pub(super) struct LastDrawn(RefCell<Option<(u64, Case)>>);
+
 impl<'a> Draft<'a> {
     /// Built from the facets where they say enough, and else from an accepted call.
     pub fn new(
         generator: &'a Generator,
         dice: &'a mut Dice,
-        dtype: Option<Dtype>,
+        start: Start,
         prefers_model: bool,
     ) -> Self {
+        let dtype = if let Start::Typed(dtype) = start { Some(dtype) } else { None };
         let experience = &generator.experience;
         let formulas = Guess { key: key("formulas"), prior: LIKELY };
         let guessed = generator
@@ -64,7 +80,10 @@ impl<'a> Draft<'a> {
         let is_tried = !prefers_model && (contract.spec.complete || dice.chance(0.6));
         let is_fresh = is_tried && (!experience.is_needed || experience.dares(from_facets, dice));
         let model = experience.model(dice).filter(|_| !is_fresh);
-        let case = model.cloned().unwrap_or_else(|| drawn(generator, contract, dice, dtype));
+        let case = model.cloned().unwrap_or_else(|| match start {
+            Start::Shared(seed) => shared(generator, contract, key((seed, guessed.is_some()))),
+            _ => drawn(generator, contract, dice, dtype),
+        });
         let mut draft =
             Self { contract, model: model.map(Cow::Borrowed), ..Self::of(generator, dice, case) };
         match model {
@@ -371,6 +390,14 @@ impl<'a> Draft<'a> {
     fn dare(&mut self, guess: Guess) -> Option<()> {
         self.generator.experience.dares(guess, self.dice).then(|| self.lesson.guesses.push(guess))
     }
+}
+
+fn shared(generator: &Generator, contract: &Contract, seed: u64) -> Case {
+    let mut last = generator.last_drawn.0.borrow_mut();
+    last.take_if(|(own, _)| *own != seed);
+    last.get_or_insert_with(|| (seed, drawn(generator, contract, &mut Dice::new(seed), None)))
+        .1
+        .clone()
 }
 
 fn drawn(

@@ -2,16 +2,16 @@
 
 use npufuzz_model::{Dtype, Strategy, pattern_fraction};
 
-use super::breach::Breach;
-use super::draft::{Dependents, Draft};
+use super::draft::{Dependents, Draft, Start};
 use super::sweep::{Role, Stop, turn};
 use super::twist::{Twist, early};
 use super::{Generated, Generator};
 use crate::dice::{Dice, key};
-use crate::place::FactorKind;
 
 /// Free rules and limits are met by trial.
 const ATTEMPTS: u32 = 12;
+/// So many indices in a row, which the wheels give to different lanes, start from one call.
+const NEIGHBOURS: u64 = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Lane {
@@ -19,6 +19,8 @@ enum Lane {
     Plain,
     /// Valid calls with several twists at once, which covers pairs of them quickly.
     Twisted,
+    /// Each dtype in turn, with special values in all data and unusual scalars.
+    Values,
     /// Beside a multiple of many tiles.
     Multiple,
     /// Beside a counter width, a core split or one tile.
@@ -32,14 +34,14 @@ enum Lane {
     Large,
 }
 
-use Lane::{Control, Landmark, Large, Multiple, Parent, Plain, Twisted};
+use Lane::{Control, Landmark, Large, Multiple, Parent, Plain, Twisted, Values};
 
 #[rustfmt::skip]
 const DEVICE_WHEEL: [Lane; 32] = [
     Plain, Twisted, Lane::Breach, Multiple, Twisted, Landmark, Lane::Breach, Multiple,
-    Twisted, Control, Lane::Breach, Multiple, Plain, Twisted, Landmark, Parent,
-    Plain, Twisted, Lane::Breach, Multiple, Twisted, Landmark, Lane::Breach, Multiple,
-    Twisted, Control, Lane::Breach, Multiple, Plain, Twisted, Landmark, Large,
+    Twisted, Control, Lane::Breach, Multiple, Values, Twisted, Landmark, Parent,
+    Plain, Twisted, Lane::Breach, Multiple, Values, Landmark, Lane::Breach, Multiple,
+    Twisted, Control, Lane::Breach, Multiple, Values, Twisted, Landmark, Large,
 ];
 
 #[rustfmt::skip]
@@ -66,7 +68,8 @@ const SIZES: [Option<Twist>; 10] = {
         None,
     ]
 };
-const DETAILS: [(Twist, f64); 6] = [
+const DETAILS: [(Twist, f64); 7] = [
+    (Twist::Signs, 0.25),
     (Twist::ExtremeValue, 0.25),
     (Twist::Contents, 0.4),
     (Twist::Contents, 0.15),
@@ -74,30 +77,12 @@ const DETAILS: [(Twist, f64); 6] = [
     (Twist::View, 0.12),
     (Twist::Deterministic, 0.2),
 ];
-/// All that the baseline and the mutation of parents choose from.
-const UNGUIDED: [Twist; 13] = {
-    use Twist::*;
-    [
-        Rank,
-        Presence,
-        Count,
-        LongList,
-        Value,
-        Dtype,
-        Format,
-        Resize,
-        Empty,
-        ExtremeValue,
-        View,
-        Contents,
-        Deterministic,
-    ]
-};
 
 pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Generated> {
     let wheel: &[Lane] = if generator.settings.host_only { &HOST_WHEEL } else { &DEVICE_WHEEL };
     let (lane, count) = turn(wheel, index);
-    let mut run = Run { generator, dice: Dice::new(key((seed, index))), seed, count, attempt: 0 };
+    let mut run =
+        Run { generator, dice: Dice::new(key((seed, index))), seed, index, count, attempt: 0 };
     match generator.settings.strategy {
         Strategy::Search => {
             let allowance = allowance(lane, seed, index);
@@ -125,6 +110,7 @@ struct Run<'a> {
     generator: &'a Generator,
     dice: Dice,
     seed: u64,
+    index: u64,
     /// The earlier cases of this lane.
     count: u64,
     attempt: u32,
@@ -142,6 +128,7 @@ impl Run<'_> {
         match lane {
             Plain => self.plain(),
             Twisted => self.twisted(),
+            Values => self.values(),
             Multiple => self.multiple(),
             Landmark => self.landmark(),
             Lane::Breach => self.breach(),
@@ -152,23 +139,27 @@ impl Run<'_> {
     }
 
     /// An ordinary call. One that starts from an accepted call is varied as the facets would.
-    fn start(&mut self, dtype: Option<Dtype>) -> Draft<'_> {
+    fn start(&mut self) -> Draft<'_> {
         let prefers_model = self.attempt >= ATTEMPTS * 2 / 3;
-        let mut draft = Draft::new(self.generator, &mut self.dice, dtype, prefers_model);
+        let is_shared = self.attempt == 0 && self.generator.settings.strategy == Strategy::Search;
+        let start = match is_shared {
+            true => Start::Shared(key((self.index / NEIGHBOURS, self.seed, "shared"))),
+            false => Start::Drawn,
+        };
+        let mut draft = Draft::new(self.generator, &mut self.dice, start, prefers_model);
         if draft.has_model() {
             draft.reseed();
-            let share = if dtype.is_some() { 0.0 } else { 0.6 };
-            draft.maybe(&[(Twist::Dtype, share), (Twist::Resize, 0.9)]);
+            draft.maybe(&[(Twist::Dtype, 0.6), (Twist::Resize, 0.9)]);
         }
         draft
     }
 
     fn plain(&mut self) -> Option<Generated> {
         if !self.generator.experience.is_needed || !self.dice.chance(0.4) {
-            return self.start(None).valid();
+            return self.start().valid();
         }
         // One change of structure by itself, so that an acceptance gives a new model.
-        let mut draft = Draft::new(self.generator, &mut self.dice, None, true);
+        let mut draft = Draft::new(self.generator, &mut self.dice, Start::Drawn, true);
         let twist = draft.dice.one_of([
             Twist::Rank,
             Twist::Value,
@@ -186,7 +177,7 @@ impl Run<'_> {
     }
 
     fn twisted(&mut self) -> Option<Generated> {
-        let mut draft = self.start(None);
+        let mut draft = self.start();
         draft.maybe(&STRUCTURE);
         if let Some(twist) = draft.dice.one_of(SIZES).filter(|_| draft.case.tensors().count() < 32)
         {
@@ -196,6 +187,26 @@ impl Run<'_> {
         if draft.has_model() {
             draft.maybe(&[(Twist::Value, 0.3), (Twist::Presence, 0.3)]);
         }
+        draft.valid()
+    }
+
+    fn values(&mut self) -> Option<Generated> {
+        // The wheel favours the floats that kernels are written for; the widest integers are as
+        // likely to pass through one.
+        let wheel = &self.generator.dtypes;
+        let wide = wheel.iter().filter(|dtype| matches!(dtype, Dtype::Int32 | Dtype::Int64));
+        let in_turn = wheel[(self.count / 3 + self.seed % 64) as usize % wheel.len()];
+        let dtype = match self.count % 3 {
+            0 => in_turn,
+            1 => *self.dice.pick(wheel)?,
+            _ => self.dice.among(wide).copied().unwrap_or(in_turn),
+        };
+        let mut draft = Draft::new(self.generator, &mut self.dice, Start::Typed(dtype), false);
+        if draft.has_model() {
+            draft.reseed();
+        }
+        draft.maybe(&[(Twist::Value, 0.3), (Twist::Signs, 0.15), (Twist::ExtremeValue, 0.6)]);
+        draft.maybe(&[(Twist::Contents, 0.9), (Twist::Contents, 0.6), (Twist::Contents, 0.3)]);
         draft.valid()
     }
 
@@ -239,8 +250,12 @@ impl Run<'_> {
         // Under a low limit most stops are out of reach, and drafting them would take the time.
         (bytes <= self.generator.settings.max_bytes).then_some(())?;
         let attempt = self.attempt;
-        let mut draft =
-            Draft::new(self.generator, &mut self.dice, Some(stop.dtype), attempt >= ATTEMPTS - 2);
+        let mut draft = Draft::new(
+            self.generator,
+            &mut self.dice,
+            Start::Typed(stop.dtype),
+            attempt >= ATTEMPTS - 2,
+        );
         if draft.has_model() {
             draft.reseed();
             draft.maybe(&[(Twist::Value, 0.4)]);
@@ -269,7 +284,7 @@ impl Run<'_> {
         let breach = *if self.attempt < ATTEMPTS / 2 { in_turn } else { self.dice.pick(all) }?;
         let is_first_round = count < all.len() as u64;
         let has_oddity = !is_first_round && self.dice.chance(0.55);
-        let mut draft = self.start(None);
+        let mut draft = self.start();
         draft.is_sound().then_some(())?;
         if has_oddity {
             draft.oddity()?;
@@ -283,7 +298,7 @@ impl Run<'_> {
         let Some(&breach) = self.dice.among(controls).filter(|_| self.attempt < 3) else {
             return self.extreme_in_long_row();
         };
-        let mut draft = self.start(None);
+        let mut draft = self.start();
         if let Some(twist) = draft.dice.one_of([
             Some(Twist::LongRow),
             Some(Twist::LongRow),
@@ -298,7 +313,7 @@ impl Run<'_> {
     }
 
     fn extreme_in_long_row(&mut self) -> Option<Generated> {
-        let mut draft = self.start(None);
+        let mut draft = self.start();
         let size = draft.dice.one_of([Twist::LongRow, Twist::LongRow, Twist::ManyRows]);
         draft.twist(size)?;
         let detail = draft.dice.one_of([Twist::ExtremeValue, Twist::Contents, Twist::Contents]);
@@ -330,7 +345,7 @@ impl Run<'_> {
             let neighbour = stop.neighbour * self.dice.one_of([1, cores]);
             return self.at_stop(Stop { neighbour, ..stop }, cores * tile);
         }
-        let mut draft = self.start(None);
+        let mut draft = self.start();
         let elements =
             (1 << draft.dice.one_of([31, 31, 31, 32, 32, 33, 40])) + draft.dice.between(-1, 1);
         draft.enlarge(elements)?;
@@ -350,7 +365,7 @@ impl Run<'_> {
         let dtype = narrowest
             .filter(|_| attempt < 4)
             .or_else(|| self.dice.pick(&generator.dtypes).copied())?;
-        let mut draft = Draft::new(generator, &mut self.dice, Some(dtype), false);
+        let mut draft = Draft::new(generator, &mut self.dice, Start::Typed(dtype), false);
         let width = i64::from(draft.lead_dtype().bits().div_ceil(8));
         let sizes = [1 << 32, 1 << 31, 1 << 31, (1 << 32) / width, (1 << 31) / width, 1 << 24];
         let size = sizes[attempt / 2 % sizes.len()] + draft.dice.between(1, 64);
@@ -360,7 +375,7 @@ impl Run<'_> {
 
     /// The same contract and the same changes, with no sweep, no weights and no feedback.
     fn uniform(&mut self) -> Option<Generated> {
-        let mut draft = self.start(None);
+        let mut draft = self.start();
         for _ in 0..draft.dice.below(3) {
             draft.any_twist();
         }
@@ -369,95 +384,5 @@ impl Run<'_> {
         }
         draft.any_breach()?;
         draft.finish()
-    }
-}
-
-impl Draft<'_> {
-    fn maybe(&mut self, twists: &[(Twist, f64)]) {
-        for &(twist, probability) in twists {
-            if self.dice.chance(probability) {
-                self.twist(twist);
-            }
-        }
-    }
-
-    fn any_twist(&mut self) -> Option<()> {
-        let twist = self.dice.one_of(UNGUIDED);
-        self.twist(twist)
-    }
-
-    fn any_breach(&mut self) -> Option<()> {
-        let breach: Breach = *self.dice.pick(&self.generator.breaches)?;
-        let dependents = self.dice.one_of([Dependents::Kept, Dependents::Recomputed]);
-        breach.apply(self, dependents)
-    }
-
-    /// Something that takes another path through the checks, such as an early return.
-    fn oddity(&mut self) -> Option<()> {
-        use Twist::{Deterministic, ExtremeValue, LongList, Presence, Rank, View};
-        if self.dice.chance(0.5) {
-            return self.empty(true);
-        }
-        let twist = self.dice.one_of([
-            ExtremeValue,
-            ExtremeValue,
-            ExtremeValue,
-            Rank,
-            Rank,
-            View,
-            Presence,
-            LongList,
-            Deterministic,
-        ]);
-        self.twist(twist)
-    }
-
-    /// Moves one length to a neighbour.
-    fn step_aside(&mut self) -> Option<()> {
-        let free = self.free_lengths();
-        let longest = free.iter().max_by_key(|place| place.int(&self.case));
-        let place = *if self.dice.chance(0.5) { longest } else { self.dice.pick(&free) }?;
-        let own = place.int(&self.case).filter(|&own| own < 1 << 40)?;
-        let length = self.dice.one_of([own - 1, own + 1, own - 8, own + 8, own * 2, own / 2]);
-        self.lengthen(place, length.max(1))
-    }
-
-    /// Gives each axis of length 1 a length of its own, so that it is told from the others.
-    fn lengthen_new_axes(&mut self) {
-        let lead = self.lead();
-        let is_new = |place: &crate::place::Place| {
-            Some(place.slot()) == lead && place.int(&self.case) == Some(1)
-        };
-        let new: Vec<_> = self.free_lengths().into_iter().filter(is_new).collect();
-        for (place, length) in new.into_iter().zip([3, 5]) {
-            self.set(place, &length.into());
-        }
-    }
-
-    /// So many elements along one axis, or as the product of two.
-    fn enlarge(&mut self, elements: i64) -> Option<()> {
-        let rows = self.dice.one_of([1, 1, 2, 1 << 10, 1 << 16]);
-        let role = self.dice.one_of([Role::Row, Role::Named, Role::Any]);
-        let length = elements / rows + i64::from(rows > 1);
-        self.stretch(role, length, true).or_else(|| self.stretch(Role::Row, length, true))?;
-        let free = self.free_lengths();
-        let other =
-            self.dice.among(free.into_iter().filter(|place| place.int(&self.case) != Some(length)));
-        self.budget = 0;
-        if rows > 1 { self.set(other?, &rows.into()) } else { Some(()) }
-    }
-
-    /// A small view whose last elements lie this far into its storage.
-    fn spread_out(&mut self, distance: i64) -> Option<()> {
-        let slot = self.pick(|draft, param, arg| {
-            arg.as_tensor().is_some() && draft.facets(param).strided == Some(true)
-        })?;
-        let tensor = self.case.tensor_mut(slot).filter(|tensor| tensor.dtype.bits() >= 8)?;
-        let axis = tensor.shape.iter().position(|&length| length > 1)?;
-        let mut strides = tensor.effective_strides();
-        strides[axis] = strides[axis].max(distance / (tensor.shape[axis] - 1) + 1);
-        tensor.strides = Some(strides);
-        self.pin(crate::place::Place::at(slot, FactorKind::Layout));
-        Some(())
     }
 }

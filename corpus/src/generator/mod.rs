@@ -1,6 +1,7 @@
 //! Cases from a contract. `docs/search.md` describes the search.
 
 mod breach;
+mod changes;
 mod contents;
 mod draft;
 mod experience;
@@ -18,6 +19,7 @@ use npufuzz_model::{Case, Dtype, Soc, Strategy};
 
 use crate::Editor;
 use breach::Breach;
+use draft::LastDrawn;
 use experience::{Experience, Lesson};
 
 pub struct Generator {
@@ -30,6 +32,7 @@ pub struct Generator {
     /// The dtypes that sweeps take in turn.
     dtypes: Vec<Dtype>,
     experience: Experience,
+    last_drawn: LastDrawn,
 }
 
 #[derive(Debug, Clone)]
@@ -81,8 +84,17 @@ impl Generator {
         let experience = Experience::new(Editor::new(&contract, soc));
         let (breaches, dtypes) = (Breach::all(&contract), Vec::new());
         let (guessed, usual) = (formulas::with_guessed_shapes(&contract, soc), Settings::default());
-        let mut generator =
-            Self { contract, guessed, soc, settings: usual, breaches, dtypes, experience };
+        let last_drawn = LastDrawn::default();
+        let mut generator = Self {
+            contract,
+            guessed,
+            soc,
+            settings: usual,
+            breaches,
+            dtypes,
+            experience,
+            last_drawn,
+        };
         generator.dtypes = sweep::dtype_wheel(&generator);
         generator.configure(settings);
         generator

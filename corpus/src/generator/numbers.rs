@@ -69,7 +69,15 @@ pub(super) fn special(dtype: Dtype, dice: &mut Dice) -> Number {
         return value.into();
     };
     let counter = dice.one_of(COUNTER_LIMITS);
-    spelt(dtype, Number::Int(dice.one_of([least, greatest, counter, counter, counter, -counter])))
+    let inexact = inexact(dtype, dice);
+    let choices = [least, greatest, counter, counter, counter, -counter, inexact];
+    spelt(dtype, Number::Int(dice.one_of(choices)))
+}
+
+/// An integer that the type holds, if it can, and that does not survive a detour through a float.
+pub(super) fn inexact(dtype: Dtype, dice: &mut Dice) -> i128 {
+    let powers = [11, 24, 24, 24, 31, 53, 53].into_iter();
+    (1 << dice.among(powers.filter(|&power| power + 1 < dtype.bits())).unwrap_or(11)) + 1
 }
 
 /// A subnormal number, and the greatest finite one.

@@ -3,7 +3,7 @@
 use npufuzz_model::{Arg, Dtype, Slot};
 
 use super::Generator;
-use super::draft::Draft;
+use super::draft::{Draft, Start};
 use super::lengths::Lengths;
 use crate::domain::int;
 use crate::fit::DtypeFacets;
@@ -73,7 +73,7 @@ fn is_pointwise(generator: &Generator) -> bool {
 /// The lead's dtypes as a wheel. Those that kernels are written for first get most turns.
 pub(super) fn dtype_wheel(generator: &Generator) -> Vec<Dtype> {
     let mut dice = crate::dice::Dice::plain();
-    let draft = Draft::new(generator, &mut dice, None, true);
+    let draft = Draft::new(generator, &mut dice, Start::Drawn, true);
     let Some(lead) = draft.lead() else { return vec![Dtype::Float32] };
     let spec = draft.facets(lead.param);
     let listed: Vec<_> = match spec.dtypes {

@@ -1,6 +1,6 @@
 //! Unusual things that a call may do without breaking a rule.
 
-use npufuzz_model::{Arg, CType, Direction, Dtype, Strategy};
+use npufuzz_model::{Arg, CType, Direction, Dtype, Slot, Strategy};
 
 use super::draft::{Dependents, Draft};
 use super::lengths::Lengths;
@@ -29,6 +29,8 @@ pub(super) enum Twist {
     Blocks,
     Empty,
     ExtremeValue,
+    /// Small integers of either sign, in all of one argument.
+    Signs,
     View,
     Contents,
     Deterministic,
@@ -57,6 +59,7 @@ impl Draft<'_> {
             Twist::Blocks => self.blocks(),
             Twist::Empty => self.empty(false),
             Twist::ExtremeValue => self.extreme_value(),
+            Twist::Signs => self.signs(),
             Twist::View => self.view(),
             Twist::Contents => self.special_contents(),
             Twist::Deterministic => {
@@ -165,6 +168,24 @@ impl Draft<'_> {
         self.set(place, &value.into())
     }
 
+    fn signs(&mut self) -> Option<()> {
+        const MAX_MEMBERS: usize = 8;
+        let slot = self.pick(|draft, param, arg| {
+            let spec = draft.facets(param);
+            matches!(arg, Arg::Int(_)) && spec.axis_of.is_none() && spec.one_of.is_none()
+        })?;
+        let members = self.case.args[slot.param].members().len().min(MAX_MEMBERS);
+        for member in 0..members {
+            let slot = Slot { member: slot.member.and(Some(member)), ..slot };
+            let (place, value) = (Place::at(slot, FactorKind::Value), self.dice.between(-2, 2));
+            if self.value_domain(place)?.contains(value.into()) {
+                self.set(place, &value.into());
+            }
+        }
+        self.at_boundary = true;
+        Some(())
+    }
+
     pub fn value_domain(&self, place: Place) -> Option<Domain> {
         let dtype =
             number_type(self.contract.signature.params[place.param].ctype, place.arg(&self.case)?)?;
@@ -229,9 +250,14 @@ impl Draft<'_> {
         let buffer = (soc.buffer_bytes() * 8 / u64::from(dtype.bits().max(16))) as i64;
         let length = match self.dice.below(16) {
             0 => buffer + self.dice.between(-64, 2048),
-            1..4 => buffer / self.dice.one_of([2, 3, 4, 4, 6]) + self.dice.between(-8, 256),
-            4..8 => early(&Lengths::of(soc, dtype).landmarks, self.dice) + self.dice.between(-1, 1),
-            8..12 => self.dice.between(8193, 20_000),
+            // A wrong test of whether a row fits shows just short of the limit, as often as past it.
+            1..6 => {
+                let bytes = self.dice.one_of([4, 4, 8, 8, 8, 6, 12, 12, 16, 16, 24, 32]);
+                let distance = self.dice.log_between(1, 512) - 1;
+                soc.buffer_bytes() as i64 / bytes + distance * self.dice.one_of([-1, 1])
+            }
+            6..9 => early(&Lengths::of(soc, dtype).landmarks, self.dice) + self.dice.between(-1, 1),
+            9..12 => self.dice.between(8193, 20_000),
             _ => self.dice.log_between(257, 8192),
         };
         let role = self.dice.one_of([Role::Row, Role::Row, Role::Named, Role::Named, Role::Any]);
@@ -290,7 +316,7 @@ impl Draft<'_> {
     }
 
     /// Gives a tensor one of these layouts. What is written never overlaps itself.
-    pub fn lay_out(&mut self, slot: npufuzz_model::Slot, layouts: &[Layout]) -> Option<()> {
+    pub fn lay_out(&mut self, slot: Slot, layouts: &[Layout]) -> Option<()> {
         let is_read_only = self.contract.signature.params[slot.param].direction == Direction::In;
         let possible = layouts.iter().filter(|&&layout| is_read_only || layout != Layout::Expanded);
         let (layout, tensor) = (self.dice.among(possible)?, self.case.tensor_mut(slot)?);

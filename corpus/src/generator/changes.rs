@@ -1,0 +1,116 @@
+//! Changes that lanes make to a draft, beyond a single twist or breach.
+
+use super::breach::Breach;
+use super::draft::{Dependents, Draft};
+use super::sweep::Role;
+use super::twist::Twist;
+use crate::place::{FactorKind, Place};
+
+/// All that the baseline and the mutation of parents choose from.
+const UNGUIDED: [Twist; 14] = {
+    use Twist::*;
+    [
+        Rank,
+        Presence,
+        Count,
+        LongList,
+        Value,
+        Dtype,
+        Format,
+        Resize,
+        Empty,
+        ExtremeValue,
+        Signs,
+        View,
+        Contents,
+        Deterministic,
+    ]
+};
+
+impl Draft<'_> {
+    pub fn maybe(&mut self, twists: &[(Twist, f64)]) {
+        for &(twist, probability) in twists {
+            if self.dice.chance(probability) {
+                self.twist(twist);
+            }
+        }
+    }
+
+    pub fn any_twist(&mut self) -> Option<()> {
+        let twist = self.dice.one_of(UNGUIDED);
+        self.twist(twist)
+    }
+
+    pub fn any_breach(&mut self) -> Option<()> {
+        let breach: Breach = *self.dice.pick(&self.generator.breaches)?;
+        let dependents = self.dice.one_of([Dependents::Kept, Dependents::Recomputed]);
+        breach.apply(self, dependents)
+    }
+
+    /// Something that takes another path through the checks, such as an early return.
+    pub fn oddity(&mut self) -> Option<()> {
+        use Twist::{Deterministic, ExtremeValue, LongList, Presence, Rank, View};
+        if self.dice.chance(0.5) {
+            return self.empty(true);
+        }
+        let twist = self.dice.one_of([
+            ExtremeValue,
+            ExtremeValue,
+            ExtremeValue,
+            Rank,
+            Rank,
+            View,
+            Presence,
+            LongList,
+            Deterministic,
+        ]);
+        self.twist(twist)
+    }
+
+    /// Moves one length to a neighbour.
+    pub fn step_aside(&mut self) -> Option<()> {
+        let free = self.free_lengths();
+        let longest = free.iter().max_by_key(|place| place.int(&self.case));
+        let place = *if self.dice.chance(0.5) { longest } else { self.dice.pick(&free) }?;
+        let own = place.int(&self.case).filter(|&own| own < 1 << 40)?;
+        let length = self.dice.one_of([own - 1, own + 1, own - 8, own + 8, own * 2, own / 2]);
+        self.lengthen(place, length.max(1))
+    }
+
+    /// Gives each axis of length 1 a length of its own, so that it is told from the others.
+    pub fn lengthen_new_axes(&mut self) {
+        let lead = self.lead();
+        let is_new = |place: &Place| Some(place.slot()) == lead && place.int(&self.case) == Some(1);
+        let new: Vec<_> = self.free_lengths().into_iter().filter(is_new).collect();
+        for (place, length) in new.into_iter().zip([3, 5]) {
+            self.set(place, &length.into());
+        }
+    }
+
+    /// So many elements along one axis, or as the product of two.
+    pub fn enlarge(&mut self, elements: i64) -> Option<()> {
+        let rows = self.dice.one_of([1, 1, 2, 1 << 10, 1 << 16]);
+        let role = self.dice.one_of([Role::Row, Role::Named, Role::Any]);
+        let length = elements / rows + i64::from(rows > 1);
+        self.stretch(role, length, true).or_else(|| self.stretch(Role::Row, length, true))?;
+        let free = self.free_lengths();
+        let other =
+            self.dice.among(free.into_iter().filter(|place| place.int(&self.case) != Some(length)));
+        self.budget = 0;
+        if rows > 1 { self.set(other?, &rows.into()) } else { Some(()) }
+    }
+
+    /// A small view whose last elements lie this far into its storage.
+    pub fn spread_out(&mut self, distance: i64) -> Option<()> {
+        let slot = self.pick(|draft, param, arg| {
+            arg.as_tensor().is_some() && draft.facets(param).strided == Some(true)
+        })?;
+        let tensor = self.case.tensor_mut(slot).filter(|tensor| tensor.dtype.bits() >= 8)?;
+        let axis = tensor.shape.iter().position(|&length| length > 1)?;
+        let mut strides = tensor.effective_strides();
+        strides[axis] = strides[axis].max(distance / (tensor.shape[axis] - 1) + 1);
+        tensor.strides = Some(strides);
+        self.pin(Place::at(slot, FactorKind::Layout));
+        Some(())
+    }
+}
