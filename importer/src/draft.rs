@@ -1,5 +1,6 @@
 //! One operator's contract, from its page, header and examples.
 
+mod contradictions;
 mod doubts;
 mod dtypes;
 mod inherited;
@@ -8,9 +9,11 @@ mod measures;
 mod parameters;
 mod presence;
 mod relations;
+mod shapes;
 mod sheet;
 mod socs;
 mod tags;
+mod unpromised;
 
 use npufuzz_contract::{ArgSpec, Contract, Expr, Facet, Origin, Spec};
 use npufuzz_model::{CType, Direction, Signature, Soc};
@@ -18,7 +21,7 @@ use npufuzz_model::{CType, Direction, Signature, Soc};
 use crate::example;
 use crate::page::{Page, Row};
 use crate::prototype::{self, Prototype};
-use crate::reading::{self, Fact, Measure, Source, Statement, Terms, Understanding};
+use crate::reading::{self, Claim, Fact, Measure, Source, Statement, Terms, Understanding};
 pub use parameters::set_directions;
 use presence::presence;
 use sheet::Sheet;
@@ -137,6 +140,8 @@ fn write_rules(
             .filter(|unread| applies(&unread.socs))
             .for_each(|unread| sheet.doubt(unread));
         sheet.inherit_lists();
+        sheet.settle_contradictions();
+        sheet.limit_promises();
         sheet
     };
     let by_soc: Vec<_> = socs.iter().map(|&soc| (soc, sheet_for(Some(soc)))).collect();
@@ -170,6 +175,10 @@ fn turn(statement: &Statement) -> u8 {
 /// In a column, "as that parameter" means the same list where the two may differ by another rule.
 fn as_meant(statement: &Statement, understanding: &Understanding) -> Statement {
     let mut meant = statement.clone();
+    // The facets of a pointer hold only where it is not null in any case.
+    let present =
+        own_facet(&statement.claim).map(|own| Claim { fact: Fact::Null(own), holds: false });
+    meant.when.retain(|condition| Some(condition) != present.as_ref());
     let (Source::Column, &Fact::Same(measure, own, other)) =
         (statement.source, &statement.claim.fact)
     else {
@@ -192,6 +201,18 @@ fn as_meant(statement: &Statement, understanding: &Understanding) -> Statement {
     meant
 }
 
+/// The parameter of which the claim alone speaks.
+fn own_facet(claim: &Claim) -> Option<usize> {
+    match claim.fact {
+        Fact::Shapes(own, _)
+        | Fact::Dtypes(own, _)
+        | Fact::AsDescribed(own, _)
+        | Fact::Is(_, own, _)
+        | Fact::OneOf(Measure::Rank | Measure::Numel, own, _) => claim.holds.then_some(own),
+        _ => None,
+    }
+}
+
 /// Leaves out what says nothing, and states once what all parameters share.
 fn tidy(spec: &mut Spec) {
     for arg in spec.args.values_mut() {
@@ -204,7 +225,8 @@ fn tidy(spec: &mut Spec) {
         let row = arg.line.map_or(0..0, |line| line..line + 9);
         arg.lines.retain(|_, line| !row.contains(line));
     }
-    let exprs = spec.args.values().flat_map(ArgSpec::recipes);
+    let rules = spec.rules.values().flat_map(|rule| rule.when.iter().chain([&rule.holds]));
+    let exprs = spec.args.values().flat_map(ArgSpec::recipes).chain(rules);
     let used: Vec<_> = exprs.flat_map(Expr::names).map(str::to_owned).collect();
     spec.lets.retain(|name, _| used.contains(name));
 }

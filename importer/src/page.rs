@@ -35,8 +35,16 @@ pub struct Section {
     pub notes: Vec<Passage>,
     /// Where tables of another kind start.
     pub other_tables: Vec<u32>,
-    /// The cells of those tables that may hold dtypes, each with the name above its column.
-    pub combinations: Vec<(String, Passage)>,
+    /// The cells of those tables that may hold dtypes.
+    pub combinations: Vec<Entry>,
+}
+
+pub struct Entry {
+    /// The name above its column.
+    pub name: String,
+    /// The line of its table, and its row there.
+    pub row: (u32, usize),
+    pub cell: Passage,
 }
 
 /// A parameter's row or bullet.
@@ -138,23 +146,29 @@ impl Section {
             self.add_errors(&table.rows, outline);
         } else {
             self.other_tables.push(table.line);
-            self.add_combinations(&titles, rows, outline, socs());
+            self.add_combinations(&titles, table, outline, socs());
         }
     }
 
     fn add_combinations(
         &mut self,
         titles: &[String],
-        rows: &[Vec<Cell>],
+        table: &Table,
         outline: &Outline,
         socs: Option<Vec<Soc>>,
     ) {
-        let of_dtypes = pattern!(r"^([A-Za-z0-9_]+)\s*的?((数据)?类型|(?i:dtype))?$");
-        for (title, cell) in rows.iter().flat_map(|row| titles.iter().zip(row)) {
-            let Some(found) = of_dtypes.captures(title) else { continue };
-            for mut passage in outline.passages(&cell.lines) {
-                passage.socs = passage.socs.or(socs.clone());
-                self.combinations.push((found[1].to_owned(), passage));
+        let of_dtypes = pattern!(r"^([A-Za-z0-9_/]+)\s*的?((数据)?类型|(?i:dtype))?$");
+        for (row, cells) in table.rows.iter().enumerate().skip(1) {
+            for (title, cell) in titles.iter().zip(cells) {
+                let Some(found) = of_dtypes.captures(title) else { continue };
+                for mut cell in outline.passages(&cell.lines) {
+                    cell.socs = cell.socs.or(socs.clone());
+                    self.combinations.extend(found[1].split('/').map(|name| Entry {
+                        name: name.to_owned(),
+                        row: (table.line, row),
+                        cell: cell.clone(),
+                    }));
+                }
             }
         }
     }

@@ -2,10 +2,14 @@
 
 mod clause;
 mod columns;
+mod combinations;
 mod fact;
+mod formulas;
+mod geometry;
 mod phrases;
 mod quantities;
 mod sentences;
+mod sizes;
 mod wording;
 
 use npufuzz_model::{CType, Signature, Soc};
@@ -15,6 +19,7 @@ use crate::pattern;
 pub use fact::{Claim, Fact, Measure, Order, Terms, list, quoted};
 use quantities::split_outside_brackets;
 use sentences::{Demand, Reader, Reading, is_conditional};
+pub use sizes::{is_letter, last_axes, named_axes};
 pub use wording::Names;
 use wording::{dtypes_in, param_symbol, params_in};
 
@@ -59,6 +64,23 @@ pub struct Unread {
     pub dtypes: Vec<npufuzz_model::Dtype>,
     pub is_conditional: bool,
     pub is_refusal: bool,
+    /// The shape that its passage gives is known by key words.
+    pub has_formula: bool,
+}
+
+impl Unread {
+    /// A parameter and one of its values, of which the text says that it is not always supported.
+    pub fn excluded_choice(&self) -> Option<(usize, &str)> {
+        let found = phrase!("^若?(<P>)为([0-9]+),.*不支持该选项|不支持(<P>)为([0-9]+)$")
+            .captures(&self.text)?;
+        let (param, value) = (found.get(1).or(found.get(3))?, found.get(2).or(found.get(4))?);
+        Some((*params_in(param.as_str()).first()?, value.as_str()))
+    }
+
+    /// The parameter of a leading "when it is empty".
+    pub fn emptied(&self) -> Option<usize> {
+        params_in(phrase!("^当?<P>为空时").find(&self.text)?.as_str()).pop()
+    }
 }
 
 #[derive(Default)]
@@ -75,7 +97,8 @@ pub fn read(
     names: &Names,
 ) -> Understanding {
     let reader = Reader { terms: Terms(signature), context: Default::default() };
-    let mut page = PageReader { reader, names, found: Understanding::default() };
+    let mut page =
+        PageReader { reader, names, found: Understanding::default(), formula_lines: Vec::new() };
     for is_column in [true, false] {
         for (param, row) in rows.iter().enumerate() {
             for (column, passage) in row.iter().flat_map(|row| &row.cells) {
@@ -99,6 +122,7 @@ struct PageReader<'a> {
     reader: Reader<'a>,
     names: &'a Names,
     found: Understanding,
+    formula_lines: Vec<u32>,
 }
 
 impl PageReader<'_> {
@@ -127,6 +151,9 @@ impl PageReader<'_> {
         if let Some(reading) = owner.and_then(|owner| self.listed_choice(&text, &heading, owner)) {
             return self.keep(reading, passage, owner, Source::Column);
         }
+        if !is_foreign && !is_description {
+            self.formulas(&text, passage, owner, Source::Prose);
+        }
         let mut is_labelled = false;
         for sentence in text.split('。') {
             let mut is_governed = is_foreign || is_labelled;
@@ -140,8 +167,12 @@ impl PageReader<'_> {
                     .find(|&param| self.reader.terms.is_tensor(param));
                 let stand_in =
                     first.filter(|_| is_unaddressed).map(|param| param_symbol(param).to_string());
+                let sizes = self.reader.context.sizes.clone();
                 let mut reading =
                     self.under_headings(passage, part, stand_in.as_ref().unwrap_or(&subject));
+                if is_governed || passage.socs.is_some() || !passage.headings.is_empty() {
+                    self.reader.context.sizes = sizes;
+                }
                 if is_governed
                     && (is_foreign || reading.demands.iter().any(|demand| demand.when.is_empty()))
                 {
@@ -153,6 +184,18 @@ impl PageReader<'_> {
                 self.keep(reading, passage, owner, source);
             }
         }
+    }
+
+    fn formulas(&mut self, text: &str, passage: &Passage, owner: Option<usize>, source: Source) {
+        for fact in formulas::read(text, owner, self.reader.terms) {
+            self.formula_lines.push(passage.line);
+            self.state(fact, passage.line, passage.socs.clone(), source);
+        }
+    }
+
+    fn state(&mut self, fact: Fact, line: u32, socs: Option<Vec<Soc>>, source: Source) {
+        let claim = Claim { fact, holds: true };
+        self.found.statements.push(Statement { claim, when: Vec::new(), line, socs, source });
     }
 
     /// One entry, such as "0: keep", under a heading that announces the values of a mode.
@@ -195,6 +238,7 @@ impl PageReader<'_> {
         let is_about_machine =
             pattern!("平台|产品型号|(?i:runtime)|处理器|内部|aclOpExecutor|执行失败")
                 .is_match(&text);
+        self.formulas(&text, passage, None, Source::ReturnCode(code));
         let mut is_governed = !passage.headings.is_empty();
         for sentence in
             split_outside_brackets(&text, &['。', ';']).into_iter().filter(|_| !is_about_machine)
@@ -204,7 +248,10 @@ impl PageReader<'_> {
             let is_requirement = pattern!("需|须|应|仅支持|只支持|只能|不能超过|要")
                 .is_match(&passage.text.replace("要求", "").replace("对应", ""));
             let is_loose = reading.demands.iter().any(|demand| demand.when.is_empty());
-            if is_requirement || is_governed && (is_loose || !passage.headings.is_empty()) {
+            let is_plain = !is_governed && !is_conditional(&text) && !text.contains(['不', '或']);
+            if is_requirement && is_plain {
+                reading = self.reader.requirement(sentence, "");
+            } else if is_requirement || is_governed && (is_loose || !passage.headings.is_empty()) {
                 reading = Reading { unread: vec![sentence.to_owned()], ..Reading::default() };
             }
             is_governed |= is_conditional(sentence.trim_end_matches('时'));
@@ -279,6 +326,7 @@ impl PageReader<'_> {
             params: params_in(&text),
             dtypes: dtypes_in(&text),
             is_conditional: is_conditional(&text),
+            has_formula: self.formula_lines.contains(&line),
             is_refusal: matches!(source, Source::ReturnCode(_)),
             text,
         }));

@@ -1,7 +1,7 @@
 //! Text that was not understood may be an exception to a rule that was. Such a rule still guides
 //! the generator, but breaking it is unspecified.
 
-use npufuzz_contract::{ArgSpec, Consequence, Facet};
+use npufuzz_contract::{ArgSpec, Consequence, Expr, Facet};
 
 use super::sheet::Sheet;
 use crate::pattern;
@@ -9,6 +9,9 @@ use crate::reading::{Measure, Unread};
 
 impl Sheet<'_> {
     pub fn doubt(&mut self, unread: &Unread) {
+        self.doubt_choice(unread);
+        self.doubt_lengths(unread);
+        self.doubt_shapes(unread);
         if unread.is_refusal {
             return;
         }
@@ -40,9 +43,19 @@ impl Sheet<'_> {
                 weaken(arg, Facet::DtypeMatch);
             }
             if pattern!("shape|维").is_match(text)
+                && !unread.has_formula
                 && (arg.shape.is_some() || arg.shape_in.is_some())
             {
                 weaken(arg, Facet::Shape);
+            }
+            // A return code for the usual shape does not reach the cases that the row sets apart.
+            if pattern!("否则|其他情况").is_match(text)
+                && pattern!("shape|scalar|标量").is_match(text)
+            {
+                arg.rank = None;
+                if arg.shape.is_some() {
+                    arg.otherwise.insert(Facet::Shape, Consequence::Unspecified);
+                }
             }
             if arg.one_of.is_some()
                 && pattern!(r#"支持|[0-9"]"#).is_match(text)
@@ -55,6 +68,48 @@ impl Sheet<'_> {
         for param in unread.owner.iter().chain(&unread.params) {
             let arg = &mut self.args[*param];
             arg.strided.take_if(|promised| *promised && text.contains("连续"));
+        }
+    }
+
+    /// A listed value that the page calls unsupported in some calls is not promised.
+    fn doubt_choice(&mut self, unread: &Unread) {
+        let Some((param, value)) = unread.excluded_choice() else { return };
+        let test = format!("{} != {value}", self.terms.name(param));
+        let is_listed = self.args[param].one_of.is_some();
+        self.doubt_unless(param, is_listed.then_some(&test), Some(unread.line));
+    }
+
+    /// Vectors broadcast as their outer product does, and what may go unused may have any shape.
+    fn doubt_shapes(&mut self, unread: &Unread) {
+        let is_outer = unread.text.contains("外积");
+        let is_unused =
+            pattern!("无效|不生效|有效输出|无意义|未使用|未启用").is_match(&unread.text);
+        for (param, arg) in self.args.iter_mut().enumerate() {
+            if is_outer && unread.params.contains(&param) {
+                arg.broadcasts_with = None;
+            }
+            if is_unused && unread.owner == Some(param) && arg.shape.is_some() {
+                arg.otherwise.insert(Facet::Shape, Consequence::Unspecified);
+            }
+        }
+    }
+
+    /// Where an empty array is a case of its own, a length that is tied to it may not be.
+    fn doubt_lengths(&mut self, unread: &Unread) {
+        let Some(array) = unread.emptied().filter(|&array| self.terms.is_list(array)) else {
+            return;
+        };
+        let name = &self.terms.0.params[array].name;
+        for (param, arg) in self.args.iter_mut().enumerate() {
+            let tied_to = arg.length.as_ref().map(Expr::names).unwrap_or_default();
+            if tied_to.contains(name.as_str()) || param == array && !tied_to.is_empty() {
+                arg.otherwise.insert(Facet::Length, Consequence::Unspecified);
+            }
+        }
+        let tie = format!("size({name}) == size(");
+        for (_, rule) in self.rules.iter_mut().filter(|(_, rule)| rule.holds.text().contains(&tie))
+        {
+            rule.otherwise = Consequence::Unspecified;
         }
     }
 }

@@ -29,7 +29,7 @@ impl Sheet<'_> {
     }
 
     /// The parameter whose measure this one has in every call.
-    fn anchor(&self, own: &ArgSpec, measure: Measure) -> Option<usize> {
+    pub fn anchor(&self, own: &ArgSpec, measure: Measure) -> Option<usize> {
         let (facet, source) = match measure {
             Measure::Dtype => (Facet::DtypeMatch, &own.dtype),
             Measure::Shape => (Facet::Shape, &own.shape),

@@ -1,6 +1,6 @@
 //! Statements that bound a rank, a length, a size or a value.
 
-use npufuzz_contract::{Facet, Ranks};
+use npufuzz_contract::{Expr, Facet, Ranks};
 use npufuzz_model::limits::MAX_RANK;
 
 use super::sheet::{Sheet, Slot};
@@ -31,7 +31,15 @@ impl Sheet<'_> {
             _ => Facet::Size,
         };
         // The facets for sizes line up with the last axes.
-        (!matches!(measure, Measure::Axis(0..))).then_some(())?;
+        (!matches!(measure, Measure::Axis(0..) | Measure::Along(_))).then_some(())?;
+        // No facet derives from its own argument.
+        if let Fact::OneOf(_, _, choices) = &statement.claim.fact {
+            let own = self.terms.0.params[param].name.as_str();
+            let is_own = |one: &String| Expr::parse(one).is_ok_and(|one| one.names().contains(own));
+            if choices.iter().any(is_own) {
+                return choices.contains(&self.terms.of(measure, param)).then_some(());
+            }
+        }
         let mut trial = self.clone();
         match (measure, &statement.claim.fact) {
             (Measure::Value, Fact::OneOf(_, _, choices)) => {
@@ -47,7 +55,7 @@ impl Sheet<'_> {
                 trial.bound(measure, param, Order::AtLeast, &choices[0])?;
                 trial.bound(measure, param, Order::AtMost, &choices[0])?;
             }
-            (Measure::Axis(axis), Fact::Multiple(_, _, unit)) => {
+            (Measure::Axis(axis), Fact::Multiple(_, _, unit)) if unit.parse::<u64>().is_ok() => {
                 trial.put(param, |arg| &mut arg.multiples, &at_axis(axis, unit))?
             }
             (Measure::Numel, Fact::Compare(_, _, Order::AtLeast, bound))

@@ -32,7 +32,7 @@ pub fn presence(
         .flat_map(|one| one.when.iter().chain([&one.claim]).map(move |claim| (one, claim)));
     let is_discussed = claims.any(|(one, claim)| match claim.fact {
         Fact::Null(other) => other == param && (claim.holds || !one.when.is_empty()),
-        Fact::MayBeNull(other) => other == param,
+        Fact::MayBeNull(other) | Fact::Ignored(other) => other == param,
         _ => false,
     });
     let is_hinted = understanding.unread.iter().any(|unread| hints_at_null(unread, param));
@@ -41,13 +41,16 @@ pub fn presence(
     // A row that lists the required pointers says by its silence that the others may not be.
     let is_passed_over = (0..signature.params.len()).any(|other| plainly(Fact::Null(other), false))
         || understanding.unread.iter().any(names_null_pointers);
+    let outputs = signature.params.iter().filter(|other| other.direction != Direction::In);
+    let is_essential = outputs.map(|output| &output.name).eq([&own.name]) || param == 0;
     let has_mask = signature.params.iter().any(|other| other.ctype == CType::BoolArray)
         && own.direction == Direction::Out;
     if is_marked || plainly(Fact::MayBeNull(param), true) {
         arg.optional = Some(true);
     } else if is_discussed
         || row.is_none()
-        || (is_hinted || has_mask || is_passed_over) && !plainly(Fact::Null(param), false)
+        || (is_hinted || has_mask || is_passed_over && !is_essential)
+            && !plainly(Fact::Null(param), false)
     {
         arg.otherwise.insert(Facet::Null, Consequence::Unspecified);
     }

@@ -5,8 +5,7 @@ use npufuzz_contract::{Consequence, Expr, Facet, Rule};
 use npufuzz_model::Direction;
 
 use super::sheet::{Sheet, Slot, consequence};
-use crate::pattern;
-use crate::reading::{Fact, Measure, Source, Statement, list};
+use crate::reading::{Fact, Measure, Statement};
 
 impl Sheet<'_> {
     pub fn relation(&mut self, statement: &Statement) -> Option<()> {
@@ -14,7 +13,16 @@ impl Sheet<'_> {
         let shape = |param| terms.of(Measure::Shape, param);
         let (param, facet, slot, text): (usize, Facet, Slot, String) = match &statement.claim.fact {
             &Fact::Same(measure, left, right) => return self.same(measure, left, right, statement),
-            &Fact::OneDtype(list) if self.args[list].dtype.is_some() => return Some(()),
+            &Fact::OneDtype(list) if self.args[list].dtype.is_some() => {
+                self.note(list, Facet::DtypeMatch, statement);
+                return Some(());
+            }
+            Fact::Is(Measure::Shape, param, shape) => {
+                (*param, Facet::Shape, |arg| &mut arg.shape, shape.clone())
+            }
+            Fact::Is(Measure::Dtype, param, dtype) => {
+                (*param, Facet::DtypeMatch, |arg| &mut arg.dtype, dtype.clone())
+            }
             &Fact::OneDtype(list) => (
                 list,
                 Facet::DtypeMatch,
@@ -38,13 +46,12 @@ impl Sheet<'_> {
                 (*param, Facet::DtypeMatch, |arg| &mut arg.dtype, terms.promoted(of))
             }
             &Fact::SameChannels(left, right) => return self.same_channels(left, right, statement),
-            &Fact::SameShapeBut(left, right, axis) => {
+            &Fact::SameShapeBut(left, right, ref axis) => {
                 let (earlier, later) =
                     if self.is_built_before(left, right) { (left, right) } else { (right, left) };
                 let free = format!(
-                    "{0}.rank == 0 ? null : with({0}.shape, {1}, ANY)",
-                    terms.name(earlier),
-                    terms.name(axis)
+                    "{0}.rank == 0 ? null : with({0}.shape, {axis}, ANY)",
+                    terms.name(earlier)
                 );
                 (later, Facet::Shape, |arg| &mut arg.shape, free)
             }
@@ -144,20 +151,10 @@ impl Sheet<'_> {
 
     /// How a scalar mixes with tensors depends on the SoC and the operator, so only what the table
     /// for two tensors allows is promised, and the rest may be accepted or refused.
-    fn mixes_with(
-        &mut self,
-        scalar: usize,
-        tensors: &[usize],
-        statement: &Statement,
-    ) -> Option<()> {
+    fn mixes_with(&mut self, scalar: usize, tensors: &[usize], statement: &Statement) {
         let (name, common) = (self.terms.name(scalar), self.terms.promoted(tensors));
-        let holds =
-            Expr::parse(&format!("{name} == null || promotable({common}, {name}.dtype)")).ok()?;
-        if !self.rules.iter().any(|(_, rule)| rule.holds == holds) {
-            let (otherwise, line) = (Consequence::Unspecified, Some(statement.line));
-            self.rules.push((scalar, Rule { when: None, holds, otherwise, line }));
-        }
-        Some(())
+        let test = format!("{name} == null || promotable({common}, {name}.dtype)");
+        self.doubt_unless(scalar, Some(&test), Some(statement.line));
     }
 
     fn promotable(&mut self, params: &[usize], statement: &Statement) -> Option<()> {
@@ -166,7 +163,7 @@ impl Sheet<'_> {
         tensors.sort_by_key(|&param| self.rank_in_build(param));
         let (&last, earlier) = tensors.split_last()?;
         for scalar in scalars {
-            self.mixes_with(scalar, &tensors, statement)?;
+            self.mixes_with(scalar, &tensors, statement);
         }
         let other = match earlier {
             [] if self.terms.is_list(last) => self.terms.of_first(Measure::Dtype, last),
@@ -212,10 +209,8 @@ impl Sheet<'_> {
         let is_batched = self.args[pair[0]].ranks.is_some_and(|ranks| ranks.iter().count() == 1);
         let batches = pair.map(|param| terms.of(Measure::Axis(0), param)).join(" == ");
         let channels = pair.map(|param| terms.image_axis(param, None)).join(" == ");
-        let mut restated = statement.clone();
-        restated.claim.fact =
-            Fact::Test(if is_batched { format!("{batches} && {channels}") } else { batches });
-        self.free_rule(&restated)
+        let test = if is_batched { format!("{batches} && {channels}") } else { batches };
+        self.restate(Fact::Test(test), statement, Self::free_rule)
     }
 
     /// Each member of a list has at least the elements of its counterpart. The same shape is sure
@@ -243,98 +238,5 @@ impl Sheet<'_> {
         };
         self.rules.push((param, rule));
         Some(())
-    }
-
-    /// Shapes in letters. A letter names the first axis of a required input that has it.
-    pub fn shapes(
-        &mut self,
-        param: usize,
-        shapes: &[Vec<String>],
-        statement: &Statement,
-    ) -> Option<()> {
-        let stated = shapes.iter().map(Vec::len).collect();
-        let allows_others = self.args[param].ranks.is_some_and(|known| known != stated);
-        if allows_others && statement.when.is_empty() {
-            return (statement.source == Source::Column).then(|| {
-                self.args[param].shape = None;
-                self.ranks(param, stated, false, statement)
-            })?;
-        }
-        self.ranks(param, stated, false, statement)?;
-        let derived: Vec<Vec<_>> = shapes
-            .iter()
-            .map(|shape| shape.iter().map(|length| self.known_length(length, param)).collect())
-            .collect();
-        if let [only] = shapes {
-            self.name_sizes(param, only, statement);
-        }
-        if derived.iter().any(|shape| shape.iter().all(|length| length == "ANY")) {
-            return Some(());
-        }
-        let lists: Vec<_> = derived.iter().map(|shape| list(shape)).collect();
-        let is_written = match &lists[..] {
-            [only] => self.put(param, |arg| &mut arg.shape, only),
-            _ => self.put(param, |arg| &mut arg.shape_in, &list(&lists)),
-        };
-        if is_written.is_none() && statement.source == Source::Column {
-            // A cell with a shape on each line lists choices.
-            (self.args[param].shape, self.args[param].shape_in) = (None, None);
-        }
-        let has_letters = derived.iter().flatten().any(|length| length.parse::<i64>().is_err());
-        if has_letters && statement.when.is_empty() && self.has_axis_flag() {
-            self.args[param].otherwise.insert(Facet::Shape, Consequence::Unspecified);
-            self.dropped.push(statement.line);
-        }
-        self.note(param, Facet::Shape, statement);
-        is_written
-    }
-
-    /// A page gives its letters for one setting of such a flag.
-    fn has_axis_flag(&self) -> bool {
-        let moves_axes = pattern!("(?i)^(is_?)?trans|transpose|^adj|layout|^perm[A-Z_]?[xy]");
-        (0..self.args.len()).any(|param| {
-            !self.terms.is_tensor(param) && moves_axes.is_match(&self.terms.name(param))
-        })
-    }
-
-    fn known_length(&self, length: &str, param: usize) -> String {
-        let own = self.terms.0.params[param].name.as_str();
-        let is_known = |word: regex::Match<'_>| {
-            let defined = self.lets.iter().find(|(name, _)| name == word.as_str());
-            let is_number = self
-                .terms
-                .0
-                .position(word.as_str())
-                .is_some_and(|other| self.terms.is_whole(other));
-            is_number || defined.is_some_and(|(_, expr)| !expr.names().contains(own))
-        };
-        if pattern!("[A-Za-z][A-Za-z0-9_]*").find_iter(length).all(is_known) {
-            length.to_owned()
-        } else {
-            "ANY".to_owned()
-        }
-    }
-
-    fn name_sizes(&mut self, param: usize, shape: &[String], statement: &Statement) {
-        let is_input = self.terms.0.params[param].direction != Direction::Out;
-        if !is_input
-            || self.nullable[param]
-            || self.terms.is_list(param)
-            || statement.socs.is_some()
-            || !statement.when.is_empty()
-        {
-            return;
-        }
-        for (axis, name) in (0..).zip(shape) {
-            let is_free = self.terms.0.position(name).is_none()
-                && self.lets.iter().all(|(known, _)| known != name);
-            let is_word = pattern!("^[A-Za-z][A-Za-z0-9_]*$").is_match(name)
-                && !["ANY", "i", "soc"].contains(&name.as_str())
-                && Expr::spelling(name) == *name;
-            if is_free && is_word {
-                let definition = Expr::parse(&self.terms.of(Measure::Axis(axis), param));
-                self.lets.extend(definition.map(|expr| (name.clone(), expr)));
-            }
-        }
     }
 }

@@ -3,6 +3,7 @@
 use npufuzz_contract::{ArgSpec, Consequence, Expr, Facet, Rule};
 use npufuzz_model::{CType, Direction};
 
+use super::contradictions::resized;
 use crate::reading::{Claim, Fact, Measure, Source, Statement, Terms};
 
 /// The rules so far.
@@ -26,7 +27,10 @@ impl Sheet<'_> {
         let written = if statement.when.is_empty() {
             self.facet(statement).or_else(|| self.free_rule(statement))
         } else {
-            self.variant(statement).or_else(|| self.free_rule(statement))
+            self.variant(statement).or_else(|| {
+                self.make_room_for(statement);
+                self.shape_rule(statement).or_else(|| self.free_rule(statement))
+            })
         };
         if written.is_none() {
             self.dropped.push(statement.line);
@@ -40,7 +44,8 @@ impl Sheet<'_> {
             (&Fact::Null(param), true) if !matches!(statement.source, Source::ReturnCode(_)) => {
                 self.args[param].absent = Some(true);
             }
-            (Fact::MayBeNull(_), true) => {}
+            (Fact::MayBeNull(_), true) | (Fact::Ignored(_), false) => {}
+            (Fact::Ends(param, lengths), true) => self.ends(*param, lengths, statement)?,
             (&Fact::MayBeEmpty(param), true) if statement.source != Source::Prose => {
                 self.forbid_empty(param, statement);
             }
@@ -129,6 +134,9 @@ impl Sheet<'_> {
     /// A facet under a condition on other parameters, which the generator can meet directly.
     fn variant(&mut self, statement: &Statement) -> Option<()> {
         let when = self.guard(&statement.when)?;
+        if let Fact::Ignored(param) = statement.claim.fact {
+            return self.ignore(param, when, statement.claim.holds);
+        }
         let mut blank = self.clone();
         for arg in &mut blank.args {
             *arg = ArgSpec { dtypes: arg.dtypes.clone(), ranks: arg.ranks, ..ArgSpec::default() };
@@ -147,14 +155,35 @@ impl Sheet<'_> {
         let mut variant = blank.args.swap_remove(param);
         variant.dtypes = variant.dtypes.filter(|_| variant.lines.contains_key(&Facet::Dtype));
         variant.ranks = variant.ranks.filter(|_| variant.lines.contains_key(&Facet::Rank));
-        self.args[param].variants.push(ArgSpec { when: Some(when), ..variant });
+        if resized(statement) == Some(param) {
+            self.lift_shape(param, &mut variant);
+        }
+        let variant = ArgSpec { when: Some(when), ..variant };
+        self.args[param].variants.push(variant);
+        Some(())
+    }
+
+    /// An operator need not check an argument in the calls that make no use of it.
+    fn ignore(&mut self, param: usize, when: Expr, is_ignored: bool) -> Option<()> {
+        use Facet::{Dtype, DtypeMatch, Length, Rank, Shape, Size, Value};
+        (!when.names().contains(self.terms.0.params[param].name.as_str())).then_some(())?;
+        let facets = match self.terms.is_tensor(param) {
+            true => &[Dtype, DtypeMatch, Rank, Shape, Size][..],
+            false => &[Length, Value],
+        };
+        let otherwise = facets.iter().map(|&facet| (facet, Consequence::Unspecified)).collect();
+        let variant = ArgSpec { when: Some(when), otherwise, ..ArgSpec::default() };
+        self.args[param].variants.extend(is_ignored.then_some(variant));
         Some(())
     }
 
     pub fn free_rule(&mut self, statement: &Statement) -> Option<()> {
         let holds = Expr::parse(&self.terms.test(&statement.claim)?).ok()?;
         let is_presence = matches!(statement.claim.fact, Fact::Null(_));
-        let present = self.nullable_in(&holds).into_iter().filter(|_| !is_presence);
+        let is_unguarded = |&param: &usize| {
+            !is_presence && !holds.text().contains(&format!("{} == null", self.terms.name(param)))
+        };
+        let present = self.nullable_in(&holds).into_iter().filter(is_unguarded);
         let present = present.map(|param| Claim { fact: Fact::Null(param), holds: false });
         let conditions: Vec<_> = present.chain(statement.when.iter().cloned()).collect();
         let when = if conditions.is_empty() { None } else { Some(self.guard(&conditions)?) };
@@ -220,6 +249,7 @@ impl Sheet<'_> {
                 Some(Consequence::Rejected(Some(_))) if known != Some(stated) => {
                     Consequence::Rejected(None)
                 }
+                Some(any @ Consequence::Rejected(None)) if facet != Facet::Empty => any,
                 _ => stated,
             };
             arg.otherwise.insert(facet, merged);

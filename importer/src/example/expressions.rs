@@ -53,7 +53,7 @@ impl Machine {
             [Mark(operator), rest @ ..] => {
                 let operand = self.place(rest)?;
                 match &**operator {
-                    "&" => Some(Value::Pointer(operand)),
+                    "&" => Some(self.numbers_from(rest)?.unwrap_or(Value::Pointer(operand))),
                     "*" => return Ok(operand.element(Some(0))),
                     "!" => operand.get().truth().map(|truth| Value::Int((!truth).into())),
                     "++" | "--" => {
@@ -72,6 +72,18 @@ impl Machine {
             _ => return self.postfixed(tokens),
         };
         Ok(value.unwrap_or_default().into())
+    }
+
+    /// The address of the first number of an array is that of them all.
+    fn numbers_from(&mut self, element: &[Token]) -> Run<Option<Value>> {
+        match element {
+            [Group('(', inner)] => self.numbers_from(inner),
+            [array @ Word(_), Group('[', index)] if **index == [Token::Int(0)] => {
+                let array = self.place(std::slice::from_ref(array))?;
+                Ok(array.element(Some(0)).get().number().map(|_| array.get()))
+            }
+            _ => Ok(None),
+        }
     }
 
     fn postfixed(&mut self, tokens: &[Token]) -> Run<Place> {

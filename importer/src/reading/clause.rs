@@ -6,6 +6,7 @@ use regex::Captures;
 
 use super::fact::{Fact, Measure, Order, Terms};
 use super::phrases::Context;
+use super::sizes::is_letter;
 use super::wording::{dtypes_in, params_in};
 use crate::pattern;
 
@@ -31,6 +32,10 @@ impl Clause<'_> {
 
     pub fn tensor(&self, group: &str) -> Option<usize> {
         self.one(group).filter(|&param| self.terms.ctype(param) == CType::Tensor)
+    }
+
+    pub fn integers(&self, group: &str) -> Option<usize> {
+        self.one(group).filter(|&param| self.terms.ctype(param) == CType::IntArray)
     }
 
     /// Both groups' parameters; nothing where the second offers a choice.
@@ -140,17 +145,31 @@ pub fn same(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let is_plain = |words| pattern!("^(类型|shape|格式|维度|[、与或/])+$").is_match(words);
     let is_repeated = is_plain(other) && attributes(own).eq(attributes(other));
     let is_one_measure = is_plain(own) && (other.is_empty() || is_repeated);
+    if own == "长度" && other.is_empty() && params.iter().all(|&param| terms.is_list(param)) {
+        let first = vec![terms.of(Measure::Length, *params.iter().min()?)];
+        let later = params.iter().filter(|&param| Some(param) != params.iter().min());
+        return Some(
+            later.map(|&param| Fact::OneOf(Measure::Length, param, first.clone())).collect(),
+        );
+    }
     if !is_one_measure {
+        // In "the shape is as the last axis of x", the same axis is meant.
+        let own =
+            if own == "shape" && pattern!(r"第(-1|\+0)维").is_match(other) { other } else { own };
         // Two measures of two parameters, such as a length and the last axis.
-        let [left, right] = params[..] else { return None };
-        let measure =
-            terms.measure(own, left).filter(|&measure| clause.is_numeric(measure, left))?;
-        let counterpart = terms.measure(if other.is_empty() { own } else { other }, right)?;
-        let is_count =
-            |measure| matches!(measure, Measure::Length | Measure::Numel | Measure::Axis(_));
-        let is_sound = is_count(measure) && (is_count(counterpart) || counterpart == Measure::Rank);
-        return is_sound
-            .then(|| vec![Fact::OneOf(measure, left, vec![terms.of(counterpart, right)])]);
+        // With several subjects and a second measure, it is unclear which has which.
+        (other.is_empty() || clause.params("a").len() == 1).then_some(())?;
+        let (&left, others) = params.split_first()?;
+        let measure = terms.measure(own, left).filter(|measure| measure.is_count())?;
+        let equal = |&right: &usize| {
+            let is_number = other.is_empty() && terms.is_whole(right) && !terms.is_list(right);
+            let words = if other.is_empty() { own } else { other };
+            let counterpart =
+                if is_number { Measure::Value } else { terms.measure(words, right)? };
+            (is_number || counterpart.is_count() || counterpart == Measure::Rank)
+                .then(|| Fact::OneOf(measure, left, vec![terms.of(counterpart, right)]))
+        };
+        return others.iter().map(equal).collect();
     }
     let mut facts = Vec::new();
     for word in attributes(own) {
@@ -209,6 +228,10 @@ pub fn axis_of(clause: &Clause<'_>) -> Option<Vec<Fact>> {
 
 pub fn shapes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let shapes = clause.terms.shapes(clause.text("v"))?;
+    // With no word for it, only letters tell a shape from a range of contents.
+    let is_named = !clause.text("m").is_empty();
+    (is_named || shapes.iter().all(|shape| shape.first().is_some_and(|first| is_letter(first))))
+        .then_some(())?;
     // Two plain numbers may as well be a range of ranks.
     let may_be_range = |shape: &Vec<String>| matches!(&shape[..], [low, high] if low < high && high.len() == 1 && high.as_str() <= "9");
     (!shapes.iter().any(may_be_range)).then_some(())?;
@@ -217,6 +240,7 @@ pub fn shapes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
 
 pub fn signed(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let order = match clause.text("v").chars().next()? {
+        _ if clause.text("v") == "非正数" => Order::AtMost,
         '正' => Order::Above,
         '负' => Order::Below,
         _ => Order::AtLeast,
@@ -245,7 +269,9 @@ pub fn within(clause: &Clause<'_>) -> Option<Vec<Fact>> {
             let rank = terms.of(Measure::Rank, tensor);
             let last =
                 if high_order == Order::Below { rank.clone() } else { format!("{rank} - 1") };
-            terms.is_tensor(tensor) && low == format!("-{rank}") && high == last
+            // An open end after "rank - 1" is a slip: no operator leaves out just the last axis so.
+            let is_last = high == last || high == format!("{rank} - 1");
+            terms.is_tensor(tensor) && low == format!("-{rank}") && is_last
         };
         if let Some(tensor) = params_in(clause.text("v")).into_iter().find(is_rank_of) {
             return Some(Fact::AxisOf(param, tensor));
@@ -261,6 +287,7 @@ pub fn multiple(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let unit = [clause.text("v"), clause.text("w"), clause.text("x"), "2"]
         .into_iter()
         .find(|unit| !unit.is_empty())?;
+    let unit = clause.terms.number(unit).filter(|unit| unit != "0" && !unit.contains("[i]"))?;
     clause.each(|param| {
         let measure = clause.measure(param).filter(|&measure| clause.is_numeric(measure, param))?;
         let is_whole = measure != Measure::Value || clause.terms.is_whole(param);
@@ -288,4 +315,34 @@ pub fn inner_sizes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let (one, other) = (clause.tensor("a")?, clause.tensor("b").or(clause.tensor("c"))?);
     let [left, right] = [one.min(other), one.max(other)].map(|param| clause.terms.name(param));
     Some(vec![Fact::Test(format!("{left}.shape[-1] == {right}.shape[{right}.rank > 1 ? -2 : -1]"))])
+}
+
+/// A dtype that a number selects. Four-bit integers may be packed into wider ones, so the codes of
+/// those two say nothing.
+pub fn dtype_by_code(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let code = dtype_code(clause)?;
+    let dtype = format!("{code} < 0 || {code} in [3, 29] ? null : dtype({code})");
+    clause.tensors(|param| Fact::Is(Measure::Dtype, param, dtype.clone()))
+}
+
+pub fn code_of_dtypes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let codes: Vec<_> =
+        dtypes_in(clause.text("d")).iter().map(|one| one.code().to_string()).collect();
+    dtype_code(clause)?;
+    Some(vec![Fact::OneOf(Measure::Value, clause.one("b")?, codes)])
+}
+
+fn dtype_code(clause: &Clause<'_>) -> Option<String> {
+    let terms = clause.terms;
+    let code = clause.one("b").filter(|&code| terms.is_whole(code) && !terms.is_list(code))?;
+    Some(terms.name(code)).filter(|name| pattern!("(?i)^(dst|y|out)_?d?type$").is_match(name))
+}
+
+pub fn text_length(clause: &Clause<'_>) -> Option<Vec<Fact>> {
+    let text = clause.one("a").filter(|&text| clause.terms.ctype(text) == CType::Text)?;
+    let size = format!("size({})", clause.terms.name(text));
+    let above = if clause.text("l") == "(" { ">" } else { ">=" };
+    let below = if clause.text("r") == ")" { "<" } else { "<=" };
+    let (low, high) = (clause.text("v"), clause.text("w"));
+    Some(vec![Fact::Test(format!("{size} {above} {low} && {size} {below} {high}"))])
 }

@@ -1,11 +1,8 @@
-//! The terse cells of the dtype, format, rank and contiguity columns, and tables of dtype
-//! combinations.
-
-use npufuzz_model::Dtype;
+//! The terse cells of the dtype, format, rank and contiguity columns.
 
 use super::sentences::is_conditional;
-use super::wording::{dtypes_in, param_symbol};
-use super::{Claim, Fact, Measure, PageReader, Source, Statement, phrase, phrases};
+use super::wording::param_symbol;
+use super::{Measure, PageReader, Source, phrase, phrases};
 use crate::page::{Column, Passage};
 use crate::pattern;
 
@@ -40,57 +37,10 @@ impl PageReader<'_> {
         let reading = self.under_headings(passage, &sentence, &param_symbol(param).to_string());
         self.keep(reading, passage, Some(param), Source::Column);
     }
-
-    /// A dtype that some combination uses is allowed. Which go together is not read.
-    pub(super) fn combinations(&mut self, cells: &[(String, Passage)]) {
-        for param in 0..self.reader.terms.0.params.len() {
-            let own = cells.iter().filter(|(name, _)| self.names.position(name) == Some(param));
-            let own: Vec<_> = own.map(|(_, cell)| (cell, self.combined(cell))).collect();
-            let listed = self.listed(param);
-            let is_only_list = listed.is_none() && own.iter().all(|(_, named)| named.is_some());
-            for (cell, named) in own {
-                let mut named = named.unwrap_or_default();
-                named.retain(|dtype| !listed.iter().flatten().any(|known| known == dtype));
-                if named.is_empty() || !self.reader.terms.has(Measure::Dtype, param) {
-                    continue;
-                }
-                let fact = if is_only_list { Fact::Dtypes } else { Fact::MoreDtypes };
-                self.found.statements.push(Statement {
-                    claim: Claim { fact: fact(param, named), holds: true },
-                    when: Vec::new(),
-                    line: cell.line,
-                    socs: cell.socs.clone(),
-                    source: Source::Column,
-                });
-            }
-        }
-    }
-
-    /// The dtypes of a cell that holds nothing else.
-    fn combined(&self, cell: &Passage) -> Option<Vec<Dtype>> {
-        let text = self.names.canonical(&without_footnotes(&cell.text));
-        let text = pattern!(r"\([^()]*\)").replace_all(&text, "");
-        phrase!("^(<D>|空指针|[-/、,或。])+$").is_match(&text).then(|| dtypes_in(&text))
-    }
-
-    /// Every dtype that the page has so far allowed on some SoC; nothing, if it is silent.
-    fn listed(&self, param: usize) -> Option<Vec<Dtype>> {
-        let claims = self.found.statements.iter().map(|statement| &statement.claim);
-        let lists = claims.filter(|claim| claim.holds).filter_map(|claim| match claim.fact {
-            Fact::Dtypes(own, ref named) | Fact::MoreDtypes(own, ref named) if own == param => {
-                Some(named.clone())
-            }
-            Fact::Same(Measure::Dtype, own, _) | Fact::DtypesOf(own, _) if own == param => {
-                Some(Vec::new())
-            }
-            _ => None,
-        });
-        lists.reduce(|all, more| [all, more].concat())
-    }
 }
 
 /// A raised number after a dtype points to a note.
-fn without_footnotes(text: &str) -> String {
+pub fn without_footnotes(text: &str) -> String {
     pattern!(r"([A-Z][A-Z_0-9]{2,})\s*\^[0-9]([、,，]\s*[0-9])*").replace_all(text, "$1").into()
 }
 

@@ -3,6 +3,8 @@
 use npufuzz_contract::{Expr, Facet};
 use npufuzz_model::{CType, Dtype, Format, Signature};
 
+use crate::pattern;
+
 /// Parameters go by their position, and expressions are CEL text.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Fact {
@@ -41,8 +43,14 @@ pub enum Fact {
     Distinct(usize),
     /// The shapes that it may have; a length is an expression over named sizes, or `ANY`.
     Shapes(usize, Vec<Vec<String>>),
-    /// Equal shapes but on the axis that the third parameter names.
-    SameShapeBut(usize, usize, usize),
+    /// The lengths of its last axes, written likewise.
+    Ends(usize, Vec<String>),
+    /// Its shape or dtype is what the expression gives, unless that is null.
+    Is(Measure, usize, String),
+    /// Equal shapes but on one axis.
+    SameShapeBut(usize, usize, String),
+    /// The operator neither reads nor writes it.
+    Ignored(usize),
     /// Equal batch and channel axes.
     SameChannels(usize, usize),
     /// What only a free rule can say.
@@ -59,6 +67,8 @@ pub enum Measure {
     Length,
     Value,
     Axis(i64),
+    /// The axis that a parameter names.
+    Along(usize),
     EveryAxis,
 }
 
@@ -77,6 +87,12 @@ pub struct Claim {
     pub holds: bool,
 }
 
+impl Measure {
+    pub fn is_count(self) -> bool {
+        matches!(self, Self::Length | Self::Numel | Self::Axis(_) | Self::Along(_))
+    }
+}
+
 impl Order {
     pub fn opposite(self) -> Self {
         match self {
@@ -87,7 +103,7 @@ impl Order {
         }
     }
 
-    fn sign(self) -> &'static str {
+    pub fn sign(self) -> &'static str {
         match self {
             Self::Below => "<",
             Self::AtMost => "<=",
@@ -129,6 +145,13 @@ impl Terms<'_> {
         Expr::spelling(&self.0.params[param].name)
     }
 
+    /// A page gives its letters for one setting of such a flag.
+    pub fn has_axis_flag(self) -> bool {
+        let moves_axes = pattern!("(?i)^(is_?)?trans|transpose|^adj|layout|^perm[A-Z_]?[xy]");
+        (0..self.0.params.len())
+            .any(|param| !self.is_tensor(param) && moves_axes.is_match(&self.name(param)))
+    }
+
     pub fn has(self, measure: Measure, param: usize) -> bool {
         use CType::{DataType, Scalar, ScalarList};
         match measure {
@@ -156,6 +179,7 @@ impl Terms<'_> {
             Measure::Value if self.is_tensor(param) => format!("{one}.values[i]"),
             Measure::Value => one,
             Measure::Axis(axis) => format!("{one}.shape[{axis}]"),
+            Measure::Along(axis) => format!("length_at({one}.shape, {})", self.name(axis)),
             Measure::EveryAxis => format!("{one}.shape[i]"),
         }
     }
@@ -211,6 +235,19 @@ impl Terms<'_> {
             Fact::Formats(param, formats) => {
                 among(self.of(Measure::Format, *param), quoted(formats))
             }
+            Fact::OneOf(Measure::Value, param, choices)
+                if !claim.holds && self.ctype(*param) == CType::IntArray && choices.len() == 1 =>
+            {
+                format!("!({} in {})", choices[0], self.name(*param))
+            }
+            Fact::Is(measure, param, value) => {
+                format!("{not}(({value}) in [null, {}])", self.of(*measure, *param))
+            }
+            Fact::SameShapeBut(left, right, axis) => {
+                let [left, right] =
+                    [left, right].map(|&one| format!("without({}, {axis})", shape(one)));
+                among(left, vec![right])
+            }
             Fact::OneOf(measure, param, choices) => {
                 among(self.of(*measure, *param), choices.clone())
             }
@@ -240,8 +277,12 @@ impl Terms<'_> {
                     .map(|(order, bound)| format!("{term} {} {bound}", order.sign()));
                 format!("{not}({low} && {high})")
             }
-            Fact::Multiple(measure, param, unit) => {
+            Fact::Multiple(measure, param, unit) if unit.parse::<u64>().is_ok() => {
                 format!("{} % {unit} {equals} 0", self.of(*measure, *param))
+            }
+            // A divisor of 0 often stands for a default.
+            Fact::Multiple(measure, param, unit) => {
+                format!("{not}({unit} == 0 || {} % ({unit}) == 0)", self.of(*measure, *param))
             }
             Fact::Test(test) if claim.holds => test.clone(),
             Fact::Test(test) => format!("!({test})"),

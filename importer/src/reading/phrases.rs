@@ -8,14 +8,15 @@ use npufuzz_model::{CType, Format};
 use regex::Regex;
 
 use super::clause::{
-    Clause, as_described, axis_of, broadcastable, image_sizes, inner_sizes, is_broadcast, multiple,
-    promotable, same, shapes, signed, within,
+    Clause, as_described, axis_of, broadcastable, code_of_dtypes, dtype_by_code, image_sizes,
+    inner_sizes, is_broadcast, multiple, promotable, same, shapes, signed, text_length, within,
 };
-use super::fact::{Claim, Fact, Measure, Order, Terms};
+use super::fact::{Claim, Fact, Measure, Order, Terms, list, quoted};
 use super::quantities::MEASURES;
-use super::wording;
+use super::sizes::Sizes;
+use super::{geometry, wording};
 
-type Reader = fn(&Clause<'_>) -> Option<Vec<Fact>>;
+pub type Reader = fn(&Clause<'_>) -> Option<Vec<Fact>>;
 
 /// `<A>` is one or more of dtype, shape, format and rank, and `<M>` any measure. The first pattern
 /// whose reader makes sense of a clause wins.
@@ -44,6 +45,10 @@ const PHRASES: &[(&str, Reader)] = &[
     (r"(?<a><PS>)(?:(?<not>不为|为非)|为|存在)空tensor", |c| c.tensors(Fact::Empty)),
     (r"(?<a><PS>)(?<not>不)?支持非连续(?:tensor)?", |c| c.tensors(Fact::MayBeStrided)),
     (r"(?<a><PS>)为非连续(?:tensor)?", |c| c.tensors(Fact::MayBeStrided)),
+    (
+        r"(?<a><PS>)(?:该参数)?(?:(?<not>有效|输出|生效)|无效|不生效|不输出|为无效输出)",
+        |c| c.each(|param| Some(Fact::Ignored(param))),
+    ),
     // Rules that are stated elsewhere.
     (r"(?<a><PS>)(?<not>必选)为空指针", |c| {
         c.pointers(|p| Fact::AsDescribed(p, Facet::Null))
@@ -79,7 +84,7 @@ const PHRASES: &[(&str, Reader)] = &[
         promotable,
     ),
     (
-        r"(?:(?<a><PS>)(?:类型)?)?推导[出后]类型(?:(?<not>不能)|可|能)转换(?<b><P>)(?:类型)?",
+        r"(?:(?<a><PS>)(?:进行|做)?(?:类型)?)?推导[出后]?类型(?:(?<not>不能)|可|能)转换(?<b><P>)(?:类型)?",
         |c| c.castable(c.params("a"), c.params("b")),
     ),
     (
@@ -116,6 +121,14 @@ const PHRASES: &[(&str, Reader)] = &[
             c.tensors(|param| Fact::Formats(param, formats.clone()))
         },
     ),
+    (r"(?<a><PS>)类型与(?<b><P>)(?<not>不)?(?:一致|对应|符合对应关系)", dtype_by_code),
+    (r"(?<b><P>)分别对应(?<a><PS>)类型为\{[^{}]*\}", dtype_by_code),
+    (r"(?<b><P>)(?<not>不)?为(?<d><D>+)(?:类型)?", code_of_dtypes),
+    (r"(?<a><P>)类型与(?<b><P>)(?:类型)?一致或为(?<d><D>+)", |c| {
+        let [own, other] = [c.tensor("a")?, c.tensor("b")?].map(|p| c.terms.of(Measure::Dtype, p));
+        let choices = [vec![other], quoted(&wording::dtypes_in(c.text("d")))].concat();
+        Some(vec![Fact::Test(format!("{own} in {}", list(&choices)))])
+    }),
     // Broadcasting.
     (
         r"(?<a><PS>)(?:shape|维度关系)?可?(?:与(?<b><PS>)(?:shape)?)?(?:之间)?(?<not>不能?)?(?:满足|做|进行|符合|可|能)*broadcast(?:推导)?(?:关系|规则|条件|原则|操作)?",
@@ -153,7 +166,7 @@ const PHRASES: &[(&str, Reader)] = &[
     ),
     // Equality.
     (
-        r"(?<a><PS>)(?<m><A>|<M>)(?:[与同](?<b><PS>)(?<n><A>|<M>)?)?(?<not>不)?为?一致(?:shape)?",
+        r"(?<a><PS>)(?<m><A>|<M>)(?:[与同](?<b><PS>)(?:(?<n><A>|<M>)|大小)?)?(?<not>不)?为?一致(?:shape)?",
         same,
     ),
     (r"(?<a><PS>)值?[与同](?<b><PS>)(?<m><A>)(?<not>不)?一致", same),
@@ -166,12 +179,12 @@ const PHRASES: &[(&str, Reader)] = &[
                 .one("c")
                 .or(c.one("e"))
                 .filter(|&axis| c.terms.is_whole(axis) && !c.terms.is_list(axis))?;
-            Some(vec![Fact::SameShapeBut(c.tensor("a")?, c.tensor("b")?, axis)])
+            Some(vec![Fact::SameShapeBut(c.tensor("a")?, c.tensor("b")?, c.terms.name(axis))])
         },
     ),
     // Images and matrices.
     (
-        r"(?<a><P>)(?:、(?<b><P>))?(?:shape|在)?N轴?[、/与]?C(?:轴|维度)+上?(?:大小|长度)?(?:与(?<c><P>))?(?<not>不)?一致",
+        r"(?<a><P>)(?:、(?<b><P>))?(?:shape|在)?(?:N[轴维]?[、/与或]?C|C或N)(?:轴|维度?)+上?(?:大小|长度)?(?:与(?<c><P>))?(?<not>不)?一致",
         |c| Some(vec![Fact::SameChannels(c.tensor("a")?, c.tensor("b").or(c.tensor("c"))?)]),
     ),
     (
@@ -215,9 +228,19 @@ const PHRASES: &[(&str, Reader)] = &[
             c.text("w")
         ))])
     }),
-    (r"(?<a><P>)中?存在(?:值|元素)?为(?<v>[0-9])(?:元素|值)?", |c| {
+    (r"(?<a><P>)中?存在(?:值|元素)?为?(?<v>[0-9])(?:元素|值)?", |c| {
         let array = c.one("a").filter(|&array| c.terms.ctype(array) == CType::IntArray)?;
         Some(vec![Fact::Test(format!("{} in {}", c.text("v"), c.terms.name(array)))])
+    }),
+    // Strings.
+    (
+        r"(?<a><P>)字符串长度(?:范围)?为?(?<l>[\[(])(?<v>[0-9]+),(?<w>[0-9]+)(?<r>[\])])",
+        text_length,
+    ),
+    (r"(?<a><P>)(?<not>不能)与(?<b><P>)一致", |c| {
+        let (own, other) = (c.one("a")?, c.one("b")?);
+        let are_texts = [own, other].iter().all(|&p| c.terms.ctype(p) == CType::Text);
+        are_texts.then(|| vec![Fact::Same(Measure::Value, own, other)])
     }),
     // Shapes and numbers.
     (r"(?<a><PS>)支持(?:包含)?最大长度为(?<v>[0-9]+)个?", |c| {
@@ -227,7 +250,7 @@ const PHRASES: &[(&str, Reader)] = &[
         c.compared(|_| Some(Measure::Rank), Order::AtLeast)
     }),
     (
-        r"(?<a><PS>)(?:shape|维度|输入shape|输出shape)(?:类型)?(?<not>不)?(?:仅?支持|可?为|形如)?:?(?<v>[\[(].*[\])])",
+        r"(?<a><PS>)(?<m>shape|维度|输入shape|输出shape)?(?:类型)?(?<not>不)?(?:仅?支持|可?为|形如)?:?(?<v>(?:[0-9]维:?)?[\[(].*[\])])",
         shapes,
     ),
     (
@@ -245,7 +268,7 @@ const PHRASES: &[(&str, Reader)] = &[
         |c| c.compared(|p| c.measure(p), c.order()?),
     ),
     (
-        r"(?<a><PS>)(?<m><M>)?(?<not>不能?)?(?:为|传入|支持)?(?<v>正整数|正数|非负整?数?|负[数值]|自然数)(?:或nan)?",
+        r"(?<a><PS>)(?<m><M>)?(?<not>不能?)?(?:为|传入|支持)?(?<v>正整数|正数|非负整?数?|非正数|负[数值]|自然数)(?:或nan)?",
         signed,
     ),
     (
@@ -253,11 +276,11 @@ const PHRASES: &[(&str, Reader)] = &[
         within,
     ),
     (
-        r"(?<a><PS>)(?<m><M>)?(?:(?<not>不能?)?(?:仅?支持|为|可|能)?(?:被(?<v>[0-9]+)整除|%(?<x>[0-9]+)为0|(?<w>[0-9]+)(?:整数倍|倍数|对齐)|偶数))",
+        r"(?<a><PS>)(?<m><M>)?(?:(?<not>不能?)?(?:仅?支持|为|可|能)?(?:被(?<v>.+)整除|%(?<x>.+)为0|(?<w>.+?)(?:整数倍|倍数(?:关系)?|对齐)|偶数))",
         multiple,
     ),
     (
-        r"(?<a><PS>)(?<m><M>)?(?:范围|输入范围)?(?:(?<not>不能?)?(?:仅?支持|为|取|在|属于)|(?<other>非))(?:值|输入|传入?|配置值?|枚举值)*为?:?(?<v>.+)",
+        r"(?<a><PS>)(?<m><M>)?(?:范围|输入范围)?(?:(?<not>不能?)?(?:仅?支持|为|取|在|属于)|(?<other>非))(?:值|输入|传入?|配置值?|枚举值|可选值)*为?:?(?<v>.+)",
         |c| c.chosen(|p| c.measure(p)),
     ),
 ];
@@ -267,6 +290,7 @@ const PHRASES: &[(&str, Reader)] = &[
 pub struct Context {
     pub promoted: Vec<usize>,
     pub broadcast: Vec<usize>,
+    pub sizes: Sizes,
 }
 
 /// One claim for each subject.
@@ -275,7 +299,11 @@ pub fn read(text: &str, terms: Terms<'_>, context: &Context) -> Option<Vec<Claim
         let attributes = "(?:类型|shape|格式|维度)(?:[、与或/]?(?:类型|shape|格式|维度))*";
         let expand = |pattern: &str| pattern.replace("<A>", attributes).replace("<M>", MEASURES);
         let compile = |pattern| wording::compile(&format!("^(?:{})$", expand(pattern)));
-        PHRASES.iter().map(|(pattern, reader)| (compile(pattern), *reader)).collect()
+        PHRASES
+            .iter()
+            .chain(geometry::PHRASES)
+            .map(|(pattern, reader)| (compile(pattern), *reader))
+            .collect()
     });
     COMPILED.iter().filter(|(pattern, _)| pattern.is_match(text)).find_map(|(pattern, reader)| {
         let clause = Clause { found: pattern.captures(text)?, terms, context };

@@ -9,7 +9,7 @@ use super::wording::{param_of, params_in};
 use crate::pattern;
 
 /// The words for what is measured of a parameter.
-pub const MEASURES: &str = r"(?:shape)?第[-+][012]维(?:维度|shape)?(?:大小|长度|值)?|(?:所有|每个|各|每一)维度?(?:大小|长度|值)|维度|shape|长度|个数|总数|(?:中|内|数组)?(?:存在|有|某个|每个|各个?|所有)?(?:元素|值)(?:中存在|存在|大小)?";
+pub const MEASURES: &str = r"(?:shape)?在?第[-+][0-7]维上?(?:维度|shape)?(?:大小|长度|值)?|(?:shape)?(?:在|第|根据|对应)<P>所?(?:对应|指定)?(?:维度?|轴)[上下]?(?:大小|长度|值)?|(?:所有|每个|各|每一|某个)维度?(?:大小|长度|值)|维度|shape|长度|个数|总数|(?:中|内|数组)?(?:存在|有|某个|每个|各个?|所有)?(?:元素|值)(?:中存在|存在|大小)?|中存在";
 
 impl Terms<'_> {
     /// What the words measure of this parameter. With no word, a tensor is not meant for its contents.
@@ -24,10 +24,14 @@ impl Terms<'_> {
             "个数" if self.is_list(param) => Measure::Length,
             "个数" | "总数" => Measure::Numel,
             "长度" => Measure::Length,
+            _ if !params_in(words).is_empty() => {
+                let is_axis = |&axis: &usize| self.is_whole(axis) && !self.is_list(axis);
+                Measure::Along(params_in(words).into_iter().find(is_axis)?)
+            }
             _ if words.contains('第') => {
                 Measure::Axis(pattern!("[-+][0-9]").find(words)?.as_str().parse().ok()?)
             }
-            _ if words.contains('维') => Measure::EveryAxis,
+            _ if words.contains('维') && !is_array => Measure::EveryAxis,
             _ if is_array || !words.contains("存在") || self.is_tensor(param) => Measure::Value,
             _ => return None,
         };
@@ -40,6 +44,8 @@ impl Terms<'_> {
             return Some(text.to_owned());
         }
         let text = text.replace("INT32_MAX", "2147483647").replace('×', "*");
+        let text = pattern!("^([^+]*[^0-9.])([0-9]+)倍$").replace(&text, "$1*$2");
+        let text = text.replace("乘以", "*").replace("减去", "-").replace('加', "+");
         let text = pattern!(r"2\^\{?([0-9]{1,2})\}?").replace_all(&text, |found: &Captures<'_>| {
             found[1]
                 .parse()
@@ -85,7 +91,7 @@ impl Terms<'_> {
     pub fn choices(self, text: &str, measure: Measure, param: usize) -> Option<Vec<String>> {
         let glosses = pattern!(r#"([0-9"])(\([^()]*\)|:[^,、}]+)"#).replace_all(text, "$1");
         let bare =
-            pattern!(r"^[{]|[}]?(中?之?一[种个]?|[二两三四五]种(模式|值)?|模式|范围内?|内)?$")
+            pattern!(r"^[{]|[}]?(中?之?一[种个]?|[二两三四五]种(模式|值)?|[二两三四五]值之一|模式|范围内?|内)?$")
                 .replace_all(&glosses, "");
         let is_enclosed = bare.starts_with('[') && bare.matches(',').count() > 1;
         let bare = if is_enclosed { bare.trim_matches(['[', ']']) } else { &bare };
@@ -100,6 +106,10 @@ impl Terms<'_> {
                 }
                 (Measure::Value, CType::Bool) => {
                     choices.push(matches!(word, "true" | "false").then(|| word.to_owned())?);
+                }
+                // The number that selects no reduction is often called by its name.
+                _ if word.trim_matches('"') == "none" && self.name(param) == "reduction" => {
+                    choices.push("0".to_owned());
                 }
                 _ => match pattern!(r"^([0-9])维?[-~到至]([0-9])$").captures(word) {
                     Some(_) if measure == Measure::Value && !self.is_whole(param) => return None,
@@ -123,11 +133,15 @@ impl Terms<'_> {
         let (mut shapes, mut rest) = (Vec::new(), text);
         while !rest.is_empty() {
             let found =
-                pattern!(r"^[\[(]((?:[^\[\]()]|\([^()]*\))*)[\])][、,或/]*").captures(rest)?;
-            let lengths = split_outside_brackets(&found[1], &[',']);
-            let is_open =
-                |length: &&str| pattern!(r"\.\.|…|^\*|\*$|^batch$|[\p{Han}、]").is_match(length);
-            if lengths.iter().any(is_open) {
+                pattern!(r"^(?:([0-9])维:?)?[\[(]((?:[^\[\]()]|\([^()]*\))*)[\])][、,或/]*")
+                    .captures(rest)?;
+            let lengths = split_outside_brackets(&found[2], &[',', '、']);
+            let rank = found.get(1).and_then(|rank| rank.as_str().parse::<usize>().ok());
+            let is_open = |length: &&str| {
+                pattern!(r"\.\.|…|^\*|\*$|\p{Han}|^N[DZ]$").is_match(length)
+                    || *length == "batch" && rank.is_none()
+            };
+            if lengths.iter().any(is_open) || rank.is_some_and(|rank| rank != lengths.len()) {
                 return None;
             }
             shapes.push(lengths.iter().map(|length| self.length(length)).collect());
@@ -147,6 +161,7 @@ impl Terms<'_> {
                 .is_match(word)
                 .then(|| word.to_owned()),
         };
+        let text = pattern!("^([0-9]+)([A-Z])$").replace(text, "$1*$2").replace(['×', '∗'], "*");
         let product =
             |term: &str| Some(term.split('*').map(spell).collect::<Option<Vec<_>>>()?.join(" * "));
         let sum: Option<Vec<_>> = text.split('+').map(product).collect();

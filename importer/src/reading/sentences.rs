@@ -38,9 +38,24 @@ impl Reader<'_> {
     pub fn requirement(&mut self, sentence: &str, subject: &str) -> Reading {
         let whole = || Reading { unread: vec![sentence.to_owned()], ..Reading::default() };
         let Some((when, body)) = self.conditions(sentence, subject) else { return whole() };
+        let branches = pattern!("^(.+?),(?:否则|其他情况下?),?(.+)$").captures(body);
+        if let (Some(branches), [condition]) = (branches, &when[..]) {
+            let mut reading = self.branch(&branches[1], &when, subject);
+            let is_of_shape = branches[1].contains("shape") && branches[2].starts_with('为');
+            let other = [if is_of_shape { "shape" } else { "" }, &branches[2]].concat();
+            let other = self.branch(&other, &[condition.clone().denied()], subject);
+            reading.demands.extend(other.demands);
+            reading.unread.extend(other.unread.iter().map(|text| format!("否则{text}")));
+            return reading;
+        }
         if pattern!(",(但|除非|否则|或|也可|也支持|可为)").is_match(body) {
             return whole();
         }
+        self.branch(body, &when, subject)
+    }
+
+    /// Clauses that share their conditions.
+    fn branch(&mut self, body: &str, when: &[Claim], subject: &str) -> Reading {
         let (mut reading, mut head) = (Reading::default(), Head::new(subject));
         let clauses = clauses(body, &[',', '且']);
         for (position, clause) in clauses.iter().enumerate() {
@@ -62,8 +77,11 @@ impl Reader<'_> {
                 break;
             }
             reading.unread.extend(claims.is_none().then(|| clause.clone()));
+            for claim in claims.iter().flatten().filter(|_| when.is_empty()) {
+                self.context.sizes.learn(claim, self.terms);
+            }
             let demands =
-                claims.into_iter().flatten().map(|claim| Demand { when: when.clone(), claim });
+                claims.into_iter().flatten().map(|claim| Demand { when: when.to_vec(), claim });
             reading.demands.extend(demands);
         }
         reading
@@ -77,7 +95,14 @@ impl Reader<'_> {
         let body = pattern!("^(当|如果|若)").replace(body, "");
         let body = phrase!("(一致|范围内|[0-9]维?|<D>)或(<P>|类型|shape|维度|格式|[<>]|不)")
             .replace_all(&body, "$1,或$2");
+        // "Neither equal nor broadcastable" is one fault.
+        if pattern!("不一致,或不能做?broadcast").is_match(&body) {
+            return whole();
+        }
         let body = body.replace("上,其余维度", "上其余维度");
+        // One comma after a setting, or before "and", joins a case to its fault.
+        let body = phrase!("^(?:([^,或]+),且|(<P>为(?:true|false|空tensor)),)([^,]+)$")
+            .replace(&body, "$1${2}且$3");
         let alternatives = clauses(&body, &[',']);
         // A bare comma means "or" only between faults; otherwise it may join a case to its fault.
         let is_fault = |clause: &String| pattern!("不|[<>≤≥]|空指针$|超出").is_match(clause);
@@ -153,11 +178,23 @@ impl Reader<'_> {
     }
 
     fn clause(&mut self, text: &str, head: &mut Head) -> Option<Vec<Claim>> {
-        let text = pattern!("^(且|并|其中|其)+").replace(text, "");
-        let candidates = head.candidates(&text);
+        let text = pattern!("^(且|并|其中|[两二]者|它们?|[该此]参数|该)+").replace(text, "");
+        let text = pattern!("^其([^余他它])").replace(&text, "$1");
+        let text = phrase!("^满足(<P>.*[为<>≤≥])").replace(&text, "$1");
+        let wordings =
+            [Some(text.to_string()), without_gloss(&text), self.context.sizes.spelt_out(&text)];
+        let mut candidates = wordings.iter().flatten().flat_map(|text| head.candidates(text));
         let read = |full: String| Some((phrases::read(&full, self.terms, &self.context)?, full));
-        let found = candidates.into_iter().find_map(read);
-        head.follow(&text, found.as_ref().map(|(_, full)| full.as_str()));
+        let found = candidates.find_map(read);
+        drop(candidates);
+        // A plain number has nothing but its value, whatever a remark on it names.
+        let is_number = |&param: &usize| !self.terms.ctype(param).is_pointer();
+        let is_remark = found.is_none()
+            && params_in(&head.subject).first().is_some_and(is_number)
+            && !phrase!("<P>|[<>≤≥为]").is_match(&text);
+        if !is_remark {
+            head.follow(&text, found.as_ref().map(|(_, full)| full.as_str()));
+        }
         let (claims, _) = found?;
         for claim in &claims {
             let is_input = |param: &usize| self.terms.0.params[*param].direction != Direction::Out;
@@ -226,8 +263,12 @@ impl Head {
             return vec![text.to_owned()];
         }
         let is_plain =
-            pattern!("^(类型|shape|格式|维度|长度)|空tensor|空指针|非连续").is_match(text);
-        let has_measure = is_plain || pattern!(&format!("^(?:{MEASURES}|各)")).is_match(text);
+            phrase!(r"^(类型|shape|格式|维度|长度|值范围为?\[-<P>维度)|空tensor|空指针|非连续")
+                .is_match(text);
+        if measure.contains("第-1维") && pattern!("^其[余他它]维").is_match(text) {
+            return vec![format!("{subject}除第-1维外{text}")];
+        }
+        let has_measure = is_plain || phrase!(&format!("^(?:{MEASURES}|各)")).is_match(text);
         match (has_measure, *is_lost && !is_plain) {
             (_, true) => vec![text.to_owned()],
             (true, _) => vec![format!("{subject}{text}")],
@@ -244,8 +285,17 @@ impl Head {
         }
         let names_others = text.contains(|letter: char| letter.is_ascii_alphabetic())
             || !params_in(text).is_empty();
-        self.is_lost |= understood.is_none() && (names_others || text.contains('维'));
+        let turns_to_values = self.measure == "长度" && text.contains('值');
+        self.is_lost |=
+            understood.is_none() && (names_others || turns_to_values || text.contains('维'));
     }
+}
+
+/// The clause without a closing remark in brackets, unless that may limit it.
+fn without_gloss(clause: &str) -> Option<String> {
+    let found = pattern!(r"^(.*[\p{Han}\])0-9])\(([^()]*)\)$").captures(clause)?;
+    let is_limit = is_conditional(&found[2]) || pattern!("[或可也不]").is_match(&found[2]);
+    (!is_limit).then(|| found[1].to_owned())
 }
 
 /// A comma inside a list of numbers or words does not end a clause.

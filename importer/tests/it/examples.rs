@@ -35,8 +35,10 @@ fn the_program_gives_the_known_good_call() {
         "dim": -1, "sizes": [4, 5], "mode": "max",
         "out": {"dtype": "float32", "shape": [2, 3]},
     });
-    let contract = Demo { program: PROGRAM, ..Demo::default() }.contract();
-    assert_eq!(contract.example(), Some(&case("aclnnDemo", expected)));
+    for program in [PROGRAM, &PROGRAM.replace("(sizes, 2)", "(&(sizes[0]), 2)")] {
+        let contract = Demo { program, ..Demo::default() }.contract();
+        assert_eq!(contract.example(), Some(&case("aclnnDemo", expected.clone())));
+    }
 }
 
 #[test]

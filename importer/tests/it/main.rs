@@ -1,5 +1,6 @@
 //! The importer on pages, programs, packages and case files written for these tests.
 
+mod derived;
 mod examples;
 mod package;
 mod pages;

@@ -60,7 +60,9 @@ fn a_table_of_combinations_widens_a_list_or_gives_one() {
         [Soc::Ascend910B, Soc::Ascend950]
             .map(|soc| judge(&contract, &changes, soc).verdict == Verdict::Invalid)
     };
-    assert_eq!(refused_on("other", "int8"), [true, false]);
+    let packed = json!({"self": tensor("int8", &[2]), "other": tensor("int8", &[2])});
+    assert_ne!(judge(&contract, &packed, Soc::Ascend950).verdict, Verdict::Invalid);
+    assert!(is_invalid(&contract, packed));
     assert_eq!(refused_on("other", "int32"), [false, false]);
     assert_eq!(refused_on("self", "int64"), [false, false]);
     assert_eq!(refused_on("self", "int32"), [false, true]);

@@ -1,0 +1,163 @@
+//! Shapes in letters. A letter names the first axis of a required input that has it.
+
+use npufuzz_contract::{Consequence, Expr, Facet, Ranks};
+use npufuzz_model::Direction;
+
+use super::sheet::Sheet;
+use crate::pattern;
+use crate::reading::{Fact, Measure, Source, Statement, is_letter, last_axes, list, named_axes};
+
+impl Sheet<'_> {
+    pub fn shapes(
+        &mut self,
+        param: usize,
+        shapes: &[Vec<String>],
+        statement: &Statement,
+    ) -> Option<()> {
+        let stated: Ranks = shapes.iter().map(Vec::len).collect();
+        let known = self.args[param].ranks.filter(|known| *known != stated);
+        if let Some(known) = known.filter(|_| statement.when.is_empty()) {
+            return self.some_of_its_shapes(param, known, stated, statement);
+        }
+        self.ranks(param, stated, false, statement)?;
+        let derived = self.derived(param, shapes);
+        self.name_sizes(param, named_axes(shapes), statement);
+        if derived.iter().any(|shape| shape.iter().all(|length| length == "ANY")) {
+            return Some(());
+        }
+        let lists: Vec<_> = derived.iter().map(|shape| list(shape)).collect();
+        let is_written = match &lists[..] {
+            [only] => self.put(param, |arg| &mut arg.shape, only),
+            _ => self.put(param, |arg| &mut arg.shape_in, &list(&lists)),
+        };
+        let arg = &mut self.args[param];
+        let is_second = arg.shape.as_ref().is_none_or(|shape| shape.text().starts_with('['));
+        if is_written.is_none() && (statement.source == Source::Column || is_second) {
+            // A cell with a shape on each line lists choices.
+            (arg.shape, arg.shape_in) = (None, None);
+        }
+        let has_letters = derived.iter().flatten().any(|length| length.parse::<i64>().is_err());
+        if has_letters && statement.when.is_empty() && self.terms.has_axis_flag() {
+            arg.otherwise.insert(Facet::Shape, Consequence::Unspecified);
+            self.dropped.push(statement.line);
+        }
+        self.note(param, Facet::Shape, statement);
+        is_written
+    }
+
+    /// The page lists other ranks than these shapes have. A rank of either is allowed, and the
+    /// shapes hold for their own ranks.
+    fn some_of_its_shapes(
+        &mut self,
+        param: usize,
+        known: Ranks,
+        stated: Ranks,
+        statement: &Statement,
+    ) -> Option<()> {
+        if statement.source == Source::Column {
+            self.args[param].shape = None;
+            return self.ranks(param, stated, false, statement);
+        }
+        self.args[param].ranks = Some(known.iter().chain(stated.iter()).collect());
+        self.shape_rule(statement)
+    }
+
+    /// As a free rule, which says nothing of other ranks unless it has a condition.
+    pub fn shape_rule(&mut self, statement: &Statement) -> Option<()> {
+        let Fact::Shapes(param, shapes) = &statement.claim.fact else { return None };
+        (statement.claim.holds && !self.terms.has_axis_flag()).then_some(())?;
+        let rank = self.terms.of(Measure::Rank, *param);
+        let fits = |shape: &Vec<String>| {
+            let axes = (0..).zip(shape).filter(|(_, length)| *length != "ANY");
+            let axes = axes.map(|(axis, length)| {
+                format!(" && {} == {length}", self.terms.of(Measure::Axis(axis), *param))
+            });
+            format!("{rank} == {}{}", shape.len(), axes.collect::<String>())
+        };
+        let mut tests: Vec<_> = self.derived(*param, shapes).iter().map(fits).collect();
+        if statement.when.is_empty() {
+            tests.iter().any(|test| test.contains("&&")).then_some(())?;
+            let ranks: Vec<_> = shapes.iter().map(|shape| shape.len().to_string()).collect();
+            tests.push(format!("!({rank} in {})", list(&ranks)));
+        }
+        self.restate(Fact::Test(tests.join(" || ")), statement, Self::free_rule)
+    }
+
+    /// The lengths of the last axes, however many come before.
+    pub fn ends(&mut self, param: usize, lengths: &[String], statement: &Statement) -> Option<()> {
+        (!self.terms.has_axis_flag()).then_some(())?;
+        let axes = last_axes(lengths);
+        for (length, axis) in &axes {
+            let earlier = axes.iter().find(|(other, at)| other == length && at < axis);
+            let test = match (self.known_length(length, param), earlier) {
+                (known, _) if known != "ANY" => {
+                    Fact::OneOf(Measure::Axis(*axis), param, vec![known])
+                }
+                (_, Some((_, at))) if is_letter(length) => {
+                    let sides = [at, axis].map(|&axis| self.terms.of(Measure::Axis(axis), param));
+                    Fact::Test(sides.join(" == "))
+                }
+                _ => continue,
+            };
+            let write = |sheet: &mut Self, one: &Statement| {
+                sheet.measured(one).or_else(|| sheet.free_rule(one))
+            };
+            self.restate(test, statement, write)?;
+        }
+        self.name_sizes(param, axes, statement);
+        Some(())
+    }
+
+    /// Writes another fact with the conditions and the source of this statement.
+    pub fn restate(
+        &mut self,
+        fact: Fact,
+        statement: &Statement,
+        write: impl FnOnce(&mut Self, &Statement) -> Option<()>,
+    ) -> Option<()> {
+        let mut restated = statement.clone();
+        restated.claim.fact = fact;
+        write(self, &restated)
+    }
+
+    fn derived(&self, param: usize, shapes: &[Vec<String>]) -> Vec<Vec<String>> {
+        let lengths =
+            |shape: &Vec<String>| shape.iter().map(|one| self.known_length(one, param)).collect();
+        shapes.iter().map(lengths).collect()
+    }
+
+    fn known_length(&self, length: &str, param: usize) -> String {
+        let own = self.terms.0.params[param].name.as_str();
+        let is_known = |word: regex::Match<'_>| {
+            let defined = self.lets.iter().find(|(name, _)| name == word.as_str());
+            let position = self.terms.0.position(word.as_str());
+            position.is_some_and(|other| self.terms.is_whole(other))
+                || defined.is_some_and(|(_, expr)| !expr.names().contains(own))
+        };
+        let is_known = pattern!("[A-Za-z][A-Za-z0-9_]*").find_iter(length).all(is_known);
+        if is_known { length } else { "ANY" }.to_owned()
+    }
+
+    fn name_sizes(&mut self, param: usize, axes: Vec<(String, i64)>, statement: &Statement) {
+        let is_input = self.terms.0.params[param].direction != Direction::Out;
+        if !is_input
+            || self.nullable[param]
+            || self.terms.is_list(param)
+            || statement.socs.is_some()
+            || !statement.when.is_empty()
+        {
+            return;
+        }
+        for (name, axis) in axes {
+            let is_free = self.terms.0.position(&name).is_none()
+                && self.lets.iter().all(|(known, _)| *known != name);
+            let is_word = is_letter(&name)
+                && !["i", "soc"].contains(&name.as_str())
+                && Expr::spelling(&name) == name;
+            if is_free && is_word {
+                let definition = Expr::parse(&self.terms.of(Measure::Axis(axis), param));
+                self.lets.extend(definition.map(|expr| (name, expr)));
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The letters by which a page names the lengths of axes, as in "`[M, N]`, with N at most 256".
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use regex::Captures;
+
+use super::fact::{Claim, Fact, Measure, Terms};
+use super::wording::param_symbol;
+use crate::pattern;
+
+#[derive(Default, Clone)]
+pub struct Sizes {
+    /// By letter, the parameter and axis that first had it.
+    axes: BTreeMap<String, (usize, i64)>,
+    /// Parameters of several ranks: one shape in letters cannot cover them all.
+    of_many_ranks: BTreeSet<usize>,
+}
+
+impl Sizes {
+    /// From a claim that holds in every call.
+    pub fn learn(&mut self, claim: &Claim, terms: Terms<'_>) {
+        let (param, named) = match &claim.fact {
+            Fact::OneOf(Measure::Rank, _, ranks) if ranks.len() == 1 => return,
+            Fact::OneOf(Measure::Rank, param, _)
+            | Fact::Compare(Measure::Rank, param, ..)
+            | Fact::Within(Measure::Rank, param, _) => {
+                self.of_many_ranks.insert(*param);
+                return;
+            }
+            Fact::Shapes(param, shapes)
+                if shapes.len() > 1 || !self.of_many_ranks.contains(param) =>
+            {
+                (*param, named_axes(shapes))
+            }
+            Fact::Ends(param, lengths) => (*param, last_axes(lengths)),
+            _ => return,
+        };
+        if claim.holds && !terms.is_list(param) && !terms.has_axis_flag() {
+            for (letter, axis) in named.into_iter().filter(|(length, _)| is_letter(length)) {
+                self.axes.entry(letter).or_insert((param, axis));
+            }
+        }
+    }
+
+    /// The clause with each letter replaced by the words for its axis; nothing, if it has none.
+    pub fn spelt_out(&self, clause: &str) -> Option<String> {
+        let word = pattern!("(?:^维度)?([A-Za-z][A-Za-z0-9_]*)(?:轴|维度?)?");
+        let spell = |found: &Captures<'_>| match self.axes.get(&found[1]) {
+            Some(&(param, axis)) => format!("{}第{axis:+}维", param_symbol(param)),
+            None => found[0].to_owned(),
+        };
+        Some(word.replace_all(clause, spell).into_owned()).filter(|spelt| spelt != clause)
+    }
+}
+
+/// Each length with its axis. Of several shapes, only those that all of them end in.
+pub fn named_axes(shapes: &[Vec<String>]) -> Vec<(String, i64)> {
+    match shapes {
+        [only] => only.iter().cloned().zip(0..).collect(),
+        _ => last_axes(&common_end(shapes)),
+    }
+}
+
+pub fn last_axes(lengths: &[String]) -> Vec<(String, i64)> {
+    lengths.iter().cloned().zip(-(lengths.len() as i64)..).collect()
+}
+
+pub fn common_end(shapes: &[Vec<String>]) -> Vec<String> {
+    let mut end = shapes.first().map_or(&[][..], Vec::as_slice);
+    while !shapes.iter().all(|shape| shape.ends_with(end)) {
+        end = &end[1..];
+    }
+    end.to_vec()
+}
+
+pub fn is_letter(length: &str) -> bool {
+    length != "ANY" && pattern!("^[A-Za-z][A-Za-z0-9_]*$").is_match(length)
+}

@@ -1,0 +1,235 @@
+//! Sizes, shapes and dtypes that follow from others, and pages that contradict themselves.
+
+use npufuzz_contract::{Consequence, Contract, Verdict};
+use npufuzz_model::Soc;
+use serde_json::{Map, Value, json};
+
+use crate::support::{case, folder_with, imported, tensor, written};
+
+/// A parameter's declaration, usage cell and rank cell. Those named `out…` are outputs.
+type Param<'a> = (&'a str, &'a str, &'a str);
+
+const X: Param<'static> = ("aclTensor *self", "-", "0-8");
+
+fn contract(operator: &str, params: &[Param<'_>], refusals: &[&str], note: &str) -> Contract {
+    let row = |&(declaration, usage, ranks): &Param<'_>| {
+        let name = declaration.rsplit([' ', '*']).next().unwrap();
+        let direction = if name.starts_with("out") { "输出" } else { "输入" };
+        let cells = [name, direction, "-", usage, "FLOAT、FLOAT16、INT8", ranks];
+        format!("<tr><td>{}</td></tr>\n", cells.join("</td><td>"))
+    };
+    let refusal = |(text, code): (&&str, i32)| {
+        format!("<tr><td>ACLNN_ERR</td><td>{code}</td><td>{text}</td></tr>\n")
+    };
+    let declarations: Vec<_> = params.iter().map(|param| param.0).collect();
+    let page = format!(
+        "## 函数原型\n\n```cpp\naclnnStatus {operator}GetWorkspaceSize({}, uint64_t *workspaceSize, \
+         aclOpExecutor **executor)\n```\n\n## {operator}GetWorkspaceSize\n\n<table>\n<tr><th>参数名</th>\
+         <th>输入/输出</th><th>描述</th><th>使用说明</th><th>数据类型</th><th>维度</th></tr>\n{}</table>\n\n\
+         <table>\n{}</table>\n\n## 约束说明\n\n{note}\n",
+        declarations.join(", "),
+        params.iter().map(row).collect::<String>(),
+        refusals.iter().zip(161_002..).map(refusal).collect::<String>(),
+    );
+    let folder = folder_with(&[(&format!("{operator}.md"), &page)]);
+    written(&imported(folder.path()), operator)
+}
+
+/// `values` are by position. For a tensor, an array is its shape and a string its dtype.
+fn judged(contract: &Contract, values: &Value) -> npufuzz_contract::Judgement {
+    let params = contract.signature.params.iter().zip(values.as_array().unwrap());
+    let args = params.map(|(param, value)| {
+        let value = match (param.ctype == npufuzz_model::CType::Tensor, value) {
+            (true, Value::Array(_)) => json!({"dtype": "float32", "shape": value}),
+            (true, Value::String(dtype)) => tensor(dtype, &[2]),
+            _ => value.clone(),
+        };
+        (param.name.clone(), value)
+    });
+    let mut case = case(&contract.signature.operator, args.collect::<Map<_, _>>().into());
+    contract.signature.conform(&mut case).unwrap();
+    contract.judge(&case, Soc::Ascend910B)
+}
+
+/// Both are JSON lists of calls.
+fn expect(contract: &Contract, allowed: &str, refused: &str) {
+    for (calls, is_invalid) in [(allowed, false), (refused, true)] {
+        for call in serde_json::from_str::<Vec<Value>>(&format!("[{calls}]")).unwrap() {
+            let found = judged(contract, &call);
+            let spec = &contract.spec;
+            assert_eq!(found.verdict == Verdict::Invalid, is_invalid, "{call}\n{spec:?}");
+        }
+    }
+}
+
+fn demo(params: &[Param<'_>], refusals: &[&str]) -> Contract {
+    contract("aclnnDemo", params, refusals, "")
+}
+
+#[test]
+fn one_shape_follows_from_another() {
+    for (own, derived, allowed, refused) in [
+        (
+            "shape为[M,N]，N不超过6。",
+            "shape为1维(2N,)。",
+            "[[2,3],[6]]",
+            "[[2,3],[3]], [[2,7],[14]]",
+        ),
+        (
+            "shape为[B…, S, H]。",
+            "shape为[B…, H]或[B…, 1, H]。",
+            "[[2,3,4],[2,1,4]]",
+            "[[2,3,4],[2,3]]",
+        ),
+        ("shape满足(*, n, n)形式。", "-", "[[2,3,3],[]]", "[[3,3,2],[]]"),
+        (
+            "-",
+            "最后一维是self最后一维的1/4，其余维度和self相同。",
+            "[[3,8],[3,2]], [[3,9],[3,3]]",
+            "[[3,8],[3,4]], [[3,8],[2,2]]",
+        ),
+        ("-", "尾轴是self尾轴的两倍。", "[[3,2],[4]]", "[[3,2],[2]]"),
+        ("-", "shape为self的shape去掉最后一维。", "[[3,2],[3]], [[3],[1]]", "[[3,2],[2]]"),
+        ("-", "shape和self的后几维相同。", "[[3,2],[2]], [[3,2],[3,2]]", "[[3,2],[3]]"),
+        ("最后两维大小相同。", "shape大小为1。", "[[2,2],[1,1]]", "[[2,3],[1]], [[2,2],[2]]"),
+    ] {
+        let own_ranks = if own.contains("[M,N]") { "2" } else { "1-8" };
+        let params = [("aclTensor *self", own, own_ranks), ("aclTensor *out", derived, "-")];
+        expect(&demo(&params, &[]), allowed, refused);
+    }
+}
+
+#[test]
+fn a_number_or_an_array_sets_a_size() {
+    let (dim, sizes) = ("int64_t dim", "aclIntArray *inputSize");
+    for (declaration, refusal, allowed, refused) in [
+        (dim, "self在dim对应的维度上不是偶数。", "[[3,2],-1,[]]", "[[3,2],0,[]]"),
+        (dim, "out在dim对应维度上的大小不是self的一半。", "[[4,2],0,[2,2]]", "[[4,2],1,[2,2]]"),
+        (dim, "out的元素个数与dim不相等。", "[[],6,[2,3]]", "[[],5,[2,3]]"),
+        (dim, "self的最后一维不能被dim整除。", "[[6],3,[]], [[6],0,[]]", "[[6],4,[]]"),
+        (dim, "dim的值不在[-R, R-1]范围中。", "[[3,2],-2,[]]", "[[3,2],2,[]]"),
+        (
+            sizes,
+            "self与inputSize在N、C维度上的size不同。",
+            "[[1,2,3],[1,2,9],[]]",
+            "[[1,2,3],[1,3,3],[]]",
+        ),
+        (
+            sizes,
+            "out在H、W维度上的size与inputSize中的两个值不同。",
+            "[[],[3,4],[1,1,3,4]]",
+            "[[],[3,4],[1,1,4,3]]",
+        ),
+        (sizes, "inputSize某个维度值小于0。", "[[],[0,1],[]]", "[[],[1,-1],[]]"),
+    ] {
+        let params = [X, (declaration, "-", "-"), ("aclTensor *out", "-", "-")];
+        expect(&demo(&params, &[refusal]), allowed, refused);
+    }
+}
+
+#[test]
+fn a_named_operation_gives_the_shape() {
+    let out = ("aclTensor *out", "-", "-");
+    let params = [X, ("aclIntArray *dim", "-", "-"), ("bool keepDim", "-", "-"), out];
+    expect(
+        &demo(&params, &["out的shape不能由self、dim和keepDim算出。"]),
+        "[[2,3],[0],false,[3]], [[2,3],[-1],true,[2,1]], [[2,3],[],false,[1]], [[2],[0],false,[1]]",
+        "[[2,3],[0],false,[2]], [[2,3],[0],true,[3]]",
+    );
+    let padding = ("aclIntArray *padding", "前两个数值要小于self最后一维的大小。", "-");
+    let gradient = ("aclTensor *gradOutput", "shape同demo_pad1d正向传播的结果。", "-");
+    expect(
+        &contract("aclnnDemoPad1dBackward", &[gradient, X, padding, out], &[], ""),
+        "[[2,6],[2,3],[1,2],[]]",
+        "[[2,5],[2,3],[1,2],[]], [[2,6],[2,3],[3,0],[]]",
+    );
+    let half = ("aclTensor *out", "shape除dim维以外都和self一样，dim维是self的一半。", "-");
+    expect(&demo(&[X, ("int64_t dim", "-", "-"), half], &[]), "[[4,6],0,[2,6]]", "[[4,6],0,[2,3]]");
+    let padding = ("aclIntArray *padding", "数值在[0, window/2]内。", "-");
+    expect(
+        &demo(&[X, ("aclIntArray *window", "-", "-"), padding, out], &[]),
+        "[[],[2,5],[1,2],[]], [[],[4],[2,2],[]]",
+        "[[],[2,5],[2,1],[]], [[],[2],[-1],[]]",
+    );
+}
+
+#[test]
+fn the_shape_for_some_calls_is_an_exception_to_the_usual_one() {
+    for otherwise in ["否则为(1,)。", "否则out为标量。"] {
+        let usage = format!("当reduction为'none'时，shape和self一样，{otherwise}");
+        let params = [X, ("int64_t reduction", "-", "-"), ("aclTensor *out", &usage, "与self一致")];
+        expect(
+            &demo(&params, &["out和self的shape不同。"]),
+            "[[2,3],0,[2,3]], [[2,3],1,[1]]",
+            "[[2,3],0,[1]], [[2,3],1,[2,3]]",
+        );
+    }
+}
+
+#[test]
+fn an_output_that_goes_unused_may_be_anything() {
+    let out = ("aclTensor *out", "只在训练场景输出。", "1");
+    let contract = demo(&[X, ("bool training", "-", "-"), out], &[]);
+    expect(&contract, "[[],true,[2]], [[],false,[2,2]]", "[[],true,[2,2]]");
+}
+
+#[test]
+fn neither_side_of_a_contradiction_makes_a_call_invalid() {
+    let params = [("aclTensor *self", "-", "1"), ("aclTensor *out", "shape和self一样。", "2")];
+    expect(&demo(&params, &[]), "[[4],[4]], [[4],[1,4]]", "[[4],[1,1,4]]");
+    let params = [X, ("aclTensor *out", "shape仅支持[1]或[]。", "1")];
+    expect(&demo(&params, &[]), "[[],[]], [[],[1]]", "[[],[2]]");
+    let twice = "当dim为0时，shape为[1]。当dim为0时，shape为[2,1]。";
+    let params = [X, ("int64_t dim", "-", "-"), ("aclTensor *out", twice, "-")];
+    expect(&demo(&params, &[]), "[[],0,[1]], [[],0,[2,1]]", "[[],0,[1,1,1]]");
+}
+
+#[test]
+fn words_that_resemble_a_rule_refuse_nothing() {
+    let pair = [X, ("aclTensor *other", "-", "-"), ("aclTensor *out", "-", "-")];
+    let either = "self和other的第一维不相等或不能做broadcast。";
+    expect(&demo(&pair, &[either]), "[[1,2],[3,2],[]]", "");
+    let sizes = ("aclIntArray *sizes", "长度为2，两个值各管一边，且均需小于self的最后一维。", "-");
+    expect(&demo(&[X, sizes, pair[2]], &[]), "[[2],[1,1],[]]", "[[2],[1],[]]");
+}
+
+#[test]
+fn dtypes_go_together_as_a_table_or_a_code_says() {
+    let params = [X, ("aclTensor *biasOptional", "-", "-"), ("aclTensor *out", "-", "-")];
+    let table = "| self | biasOptional | out |\n|-|-|-|\n\
+                 | FLOAT | FLOAT/null | FLOAT |\n| FLOAT16 | null | FLOAT16/FLOAT |";
+    expect(
+        &contract("aclnnDemo", &params, &[], table),
+        r#"["float32",null,"float32"], ["float16",null,"float32"], ["int8",null,"float16"]"#,
+        r#"["float32",null,"float16"], ["float16","float32","float16"]"#,
+    );
+    let params =
+        [X, ("int64_t dstType", "-", "-"), ("aclTensor *out", "数据类型和dstType对应。", "-")];
+    expect(&demo(&params, &[]), r#"[[],2,"int8"], [[],29,"int8"]"#, r#"[[],1,"int8"]"#);
+}
+
+#[test]
+fn what_the_operation_cannot_serve_is_not_promised() {
+    let doubts = |contract: &Contract, call: Value| {
+        let broken = judged(contract, &call).broken;
+        broken.iter().map(|rule| rule.consequence).collect::<Vec<_>>()
+    };
+    let params = [X, ("int64_t mode", "支持0、1、2。", "-"), ("aclTensor *out", "-", "-")];
+    let modes = contract("aclnnDemo", &params, &[], "- mode=2，当输入是INT8时不支持该选项。");
+    assert_eq!(doubts(&modes, json!([[], 1, []])), []);
+    assert_eq!(doubts(&modes, json!([[], 2, []])), [Consequence::Unspecified]);
+    let other = ("aclTensor *other", "shape与selfRef满足broadcast关系。", "-");
+    let in_place = demo(&[("aclTensor *selfRef", "-", "-"), other], &[]);
+    assert_eq!(doubts(&in_place, json!([[2, 3], [3]])), []);
+    assert_eq!(doubts(&in_place, json!([[3], [2, 3]])), [Consequence::Unspecified]);
+}
+
+#[test]
+fn a_fault_that_two_rows_describe_may_have_either_code() {
+    let lists = [("aclTensorList *x", "-", "-"), ("aclTensorList *out", "-", "-")];
+    let contract = demo(&lists, &["x和out的数据类型不同。", "out中Tensor的数据类型不同。"]);
+    let (single, half) = (tensor("float32", &[2]), tensor("float16", &[2]));
+    let found = judged(&contract, &json!([[single, single], [single, half]]));
+    let codes: Vec<_> = found.rejected().map(|rule| rule.consequence).collect();
+    assert_eq!(codes, [Consequence::Rejected(None)]);
+}
