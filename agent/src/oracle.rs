@@ -9,6 +9,7 @@ mod doubt;
 mod failure;
 mod guards;
 mod hang;
+mod harm;
 mod lift;
 mod outcome;
 mod pace;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use npufuzz_contract::{ArgSpec, Broken, Expr, Facet, Value};
-use npufuzz_model::{Arg, Case, Doubt, Ending, Hit, Kind, Phase, Slot};
+use npufuzz_model::{Arg, CType, Case, Direction, Doubt, Ending, Hit, Kind, Phase, Slot, Tensor};
 
 use super::outcome::Refusal;
 use super::trial::with_facets;
@@ -22,7 +22,7 @@ pub(crate) fn lifts(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool
         Some(Doubt::UnprovenPromise) => {
             let promises = promise::used_by(lab.contract(), control);
             let uses_it = promises.iter().any(|promise| promise.name == hit.signature.cause);
-            Ok(uses_it && keeps_promise(lab, hit, control)?)
+            Ok(uses_it && keeps_promise(lab, hit, control)? && takes_the_dtypes(lab, hit)?)
         }
         Some(Doubt::UnprovenMixture) => {
             let is_as_mixed = promise::dtypes(control).eq(promise::dtypes(&hit.case));
@@ -39,6 +39,16 @@ fn keeps_promise(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, D
         && Outcome::of(&lab.call(control, &lab.options(control))?) == Outcome::Accepted)
 }
 
+/// A dtype that the known-good call cannot have comes with demands of its own, as a packed one does.
+fn takes_the_dtypes(lab: &mut Lab<'_>, hit: &Hit) -> Result<bool, DeviceError> {
+    let Some(example) = promise::in_the_example(lab.contract(), &hit.signature.cause, &hit.case)
+    else {
+        return Ok(true);
+    };
+    Ok(!lab.judge(&example).fits
+        || Outcome::of(&lab.call(&example, &lab.options(&example))?) == Outcome::Accepted)
+}
+
 /// Whether a control that breaks the rule, and none that the hit's case keeps, is refused as the
 /// page says.
 fn enforces(lab: &mut Lab<'_>, hit: &Hit, rule: &str, control: &Case) -> Result<bool, DeviceError> {
@@ -47,6 +57,7 @@ fn enforces(lab: &mut Lab<'_>, hit: &Hit, rule: &str, control: &Case) -> Result<
     if broken.iter().any(|other| !hit.broken.contains(&other.id))
         || may_follow_other_rules(lab, &hit.case, control, same.param)
         || meets_a_general_check(lab, &hit.case, control, same)
+        || may_switch_on_the_output(lab, &hit.case, control, same)
     {
         return Ok(false);
     }
@@ -81,17 +92,35 @@ fn may_follow_other_rules(
         && changed.any(|param| Some(param) != subject && is_mode(param))
 }
 
-/// Whether the control would be refused without the page's rule as well: for a rank that no tensor
-/// may have, or for a number or a list that is too small where the case's is too large.
+/// An output that a mask or an absent input turns off need not be checked.
+fn may_switch_on_the_output(lab: &Lab<'_>, case: &Case, control: &Case, rule: &Broken) -> bool {
+    let params = &lab.contract().signature.params;
+    let mut pairs = params.iter().zip(case.args.values().zip(control.args.values()));
+    rule.param.is_some_and(|param| params[param].direction == Direction::Out)
+        && pairs.any(|(param, (own, other))| {
+            let is_mask = param.ctype == CType::BoolArray;
+            own != other && (is_mask || *own == Arg::Null && param.direction == Direction::In)
+        })
+}
+
+/// Whether the control would be refused without the page's rule as well: for an oddity that the
+/// case lacks, or for a number or a list that is too small where the case's is too large.
 fn meets_a_general_check(lab: &Lab<'_>, case: &Case, control: &Case, rule: &Broken) -> bool {
-    let Some(param) = rule.param else { return false };
+    let any = |case: &Case, is_odd: fn(&Tensor) -> bool| case.tensors().any(|(_, it)| is_odd(it));
+    let gains = |is_odd| any(control, is_odd) && !any(case, is_odd);
+    let is_stranger = gains(Tensor::is_empty) || gains(|tensor| tensor.rank() > GREATEST_RANK);
+    let Some(param) = rule.param else { return is_stranger };
     let slot = Slot { param, member: None };
+    let ranks = |case: &Case| Vec::from_iter(case.tensors().map(|(_, tensor)| tensor.rank()));
     match rule.facet {
         Some(Facet::Rank) => with_facets(lab.contract(), control, lab.soc(), slot, |facets, _| {
             let mut tensors = control.tensors().filter(|(slot, _)| slot.param == param);
             tensors.any(|(_, tensor)| tensor.rank() > GREATEST_RANK)
                 && !facets.ranks.is_some_and(|ranks| ranks.contains(GREATEST_RANK))
         }),
+        _ if is_stranger => true,
+        // Many operators check ranks at once, and leave the lengths to tiling.
+        Some(Facet::Shape) => lab.host_only() && ranks(case) != ranks(control),
         Some(facet @ (Facet::Value | Facet::Length)) => {
             is_too_large(lab, case, param, facet) && !is_too_large(lab, control, param, facet)
         }

@@ -4,7 +4,7 @@
 //! if the same call is accepted without the one thing that the page promises.
 
 use npufuzz_contract::{Contract, Origin};
-use npufuzz_model::{Arg, Case, Depth, Direction, Doubt, Dtype, Hit, Kind, Soc};
+use npufuzz_model::{Arg, Case, Depth, Direction, Doubt, Dtype, Hit, Kind, Number, Soc};
 
 use super::doubt::may_hold_indices;
 use super::trial::direction;
@@ -27,13 +27,43 @@ pub(super) fn refused(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit
         if all_accepted(lab, &promise.without)? {
             let expected = format!("0 from both phases, since the page promises {}", promise.name);
             return Ok(Some(Hit {
-                doubt: Some(Doubt::UnprovenPromise),
+                doubt: Some(doubt(lab.contract(), &promise.name)),
                 compared_with: promise.without,
                 ..trial.hit(Kind::ValidRejected, promise.name, expected)
             }));
         }
     }
     Ok(None)
+}
+
+fn doubt(contract: &Contract, promise: &str) -> Doubt {
+    let topic = promise.rsplit(['-', '=']).next().unwrap_or(promise);
+    if contract.spec.hedged.iter().any(|hedged| hedged == topic) {
+        Doubt::Other("a line of the page that was not read may limit the promise".to_owned())
+    } else {
+        Doubt::UnprovenPromise
+    }
+}
+
+/// For the promise of a dtype, the known-good call with the dtypes of `case`.
+pub(super) fn in_the_example(contract: &Contract, promise: &str, case: &Case) -> Option<Case> {
+    let mut example = contract.example().filter(|_| promise.starts_with("dtype="))?.clone();
+    for (param, dtype) in dtypes(case) {
+        let members = match &mut example.args[param] {
+            Arg::List(members) => members.as_mut_slice(),
+            single => std::slice::from_mut(single),
+        };
+        for member in members {
+            match member {
+                Arg::Tensor(tensor) => tensor.dtype = dtype,
+                Arg::Scalar(scalar) => {
+                    (scalar.dtype, scalar.value) = (dtype, dtype.round(scalar.value))
+                }
+                _ => {}
+            }
+        }
+    }
+    Some(example)
 }
 
 fn all_accepted(lab: &mut Lab<'_>, cases: &[Case]) -> Result<bool, DeviceError> {
@@ -97,7 +127,7 @@ fn dtype(contract: &Contract, case: &Case) -> Option<Promise> {
     let changes_input =
         case.tensors().any(|(slot, _)| is_input(slot) && usual(slot.param) == Some(from));
     let lags = case.args.values().flat_map(Arg::members).any(|arg| match arg {
-        Arg::Scalar(scalar) => scalar.dtype == from,
+        Arg::Scalar(scalar) => scalar.dtype == from || overflows(scalar.value, to),
         other => *other == Arg::from(from),
     });
     if !changes_input || lags {
@@ -111,6 +141,11 @@ fn dtype(contract: &Contract, case: &Case) -> Option<Promise> {
         tensor.dtype = usual(slot.param).unwrap_or(tensor.dtype);
     });
     Some(Promise { name: format!("dtype={to}"), without: vec![plain] })
+}
+
+fn overflows(value: Number, dtype: Dtype) -> bool {
+    let (value, rounded) = (value.as_f64(), dtype.round(value).as_f64());
+    value.is_finite() && (value - rounded).abs() > value.abs().max(2.0) / 2.0
 }
 
 /// Whether a call mixes dtypes that its imported contract does not relate. Pages list them for each

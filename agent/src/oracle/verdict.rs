@@ -1,11 +1,10 @@
 //! The return code against the verdict.
 
 use npufuzz_contract::{Broken, Consequence, Facet, Origin, Verdict};
-use npufuzz_model::{CType, Doubt, Hit, Kind, Severity, Slot, Tensor};
+use npufuzz_model::{CType, Doubt, Hit, Kind, Severity};
 
 use super::outcome::Refusal;
-use super::trial::with_facets;
-use super::{Outcome, Trial, cause, promise};
+use super::{Outcome, Trial, cause, harm, promise};
 use crate::lab::{DeviceError, Lab};
 
 /// The codes of the argument checks, which run in the first phase itself.
@@ -25,7 +24,7 @@ pub(super) fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hi
         let actual = format!("{}, and no executor", hit.actual);
         return Ok(Some(Hit { actual, severity: Severity::Medium, ..hit }));
     }
-    if misleads_the_kernel(lab, trial, rule) {
+    if harm::is_in_sight(lab, trial, rule) {
         hit.severity = Severity::Medium;
     }
     Ok(Some(Hit { doubt, ..hit }))
@@ -40,30 +39,8 @@ fn gives_executors(lab: &mut Lab<'_>) -> Result<bool, DeviceError> {
 
 /// Operators treat an unlisted format as they like, and so need not hold another tensor to it.
 fn follows_unlisted_format(trial: &Trial<'_>, rule: &Broken) -> bool {
-    rule.facet == Some(Facet::FormatMatch) && breaks(trial, Facet::Format)
-}
-
-fn breaks(trial: &Trial<'_>, facet: Facet) -> bool {
-    trial.judgement.broken.iter().any(|rule| rule.facet == Some(facet))
-}
-
-/// Whether the call names an axis that is not there, or has a tensor of the wrong size. One that
-/// has the right number of elements in another shape holds the same bytes.
-fn misleads_the_kernel(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bool {
-    let (contract, case, soc) = (lab.contract(), trial.case, lab.soc());
-    let Some(param) = rule.param else { return false };
-    let has_its_size = |(slot, tensor): (Slot, &Tensor)| {
-        with_facets(contract, case, soc, slot, |facets, scope| {
-            let shape = facets.shape.as_ref()?.eval(scope).and_then(|shape| shape.ints()).ok()?;
-            shape.iter().try_fold(1u64, |count, &length| count.checked_mul(length.try_into().ok()?))
-        }) == tensor.numel()
-    };
-    match rule.facet {
-        _ if breaks(trial, Facet::Rank) => false,
-        Some(Facet::Shape) => !case.tensors().filter(|t| t.0.param == param).all(has_its_size),
-        Some(Facet::Value) => contract.facets(param, &contract.scope(case, soc)).axis_of.is_some(),
-        _ => false,
-    }
+    rule.facet == Some(Facet::FormatMatch)
+        && trial.judgement.broken.iter().any(|other| other.facet == Some(Facet::Format))
 }
 
 pub(super) fn refused(

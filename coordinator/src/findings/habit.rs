@@ -72,14 +72,15 @@ fn leniency(hit: &Hit) -> Option<&'static str> {
     let is_empty = || hit.case.tensors().any(|(_, tensor)| tensor.is_empty());
     odd_rank.min().or(match facet_of(&hit.signature.cause) {
         // A shape of the wrong size is harm, and does not get here.
-        Some((_, "rank" | "shape")) => Some("accept the right elements in another rank or shape"),
+        Some((_, "rank" | "shape")) => Some("accept another shape that is a view or a broadcast"),
         _ if is_empty() => Some("accept an empty tensor without the other checks"),
         Some((Arg::Scalar(_), "dtype" | "dtype-match")) => {
             Some("accept a scalar of an unlisted dtype")
         }
         Some((_, "dtype" | "dtype-match")) => Some("accept an unlisted dtype or mixture"),
         Some((_, "value" | "size")) => Some("accept a number outside the page's limits"),
-        _ => None,
+        // An import gets other rules wrong too often for their number to say anything.
+        _ => hit.doubt.is_none().then_some("let calls past a lesser rule of the page"),
     })
 }
 

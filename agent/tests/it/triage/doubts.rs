@@ -111,3 +111,36 @@ fn an_executor_is_missed_only_if_the_known_good_call_gets_one() {
     bench.device.lacks_executor = |_| true;
     assert_eq!(bench.hit(&case), None);
 }
+
+#[test]
+fn a_control_is_void_if_an_oddity_of_its_own_may_explain_its_refusal() {
+    let mut bench = imported(Bench::new("aclnnAdaptiveAvgPool2d", "pool-output-width"), |spec| {
+        spec.args["out"].empty = Some(true);
+    });
+    let pool = |bench: &Bench, out: &[i64]| {
+        let image = |shape: &[i64]| json!({"dtype": "float32", "shape": shape, "format": "NCHW"});
+        bench.case(json!({"self": image(&[1, 2, 4, 4]), "outputSize": [2, 1], "out": image(out)}))
+    };
+    let hit = bench.hit(&pool(&bench, &[1, 2, 2, 2])).unwrap();
+    let [plain, empty] = [[1, 2, 3, 2], [1, 2, 0, 2]].map(|out| pool(&bench, &out));
+    assert!(bench.lab().lifts(&hit, &plain).unwrap());
+    assert!(!bench.lab().lifts(&hit, &empty).unwrap());
+}
+
+#[test]
+fn a_promise_stays_in_doubt_if_the_page_hedges_it_or_the_known_good_call_is_refused_it() {
+    type Refused = fn(u64) -> bool;
+    let settings: [(&[&str], Refused); 2] = [(&["int16"], |n| n >= 100), (&[], |n| n % 6 == 0)];
+    for (hedged, is_refused) in settings {
+        let bench = Bench::rigged("aclnnRepeat", move |calls| {
+            let tensor = calls.last()?.args[0].as_tensor()?;
+            let refused = tensor.dtype.name() == "int16" && is_refused(tensor.numel()?);
+            refused.then_some(Ending::Failed { phase: Phase::First, code: 161_002 })
+        });
+        let mut bench =
+            imported(bench, |spec| spec.hedged = hedged.iter().map(|&it| it.to_owned()).collect());
+        let shorts = tensor("int16", &[300]);
+        let [_, after] = doubts(&mut bench, json!({"self": shorts, "repeats": [1], "out": shorts}));
+        assert!(after.is_some(), "{hedged:?}");
+    }
+}

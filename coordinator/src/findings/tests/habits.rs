@@ -43,7 +43,7 @@ fn a_habit_hides_no_other_laxness_no_harm_and_no_public_report() {
 
 #[test]
 fn a_number_past_the_limits_and_a_reshaped_tensor_can_be_habits_but_no_wrong_axis_or_size() {
-    for rule in ["x-value", "x-shape"] {
+    for rule in ["x-value", "x-shape", "fits"] {
         let mut bench = library(LEAST_OPERATORS, rule, &[2]);
         assert_eq!(bench.statuses(), [Status::Suspect; LEAST_OPERATORS]);
         // It lies in the region of that operator's habit, which must not take it.

@@ -1,0 +1,56 @@
+//! Whether a lax check does harm, as far as the call itself tells.
+
+use npufuzz_contract::{ANY, ArgSpec, Broken, Facet, Scope, broadcast};
+use npufuzz_model::{Direction, Slot, Tensor};
+
+use super::Trial;
+use super::trial::{direction, with_facets};
+use crate::lab::Lab;
+
+/// Whether the operator logged an error and went on, or the call names an axis that is not there or
+/// has a tensor of the wrong size.
+pub(super) fn is_in_sight(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bool {
+    let (contract, case) = (lab.contract(), trial.case);
+    let has_wrong_size = |(slot, tensor): (Slot, &Tensor)| {
+        Some(slot.param) == rule.param
+            && with_facets(contract, case, lab.soc(), slot, |facets, scope| {
+                let serves = |wanted: &Vec<i64>| serves_as(lab, trial, (slot, tensor), wanted);
+                !wanted_shapes(facets, scope).iter().any(serves)
+            })
+    };
+    let names_an_axis =
+        |param| contract.facets(param, &contract.scope(case, lab.soc())).axis_of.is_some();
+    match rule.facet {
+        _ if !trial.observation.message.is_empty() => true,
+        _ if trial.judgement.broken.iter().any(|rule| rule.facet == Some(Facet::Rank)) => false,
+        Some(Facet::Shape) => case.tensors().any(has_wrong_size),
+        Some(Facet::Value) => rule.param.is_some_and(names_an_axis) && !has_empty_tensor(trial),
+        _ => false,
+    }
+}
+
+fn wanted_shapes(facets: &ArgSpec, scope: &Scope<'_>) -> Vec<Vec<i64>> {
+    let exact = facets.shape.iter().flat_map(|shape| shape.eval(scope));
+    let lists = facets.shape_in.iter().flat_map(|shapes| shapes.eval(scope));
+    let shapes = exact.chain(lists.flat_map(|list| list.members().to_vec()));
+    shapes.flat_map(|shape| shape.ints()).collect()
+}
+
+/// The right number of elements in another shape are the same bytes, and an operator may broadcast
+/// where its page does not say so.
+fn serves_as(lab: &Lab<'_>, trial: &Trial<'_>, own: (Slot, &Tensor), wanted: &[i64]) -> bool {
+    let (is_input, shape) = (|slot| direction(lab.contract(), slot) == Direction::In, &own.1.shape);
+    let mut inputs = trial.case.tensors().filter(|(slot, _)| is_input(*slot));
+    let count = |shape: &[i64]| shape.iter().try_fold(1i64, |count, n| count.checked_mul(*n));
+    let broadcasts = match broadcast(shape, wanted) {
+        Some(_) if is_input(own.0) => true,
+        Some(both) => both == *shape && inputs.any(|(_, input)| input.shape == both),
+        None => false,
+    };
+    !wanted.contains(&ANY) && count(wanted) == count(shape)
+        || broadcasts && !has_empty_tensor(trial)
+}
+
+fn has_empty_tensor(trial: &Trial<'_>) -> bool {
+    trial.case.tensors().any(|(_, tensor)| tensor.is_empty())
+}
