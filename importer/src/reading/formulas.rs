@@ -53,7 +53,9 @@ fn rescaled(text: &str, param: usize, terms: Terms<'_>) -> Option<String> {
     let is_sound = terms.ctype(axis) == CType::Int64 && terms.ctype(source) == CType::Tensor;
     let (shape, axis) = (terms.of(Measure::Shape, source), terms.name(axis));
     let change = if &found[3] == "一半" { "/ 2" } else { "* 2" };
-    (is_sound && source != param)
+    // Of two inputs that are given by each other, one must be free.
+    let is_derived = &found[3] == "一半" || terms.0.params[param].direction == Direction::Out;
+    (is_sound && is_derived && source != param)
         .then(|| format!("with({shape}, {axis}, length_at({shape}, {axis}) {change})"))
 }
 
