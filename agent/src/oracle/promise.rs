@@ -3,8 +3,10 @@
 //! Such a contract calls nothing valid, since an unread line may forbid it. A refusal counts only
 //! if the same call is accepted without the one thing that the page promises.
 
+mod weak;
+
 use npufuzz_contract::{Contract, Origin};
-use npufuzz_model::{Arg, Case, Depth, Direction, Doubt, Dtype, Hit, Kind, Number, Soc};
+use npufuzz_model::{Arg, Case, Depth, Direction, Doubt, Dtype, Hit, Kind, Number, Soc, Tensor};
 
 use super::doubt::may_hold_indices;
 use super::trial::direction;
@@ -20,14 +22,32 @@ pub(super) struct Promise {
 
 /// For a refused call that fits the contract.
 pub(super) fn refused(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
-    if trial.options.depth == Depth::Descriptors && !lab.fits_in_memory(trial.case) {
-        return Ok(None);
+    let (contract, case, soc) = (lab.contract().clone(), trial.case, lab.soc());
+    let unprovable = || {
+        Doubt::Other("the contract is incomplete, and its page may limit the promise".to_owned())
+    };
+    if trial.options.depth == Depth::Descriptors && !lab.fits_in_memory(case) {
+        return first_broken(lab, trial, weak::size(case), |_| unprovable());
     }
-    for promise in used_by(lab.contract(), trial.case) {
+    let strong = first_broken(lab, trial, used_by(&contract, case), |name| doubt(&contract, name))?;
+    if strong.is_some() {
+        return Ok(strong);
+    }
+    let weak = [weak::format(&contract, case), weak::absent(&contract, case, soc)];
+    first_broken(lab, trial, weak.into_iter().flatten(), |_| unprovable())
+}
+
+fn first_broken(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+    promises: impl IntoIterator<Item = Promise>,
+    doubt: impl Fn(&str) -> Doubt,
+) -> Result<Option<Hit>, DeviceError> {
+    for promise in promises {
         if all_accepted(lab, &promise.without)? {
             let expected = format!("0 from both phases, since the page promises {}", promise.name);
             return Ok(Some(Hit {
-                doubt: Some(doubt(lab.contract(), &promise.name)),
+                doubt: Some(doubt(&promise.name)),
                 compared_with: promise.without,
                 ..trial.hit(Kind::ValidRejected, promise.name, expected)
             }));
@@ -98,7 +118,16 @@ fn strided(contract: &Contract, case: &Case) -> Option<Promise> {
 /// Several lengths stand in for 0, since one could suit a derived shape by chance.
 fn empty(contract: &Contract, case: &Case) -> Option<Promise> {
     let is_input = |slot| direction(contract, slot) != Direction::Out;
-    let (slot, _) = case.tensors().find(|(slot, tensor)| tensor.is_empty() && is_input(*slot))?;
+    let (slot, first) = case.tensors().find(|(slot, it)| it.is_empty() && is_input(*slot))?;
+    // An index that lines up with it must be no longer along any axis, even if it is empty too.
+    let is_longer = |index: &Tensor| {
+        may_hold_indices(index)
+            && index.rank() == first.rank()
+            && first.shape.iter().zip(&index.shape).any(|(own, other)| *own == 0 && *other > 0)
+    };
+    if case.tensors().any(|(slot, tensor)| is_input(slot) && is_longer(tensor)) {
+        return None;
+    }
     // An index points at something, and a list's output needs room for its own input.
     let lacks_room =
         |member| case.tensors().any(|(slot, out)| slot.member == member && out.is_empty());

@@ -201,3 +201,26 @@ fn a_list_may_be_refused_with_the_code_of_a_rule_that_the_import_folded() {
     let hit = only(Rig::new("none").hits(&contract, &case), Kind::WrongCode);
     assert!(hit.doubt.is_some_and(|doubt| !doubt.liftable()));
 }
+
+#[test]
+fn a_refused_format_or_size_is_suspect_under_an_incomplete_contract() {
+    for (name, cause) in [("index-select-format", "format=HWCN"), ("cast-count", "any-size")] {
+        let bug = npufuzz_sim::BUGS.iter().find(|bug| bug.name == name).unwrap();
+        let contract = edited(bug.operator, as_imported);
+        let hits = Rig::new(name).hits(&contract, &crate::rig::parsed(&contract, bug.trigger()));
+        let hit = only(hits, Kind::ValidRejected);
+        assert_eq!((hit.signature.cause.as_str(), hit.doubt.is_some()), (cause, true));
+    }
+}
+
+#[test]
+fn an_empty_tensor_is_not_promised_beside_a_longer_index() {
+    let contract = edited("aclnnInplaceScatter", |spec| {
+        as_imported(spec);
+        spec.rules.clear();
+        let index = &mut spec.args["index"];
+        (index.max_shape, index.shape, index.empty) = (None, None, Some(true));
+    });
+    let args = r#""selfRef":{"dtype":"float32","shape":[0,1]},"dim":1,"index":{"dtype":"int32","shape":[1,0]},"src":{"dtype":"float32","shape":[1,0]},"reduce":1"#;
+    assert_eq!(Rig::new("none").hits(&contract, &call(&contract, args)), []);
+}

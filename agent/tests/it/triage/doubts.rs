@@ -144,3 +144,16 @@ fn a_promise_stays_in_doubt_if_the_page_hedges_it_or_the_known_good_call_is_refu
         assert!(after.is_some(), "{hedged:?}");
     }
 }
+
+#[test]
+fn a_refusal_for_an_absent_optional_is_reported_as_suspect() {
+    let bench = Bench::rigged("aclnnLayerNorm", |calls| {
+        let refused = calls.last()?.args["biasOptional"] == npufuzz_model::Arg::Null;
+        refused.then_some(Ending::Failed { phase: Phase::First, code: 161_002 })
+    });
+    let mut bench = imported(bench, |_| ());
+    let mut case = bench.contract.example().unwrap().clone();
+    case.args["biasOptional"] = npufuzz_model::Arg::Null;
+    let hit = bench.hit(&case).unwrap();
+    assert_eq!((hit.signature.cause.as_str(), hit.doubt.is_some()), ("biasOptional-absent", true));
+}
