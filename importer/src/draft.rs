@@ -15,13 +15,15 @@ mod socs;
 mod tags;
 mod unpromised;
 
+use std::collections::BTreeSet;
+
 use npufuzz_contract::{ArgSpec, Contract, Expr, Facet, Origin, Spec};
 use npufuzz_model::{CType, Direction, Signature, Soc};
 
 use crate::example;
 use crate::page::{Page, Row};
 use crate::prototype::{self, Prototype};
-use crate::reading::{self, Claim, Fact, Measure, Source, Statement, Terms, Understanding};
+use crate::reading::{self, Claim, Fact, Measure, Source, Statement, Terms, Understanding, Unread};
 pub use parameters::set_directions;
 use presence::presence;
 use sheet::Sheet;
@@ -149,14 +151,11 @@ fn write_rules(
     let is_relevant = |limited: &Option<Vec<Soc>>| {
         limited.iter().all(|limited| limited.iter().any(|soc| socs.contains(soc)))
     };
-    spec.unread.extend(
-        understanding
-            .unread
-            .iter()
-            .filter(|unread| is_relevant(&unread.socs))
-            .map(|unread| unread.line),
-    );
+    let unread = understanding.unread.iter().filter(|unread| is_relevant(&unread.socs));
+    spec.unread.extend(unread.clone().map(|unread| unread.line));
     spec.unread.extend(by_soc.iter().flat_map(|(_, sheet)| &sheet.dropped));
+    let hedged: BTreeSet<_> = unread.flat_map(Unread::hedges).collect();
+    spec.hedged = hedged.into_iter().collect();
 }
 
 /// Lists come first, then the rules that refer to them, then the rows that give those their codes.

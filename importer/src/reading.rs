@@ -69,6 +69,12 @@ pub struct Unread {
 }
 
 impl Unread {
+    /// The promises that it may limit, as `Spec::hedged` names them.
+    pub fn hedges(&self) -> impl Iterator<Item = String> {
+        let is_of_empty = pattern!("空tensor|[为>]0|为空($|[^指])").is_match(&self.text);
+        self.dtypes.iter().map(ToString::to_string).chain(is_of_empty.then(|| "empty".to_owned()))
+    }
+
     /// A parameter and one of its values, of which the text says that it is not always supported.
     pub fn excluded_choice(&self) -> Option<(usize, &str)> {
         let found = phrase!("^若?(<P>)为([0-9]+),.*不支持该选项|不支持(<P>)为([0-9]+)$")
@@ -201,7 +207,7 @@ impl PageReader<'_> {
     /// One entry, such as "0: keep", under a heading that announces the values of a mode.
     fn listed_choice(&self, text: &str, heading: &str, param: usize) -> Option<Reading> {
         let is_announced = pattern!("(支持|枚举|值)[^,]*(如下|为):$").is_match(heading);
-        let value = &pattern!(r"^(-?[0-9]{1,2})(\([A-Z_0-9]+\))?:").captures(text)?[1];
+        let value = &pattern!(r"^(-?[0-9]{1,2})(\([A-Z_0-9]+\))?(:|-对应)").captures(text)?[1];
         let claim =
             Claim { fact: Fact::OneOf(Measure::Value, param, vec![value.to_owned()]), holds: true };
         let demands = vec![Demand { when: Vec::new(), claim }];
@@ -298,7 +304,8 @@ impl PageReader<'_> {
             }
             // "Mode is 2, which means …" explains a value; only an insistent page demands it.
             let is_insistent = || {
-                pattern!("仅|只|须|需|固定|恒|要求|即可").is_match(&passage.text)
+                pattern!(r"仅|只|须|需|固定|恒|要求|即可|^支持[A-Z]+。?$|^值\s*=\s*[0-9]+。?$")
+                    .is_match(&passage.text)
                     && !pattern!(r"仅当|支持[0-9][:：]|^\w+\s*=\s*[0-9]+[,，]")
                         .is_match(&passage.text)
             };
@@ -310,6 +317,9 @@ impl PageReader<'_> {
                     continue;
                 }
                 _ => {}
+            }
+            if source == Source::Prose && !demand.when.is_empty() {
+                self.allow_unlisted(&claim, passage);
             }
             self.found.statements.push(Statement {
                 claim,

@@ -60,6 +60,7 @@ impl Sheet<'_> {
             if arg.one_of.is_some()
                 && pattern!(r#"支持|[0-9"]"#).is_match(text)
                 && !text.contains("表示")
+                && !explains_choice(text, arg)
             {
                 weaken(arg, Facet::Value);
             }
@@ -120,4 +121,12 @@ fn weaken(arg: &mut ArgSpec, facet: Facet) {
     if !is_confirmed || matches!(facet, Facet::Dtype | Facet::Value) {
         arg.otherwise.insert(facet, Consequence::Unspecified);
     }
+}
+
+/// Whether the text starts with a listed value and names no other number.
+fn explains_choice(text: &str, arg: &ArgSpec) -> bool {
+    let listed = arg.one_of.as_ref().map_or("", Expr::text);
+    let numbers = |text| pattern!("[0-9]+").find_iter(text).map(|found| found.as_str());
+    pattern!("^若?[0-9]").is_match(text)
+        && numbers(text).all(|one| numbers(listed).any(|known| known == one))
 }

@@ -82,7 +82,13 @@ impl Sheet<'_> {
         statement: &Statement,
     ) -> Option<()> {
         let is_override = statement.socs.is_some() || !statement.when.is_empty();
-        let earlier = slot(&mut self.args[param]).clone().filter(|_| !is_override);
+        // "Only this one, for now" follows a list of what is planned.
+        let is_only = choices.len() == 1
+            && statement.source == Source::Prose
+            && matches!(statement.claim.fact, Fact::OneOf(Measure::Value, ..));
+        let earlier = slot(&mut self.args[param])
+            .clone()
+            .filter(|earlier| !(is_override || is_only && earlier.text().contains(&choices[0])));
         let earlier = earlier
             .iter()
             .flat_map(|expr| expr.text().trim_start_matches('[').trim_end_matches(']').split(", "))

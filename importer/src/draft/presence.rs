@@ -64,6 +64,8 @@ fn names_null_pointers(unread: &Unread) -> bool {
 
 /// Whether the text hints that this pointer may be null in some calls.
 fn hints_at_null(unread: &Unread, param: usize) -> bool {
-    let is_about = unread.owner == Some(param) || unread.params.contains(&param);
+    // Notes on other parameters mention the main operand in passing.
+    let is_named = unread.params.contains(&param) && (param > 0 || unread.is_refusal);
+    let is_about = unread.owner == Some(param) || is_named;
     is_about && pattern!("空指针|为空|传空|非空|可选|不传|未传|存在时|不存在|无效|不生效|不使用|未使用|未启用|预留|保留参数|None|不输出").is_match(&unread.text.replace("空tensor", ""))
 }

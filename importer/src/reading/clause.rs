@@ -154,8 +154,11 @@ pub fn same(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     }
     if !is_one_measure {
         // In "the shape is as the last axis of x", the same axis is meant.
-        let own =
-            if own == "shape" && pattern!(r"第(-1|\+0)维").is_match(other) { other } else { own };
+        let own = match own {
+            "shape" if pattern!(r"第(-1|\+0)维").is_match(other) => other,
+            "shape" if pattern!("第.*维值").is_match(other) => "个数",
+            _ => own,
+        };
         // Two measures of two parameters, such as a length and the last axis.
         // With several subjects and a second measure, it is unclear which has which.
         (other.is_empty() || clause.params("a").len() == 1).then_some(())?;

@@ -5,7 +5,7 @@ use npufuzz_model::{CType, Dtype, Soc};
 
 use super::columns::without_footnotes;
 use super::wording::dtypes_in;
-use super::{Fact, Measure, PageReader, Source, list, phrase, quoted};
+use super::{Claim, Fact, Measure, PageReader, Source, list, phrase, quoted};
 use crate::page::{Entry, Passage};
 use crate::pattern;
 
@@ -39,6 +39,17 @@ impl PageReader<'_> {
                 let fact = if is_only_list { Fact::Dtypes } else { Fact::MoreDtypes };
                 self.state(fact(param, named), cell.line, cell.socs.clone(), Source::Column);
             }
+        }
+    }
+
+    /// So is one that a note demands of some calls.
+    pub(super) fn allow_unlisted(&mut self, claim: &Claim, passage: &Passage) {
+        let (Fact::Dtypes(param, named), true) = (&claim.fact, claim.holds) else { return };
+        let listed = self.listed(*param).unwrap_or_default();
+        let more: Vec<_> = named.iter().copied().filter(|one| !listed.contains(one)).collect();
+        if !listed.is_empty() && !more.is_empty() {
+            let fact = Fact::MoreDtypes(*param, more);
+            self.state(fact, passage.line, passage.socs.clone(), Source::Column);
         }
     }
 

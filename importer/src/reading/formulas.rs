@@ -61,13 +61,18 @@ fn rescaled(text: &str, param: usize, terms: Terms<'_>) -> Option<String> {
 
 /// A statistic of a norm starts with the axes of the input that the weight does not cover.
 fn statistics(text: &str, param: usize, terms: Terms<'_>) -> Option<Fact> {
-    let found = phrase!("与(<P>)(?:shape)?前几维(?:维度)?一致").captures(text)?;
+    let found = phrase!("与(<P>)(?:shape)?前几维(?:维度)?一致|前几维\\)与(<P>)对应维度一致")
+        .captures(text)?;
     let weight = named(terms, pattern!("^gamma$"), &[CType::Tensor])?;
-    let input = params_in(&found[1])[0];
+    let input = params_in(&found[0])[0];
     [param, input].iter().all(|&one| terms.ctype(one) == CType::Tensor).then_some(())?;
     let [own, input, weight] = [param, input, weight].map(|param| terms.name(param));
     let leading = |tensor: &str| format!("slice({tensor}.shape, 0, {input}.rank - {weight}.rank)");
-    Some(Fact::Test(format!("{} == {}", leading(&own), leading(&input))))
+    let mut test = format!("{} == {}", leading(&own), leading(&input));
+    if pattern!(r"(后几维\)|其余维度(大小)?)为1").is_match(text) {
+        test += &format!(" && product(slice({own}.shape, {input}.rank - {weight}.rank)) == 1");
+    }
+    Some(Fact::Test(test))
 }
 
 /// The result of padding the last axes of the input, or the gradient of that result.

@@ -10,6 +10,10 @@ use crate::pattern;
 
 pub const PHRASES: &[(&str, Reader)] = &[
     (r"(?<a><PS>)shape(?<not>不)?(?:仅?支持|为|满足):?(?<v>[\[(].*[\])])(?:形式)?", ends),
+    (r"(?<a><P>)中(?:所有)?tensor(?:满足)?shape(?<not>不)?一致", |c| {
+        let list = c.one("a").filter(|&list| c.terms.ctype(list) == CType::TensorList)?;
+        Some(vec![Fact::Is(Measure::Shape, list, c.terms.of_first(Measure::Shape, list))])
+    }),
     (r"(?<a><PS>)(?:shape)?为(?:scalar|标量)", |c| {
         let ranks = c.tensors(|p| Fact::OneOf(Measure::Rank, p, vec!["0".into(), "1".into()]))?;
         Some([ranks, c.tensors(|p| Fact::OneOf(Measure::Numel, p, vec!["1".into()]))?].concat())

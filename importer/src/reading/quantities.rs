@@ -132,9 +132,10 @@ impl Terms<'_> {
     pub fn shapes(self, text: &str) -> Option<Vec<Vec<String>>> {
         let (mut shapes, mut rest) = (Vec::new(), text);
         while !rest.is_empty() {
-            let found =
-                pattern!(r"^(?:([0-9])维:?)?[\[(]((?:[^\[\]()]|\([^()]*\))*)[\])][、,或/]*")
-                    .captures(rest)?;
+            let found = pattern!(
+                r"^(?:([0-9])维:?)?[\[(]((?:[^\[\]()]|\([^()]*\)|\[[0-9]\])*)[\])][、,或/]*"
+            )
+            .captures(rest)?;
             let lengths = split_outside_brackets(&found[2], &[',', '、']);
             let rank = found.get(1).and_then(|rank| rank.as_str().parse::<usize>().ok());
             let is_open = |length: &&str| {
@@ -152,6 +153,10 @@ impl Terms<'_> {
 
     fn length(self, text: &str) -> String {
         let spell = |word: &str| match word.chars().next().and_then(param_of) {
+            Some(param) if self.ctype(param) == CType::IntArray => {
+                let position = phrase!(r"^<P>(\[[0-9]\])$").captures(word)?;
+                Some(self.name(param) + &position[1])
+            }
             Some(param) => {
                 let is_size =
                     word.chars().count() == 1 && self.is_whole(param) && !self.is_list(param);

@@ -90,6 +90,9 @@ impl Reader<'_> {
     /// A sentence that says when a call is refused.
     pub fn refusal(&mut self, sentence: &str) -> Reading {
         let sentence = self.name_subjects(sentence.trim_end_matches('时'));
+        let sentence = phrase!("^([0-9])维(<P>)(?:不支持)?为空tensor")
+            .replace(&sentence, "当${2}维度为${1}时,${2}为空tensor")
+            .into_owned();
         let whole = || Reading { unread: vec![sentence.clone()], ..Reading::default() };
         let Some((when, body)) = self.conditions(&sentence, "") else { return whole() };
         let body = pattern!("^(当|如果|若)").replace(body, "");

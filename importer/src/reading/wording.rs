@@ -112,6 +112,7 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(可为空|可为空指针|可选),(非空时)", "$1。$2"),
     (r"(<P>)中(长度|对应tensor)", "$1$2"),
     (r"(<P>)对应tensor|(<P>)中tensor个?(类型[^不一]|或|、|与)", "$1$2$3"),
+    (r"与(<P>)中tensorshape一致", "与${1}shape一致"),
     // A list of parameters may keep a name that the function no longer has.
     (r"(<P>)(、[a-z][A-Za-z0-9]{2,})+([、或]<P>)", "$1$3"),
     // Twice, since neighbouring matches share a parameter.

@@ -233,3 +233,34 @@ fn a_fault_that_two_rows_describe_may_have_either_code() {
     let codes: Vec<_> = found.rejected().map(|rule| rule.consequence).collect();
     assert_eq!(codes, [Consequence::Rejected(None)]);
 }
+
+#[test]
+fn a_list_of_choices_ends_where_the_page_ends_it() {
+    for (declaration, usage, allowed, refused) in [
+        ("char *layout", "支持TND。", r#"[[],"TND"]"#, r#"[[],"BSH"]"#),
+        ("char *layout", "支持BSH、TND。目前只支持TND。", r#"[[],"TND"]"#, r#"[[],"BSH"]"#),
+        ("int64_t mode", "值=1", "[[],1]", "[[],2]"),
+    ] {
+        expect(&demo(&[X, (declaration, usage, "-")], &[]), allowed, refused);
+    }
+}
+
+#[test]
+fn a_dtype_that_a_note_demands_is_allowed() {
+    let params = [X, ("aclTensor *out", "-", "-")];
+    let note = "- 若self类型为INT8，out的类型为INT8、INT64。";
+    let contract = contract("aclnnDemo", &params, &[], note);
+    expect(&contract, r#"["int8","int64"]"#, r#"["int8","float32"]"#);
+}
+
+#[test]
+fn empty_tensors_are_refused_by_rank() {
+    let refusals = ["二维self不支持为空tensor。"];
+    expect(&demo(&[X], &refusals), "[[0]], [[2,2]]", "[[0,2]]");
+}
+
+#[test]
+fn an_unread_line_hedges_the_promises_that_it_names() {
+    let note = "- 压缩场景下，INT8的空tensor另有限制。";
+    assert_eq!(contract("aclnnDemo", &[X], &[], note).spec.hedged, ["empty", "int8"]);
+}
