@@ -203,3 +203,19 @@ fn a_store_and_a_backup_in_format_1_still_open() {
         assert_eq!((campaigns[0].state, campaigns[0].counts.cases), (CampaignState::Finished, 40));
     }
 }
+
+#[tokio::test]
+async fn writes_past_the_limit_delay_the_next_acknowledgement() {
+    let (state, mut config) = (tempfile::tempdir().unwrap(), config());
+    config.storage.max_write_kib_per_second = 4;
+    let rig = Rig::with(state.path(), Setup { config: Some(config), ..Setup::default() }).await;
+    rig.begin(scope(&["aclnnAbs"], None)).await;
+    let mut agent = rig.agent(Soc::Ascend910B).await;
+    let (first, second) = (agent.take().await, agent.take().await);
+    let mut large = first.done_with_hit("fault");
+    large.hits[0].samples[0].message = "x".repeat(8 << 10);
+    let started = std::time::Instant::now();
+    agent.report_and_wait(&first, &large).await;
+    agent.report_and_wait(&second, &second.done()).await;
+    assert!(started.elapsed().as_secs() >= 2, "8 KiB went out in {:?}", started.elapsed());
+}
