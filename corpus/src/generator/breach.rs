@@ -1,7 +1,7 @@
 //! The single changes that may break a rule. The judge says whether one did.
 
 use npufuzz_contract::{ArgSpec, Contents, Contract};
-use npufuzz_model::{Arg, CType, Direction, Dtype, Format, Slot};
+use npufuzz_model::{Arg, CType, Direction, Dtype, Format, Slot, Strategy};
 
 use super::draft::{Dependents, Draft};
 use super::numbers::{outside, special};
@@ -83,6 +83,12 @@ impl Breach {
         let presence = Place::whole(param, FactorKind::Presence);
         if is_null {
             draft.force(presence, &Arg::Bool(true), Dependents::Recomputed)?;
+        }
+        // What derives from a tensor's axes has no recipe at rank 0, and fits best with one element.
+        let is_guided = draft.generator.settings.strategy == Strategy::Search;
+        if self.kind == Kind::RankZero && is_guided && draft.dice.chance(0.7) {
+            let ones: Vec<_> = draft.free_lengths().into_iter().map(|place| (place, 1)).collect();
+            draft.set_lengths(&ones);
         }
         let (place, value) = match self.kind {
             // For a pointer that must be null, supplying it was the breach.

@@ -1,10 +1,10 @@
-//! Guessing how an output's shape derives from other arguments, where the contract does not say.
+//! Guessing how a tensor's shape derives from other arguments, where the contract does not say.
 //!
 //! Equal sizes cannot tell what another axis or padding does to an output. A common formula that
 //! gives the known-good call's shape can; the first phase then shows whether it was the right one.
 
-use npufuzz_contract::{Contract, Expr};
-use npufuzz_model::{Arg, CType, Case, Direction, Soc};
+use npufuzz_contract::{ArgSpec, Contents, Contract, Expr};
+use npufuzz_model::{Arg, CType, Case, Direction, Param, Soc};
 
 use crate::domain::ints;
 
@@ -39,7 +39,8 @@ const FORMULAS: [&str; 22] = [
 /// Of each type, only the first few parameters are tried.
 const MAX_CANDIDATES: usize = 3;
 
-/// The contract with a guessed shape for each output that lacks one, if there is any such guess.
+/// The contract with a guessed shape for each output or per-channel input that lacks one,
+/// if there is any such guess.
 pub(super) fn with_guessed_shapes(contract: &Contract, soc: Soc) -> Option<Contract> {
     let example = contract.example().filter(|_| !contract.spec.complete)?;
     let mut spec = None;
@@ -68,7 +69,40 @@ pub(super) fn with_guessed_shapes(contract: &Contract, soc: Soc) -> Option<Contr
         }
         spec.args.entry(param.name.clone()).or_default().shape = Some(formula);
     }
+    for (name, shape) in channel_shapes(contract, example, soc) {
+        let spec = spec.get_or_insert_with(|| contract.spec.clone());
+        spec.args.entry(name).or_default().shape = Some(shape);
+    }
     Contract::from_spec(spec?).ok()
+}
+
+/// Inputs that seem to have one value for each position along the axis that an argument names.
+fn channel_shapes(contract: &Contract, example: &Case, soc: Soc) -> Vec<(String, Expr)> {
+    let (params, specs) = (&contract.signature.params, &contract.spec.args);
+    let is_axis = |param: &&Param| {
+        matches!(example.args[&param.name], Arg::Int(_))
+            && specs.get(&param.name).is_some_and(|spec| spec.axis_of.is_some())
+    };
+    let mut inputs = params
+        .iter()
+        .filter(|param| param.ctype == CType::Tensor && param.direction != Direction::Out);
+    let formula = inputs.next().zip(params.iter().find(is_axis)).and_then(|(lead, axis)| {
+        let [lead, axis] = [lead, axis].map(|param| Expr::spelling(&param.name));
+        Expr::parse(&format!("[length_at({lead}.shape, {axis})]")).ok()
+    });
+    let Some(formula) = formula else { return Vec::new() };
+    let shape = formula.ints(&contract.scope(example, soc));
+    let has_channels = |param: &&Param| {
+        let is_open = |spec: &ArgSpec| {
+            let is_vector = spec.ranks.is_some_and(|ranks| ranks.iter().eq([1]));
+            is_vector && spec.shape.is_none() && spec.contents != Some(Contents::Index)
+        };
+        specs.get(&param.name).is_some_and(is_open)
+            && example.args[&param.name]
+                .as_tensor()
+                .is_some_and(|own| Some(&own.shape) == shape.as_ref())
+    };
+    inputs.filter(has_channels).map(|param| (param.name.clone(), formula.clone())).collect()
 }
 
 /// A formula's placeholders, each with the parameter that it stands for.

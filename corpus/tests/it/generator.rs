@@ -1,6 +1,7 @@
 //! What holds for every generated case, over the whole catalogue.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use npufuzz_contract::{Contract, Expr};
 use npufuzz_corpus::{Generated, Generator, Settings};
@@ -143,4 +144,26 @@ fn a_length_at_the_limit_of_its_type_can_be_breached() {
     for generated in cases(&contract, settings.clone(), 1, 2000) {
         check(&contract, SOC, &settings, &generated);
     }
+}
+
+#[test]
+fn a_vector_as_long_as_the_named_axis_is_guessed_to_follow_it() {
+    let text = r#"
+        operator = "aclnnPerChannel"
+        origin = "imported"
+        signature = ["aclTensor* x", "aclTensor* scale", "int64_t axis", "aclTensor* out"]
+        outputs = ["out"]
+        example = '''{"x":{"dtype":"float32","shape":[1]},"scale":{"dtype":"float32","shape":[1]},
+            "axis":0,"out":{"dtype":"float32","shape":[1]}}'''
+        args.x = { ranks = "1-8" }
+        args.scale = { ranks = "1" }
+        args.axis = { axis_of = "x.rank" }
+        args.out = { shape = "x.shape" }
+    "#;
+    let contract = Arc::new(Contract::parse("per-channel.toml", text).unwrap());
+    let long_rows = "x.rank > 1 && x.shape[axis] > 1 && scale.shape == [x.shape[axis]] \
+        && x.numel / x.shape[axis] > 1000";
+    let long_rows = Expr::parse(long_rows).unwrap();
+    let generated = cases(&contract, Settings::default(), 1, 1000);
+    assert!(generated.filter(|new| holds(&contract, &long_rows, &new.case)).count() > 30);
 }
