@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod regions;
+mod sampling;
 mod slow_lane;
 mod source;
 mod tally;
@@ -10,11 +11,8 @@ mod window;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use npufuzz_contract::Facet;
 use npufuzz_corpus::Generator;
-use npufuzz_model::{
-    CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation, pattern_fraction,
-};
+use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
@@ -27,15 +25,6 @@ use window::Window;
 
 /// Each costs a restart, so after this many the scheduler and triage get their turn.
 const MAX_LOST_PROCESSES: u32 = 3;
-/// The shares of cases that the costly oracles see: at a boundary or with a view, and elsewhere.
-const COSTLY_SHARE_AT_BOUNDARY: f64 = 0.5;
-const COSTLY_SHARE: f64 = 0.125;
-/// Among an operator's first cases, the costly oracles see all at a boundary.
-const OPENING_CASES: u64 = 4096;
-const CACHE_SHARE: f64 = 1.0 / 64.0;
-const CACHE_SHARE_OF_BAD_VALUES: f64 = 0.5;
-/// CANN caches only what was launched, and each try after a restart costs a second process.
-const CACHE_SHARE_WITHOUT_LAUNCHES: f64 = 1.0 / 1024.0;
 
 /// What an operator's jobs on one device hand on to each other.
 #[derive(Default)]
@@ -52,6 +41,8 @@ pub(crate) struct Progress {
     spent_in_regions: Duration,
     /// On proofs of a stale cache, each of which takes two new processes.
     spent_on_stale_caches: Duration,
+    /// On proving again that results in a known region are wrong.
+    spent_on_known_values: Duration,
     slow_lane: SlowLane,
     window: Window,
 }
@@ -198,34 +189,6 @@ impl Job<'_, '_> {
         Ok(true)
     }
 
-    fn plan(&self, candidate: &Candidate) -> CallOptions {
-        let case = candidate.case();
-        let mut options = self.lab.options(case);
-        if candidate.descriptors_only() {
-            options.depth = Depth::Descriptors;
-        }
-
-        let has_view = case.tensors().any(|(_, tensor)| tensor.strides.is_some());
-        let share = match candidate.at_boundary() || has_view {
-            _ if candidate.is_saved() => 1.0,
-            true if self.work.first_index + candidate.consumed <= OPENING_CASES => 1.0,
-            true => COSTLY_SHARE_AT_BOUNDARY,
-            false => COSTLY_SHARE,
-        };
-        let read_back = options.depth == Depth::Launch
-            && !self.work.always_on_only
-            && candidate.judgement().rejected().next().is_none()
-            && self.draw(candidate, 1) < share;
-        let timeout = if self.progress.hangs { self.lab.cut_off(case) } else { options.timeout };
-        CallOptions { read_back, timeout, ..options }
-    }
-
-    /// A fraction that depends only on the campaign's seed, the case's number and `purpose`.
-    fn draw(&self, candidate: &Candidate, purpose: u64) -> f64 {
-        let index = self.work.first_index + candidate.consumed;
-        pattern_fraction(self.work.seed ^ purpose.wrapping_mul(0x5bd1_e995_9e37_79b9), index)
-    }
-
     /// Collects, counts and examines a call. False if the job must end at once.
     fn finish(&mut self, submitted: Submitted) -> Result<bool, DeviceError> {
         let Submitted { candidate, options, bytes, is_sample, first } = submitted;
@@ -284,7 +247,7 @@ impl Job<'_, '_> {
     ) -> Result<Vec<Hit>, DeviceError> {
         let (case, options) = (trial.case, trial.options);
         let is_new = self.note_behaviour(case, &trial.observation) && !self.work.always_on_only;
-        let tries_cache = self.draw(candidate, 2) < self.cache_share(candidate);
+        let tries_cache = self.tries_cache(candidate);
         if is_quiet(&trial) && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());
         }
@@ -301,7 +264,11 @@ impl Job<'_, '_> {
         let costly =
             if candidate.is_saved() { Thoroughness::Everything } else { Thoroughness::Sampled };
         let thoroughness = if trial.options.read_back { costly } else { Thoroughness::AlwaysOn };
+        let started = Instant::now();
         let mut hits = oracle::apply(self.lab, &trial, thoroughness)?;
+        if !hits.is_empty() && self.regions.has_known_values(self.lab, case, &trial.judgement) {
+            self.progress.spent_on_known_values += started.elapsed();
+        }
         // `Everything` has tried the cache already.
         if tries_cache
             && thoroughness != Thoroughness::Everything
@@ -314,25 +281,6 @@ impl Job<'_, '_> {
             }
         }
         Ok(hits)
-    }
-
-    fn cache_share(&self, candidate: &Candidate) -> f64 {
-        // A stale cache shows on nearly every case, so once it is proved it is only sampled.
-        let proofs = self.progress.spent_on_stale_caches;
-        let is_due = proofs.is_zero() || regions::may_sample(proofs, self.spent());
-        if self.work.always_on_only || !(is_due || candidate.is_saved()) {
-            return 0.0;
-        }
-        // A cache hit skips every check, so a value that is refused is the plainest victim.
-        let mut rejected = candidate.judgement().rejected();
-        match self.lab.host_only() {
-            _ if candidate.is_saved() => 1.0,
-            true => CACHE_SHARE_WITHOUT_LAUNCHES,
-            false if rejected.any(|rule| rule.facet == Some(Facet::Value)) => {
-                CACHE_SHARE_OF_BAD_VALUES
-            }
-            false => CACHE_SHARE,
-        }
     }
 
     /// All of the operator's time on this device.

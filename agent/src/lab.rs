@@ -123,7 +123,7 @@ impl<'a> Lab<'a> {
     }
 
     pub fn restart(&mut self) -> Result<(), DeviceError> {
-        self.notebook.forget_calls();
+        self.notebook.note_restart();
         self.device.restart()
     }
 
@@ -158,11 +158,6 @@ impl<'a> Lab<'a> {
 
     pub(crate) fn notes(&mut self) -> &mut Notes {
         self.notebook.notes_mut(self.contract.operator())
-    }
-
-    /// The calls that the process made before the last one, if that one ended it.
-    pub(crate) fn history(&self) -> Vec<Case> {
-        self.notebook.calls_before_the_end(self.contract.operator())
     }
 
     pub(crate) fn judge(&self, case: &Case) -> Judgement {
@@ -271,5 +266,6 @@ fn not_run(reason: &str) -> Observation {
         tensors: Vec::new(),
         workspace_overrun: None,
         elapsed: Duration::ZERO,
+        history: Vec::new(),
     }
 }

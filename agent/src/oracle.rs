@@ -29,7 +29,9 @@ pub(crate) use outcome::Outcome;
 pub use outcome::describe;
 pub(crate) use pace::Pace;
 pub(crate) use trial::Trial;
-pub(crate) use values::{Lessons, check_cache, contradict, first_related_call, witness};
+pub(crate) use values::{
+    Lessons, check_cache, contradict, finds as compares_values, first_related_call, witness,
+};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 
@@ -109,7 +111,6 @@ pub(crate) fn is_uneventful(observation: &npufuzz_model::Observation) -> bool {
 }
 
 fn always_on(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceError> {
-    let history = if trial.outcome().ends_process() { lab.history() } else { Vec::new() };
     let hit = match trial.outcome() {
         Outcome::Accepted => return accepted(lab, trial),
         Outcome::Refused(refusal) => verdict::refused(lab, trial, refusal)?,
@@ -119,7 +120,8 @@ fn always_on(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceErr
         Outcome::Hang => hang::settle(lab, trial)?,
         Outcome::Void => None,
     };
-    Ok(Vec::from_iter(hit.map(|hit| Hit { history, ..hit })))
+    let own = trial.observation.history.iter().filter(|case| case.operator == trial.case.operator);
+    Ok(Vec::from_iter(hit.map(|hit| Hit { history: own.cloned().collect(), ..hit })))
 }
 
 fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceError> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Slot;
+use crate::{Case, Slot};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct CallOptions {
@@ -92,6 +92,9 @@ pub struct Observation {
     pub workspace_overrun: Option<Overrun>,
     /// Time inside the library.
     pub elapsed: Duration,
+    /// If the call ended its process: that process's last calls before it, in the order they ran.
+    #[serde(default)]
+    pub history: Vec<Case>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -11,6 +11,7 @@ mod death;
 mod effects;
 mod error;
 mod headers;
+mod history;
 mod identity;
 mod installation;
 mod launcher;

@@ -9,6 +9,7 @@ use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, TensorEffects
 use crate::SandboxError;
 use crate::arena::Layout;
 use crate::effects::{Images, effects};
+use crate::history::History;
 use crate::protocol::Reply;
 use crate::shared::Record;
 use crate::worker::Worker;
@@ -28,22 +29,38 @@ pub(crate) struct Prepared<'a> {
     pub request: Vec<u8>,
 }
 
+struct Sent {
+    layout: Layout,
+    options: CallOptions,
+    /// For the history.
+    case: Option<Case>,
+}
+
 pub(crate) struct Queue {
     /// CANN reads the switch of its executor cache once, so each setting has its own process:
     /// off, then on. Only the worker of the latest call has requests in flight.
-    pub workers: [Worker; 2],
+    workers: [Worker; 2],
+    histories: [History; 2],
     active: usize,
     /// Pending calls, the oldest first: those that have ended, those in flight, those held back.
     ended: VecDeque<Observation>,
-    in_flight: VecDeque<(Layout, CallOptions)>,
+    in_flight: VecDeque<Sent>,
     deferred: VecDeque<Prepared<'static>>,
     pub library_time: Duration,
 }
 
 impl Queue {
     pub fn new(workers: [Worker; 2]) -> Self {
-        let (ended, in_flight, deferred) = Default::default();
-        Self { workers, active: 0, ended, in_flight, deferred, library_time: Duration::ZERO }
+        let (histories, ended, in_flight, deferred) = Default::default();
+        Self {
+            workers,
+            histories,
+            active: 0,
+            ended,
+            in_flight,
+            deferred,
+            library_time: Duration::ZERO,
+        }
     }
 
     /// Overtakes the deferred calls. Some of them follow it, and run while the caller studies it.
@@ -87,7 +104,7 @@ impl Queue {
                 self.follow(0, contents.map(Vec::len).sum())?;
             }
             None => {
-                let bytes = self.in_flight.front().map_or(0, |(layout, _)| layout.bytes);
+                let bytes = self.in_flight.front().map_or(0, |sent| sent.layout.bytes);
                 self.follow(1, bytes)?;
                 // Waking for half of the queue saves system calls, and leaves the child the rest.
                 self.settle_oldest(self.in_flight.len().div_ceil(2))?;
@@ -101,10 +118,31 @@ impl Queue {
     }
 
     pub fn cancel(&mut self) {
+        if !self.in_flight.is_empty() {
+            self.histories[self.active].take();
+        }
         self.ended.clear();
         self.in_flight.clear();
         self.deferred.clear();
         self.workers[self.active].cancel();
+    }
+
+    /// Ends both processes, once nothing is in flight.
+    pub fn restart(&mut self) -> Result<(), SandboxError> {
+        self.settle_all()?;
+        self.histories = Default::default();
+        for worker in &mut self.workers {
+            worker.stop();
+        }
+        Ok(())
+    }
+
+    pub fn workers(&self) -> &[Worker] {
+        &self.workers
+    }
+
+    pub fn into_workers(self) -> [Worker; 2] {
+        self.workers
     }
 
     /// The worker of the latest call, once nothing is in flight.
@@ -157,7 +195,7 @@ impl Queue {
 
     fn bytes_in_flight(&self, first: usize) -> usize {
         let calls = self.in_flight.iter().skip(first);
-        calls.map(|(layout, options)| layout.image_bytes(options.depth)).sum()
+        calls.map(|sent| sent.layout.image_bytes(sent.options.depth)).sum()
     }
 
     fn send(&mut self, call: Prepared<'_>) -> Result<(), SandboxError> {
@@ -185,7 +223,8 @@ impl Queue {
         let Prepared { case, options, layout, request } = call;
         let fill = |image: &mut [u8]| layout.fill(&case, options.poison, image);
         self.workers[self.active].push(record, &request, options.depth == Depth::Launch, fill)?;
-        self.in_flight.push_back((layout, options));
+        let case = self.histories[self.active].copy(case);
+        self.in_flight.push_back(Sent { layout, options, case });
         Ok(())
     }
 
@@ -195,7 +234,8 @@ impl Queue {
 
     /// If it must sleep, it wakes once `batch` calls have ended.
     fn settle_oldest(&mut self, batch: usize) -> Result<(), SandboxError> {
-        let (layout, options) = self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
+        let Sent { layout, options, case } =
+            self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
         let ended = self.workers[self.active].pop(batch, |reply, parts| {
             self.library_time += reply.library_time;
             let images = Images { before: parts.before, after: parts.after };
@@ -203,6 +243,11 @@ impl Queue {
                 Ending::Completed => effects(&layout, images, options.read_back),
                 _ => Vec::new(),
             };
+            let history = &mut self.histories[self.active];
+            if reply.last {
+                return Observation { history: history.take(), ..observation(reply, tensors) };
+            }
+            history.add(case);
             observation(reply, tensors)
         });
         let ended = ended.inspect_err(|_| self.cancel())?;
@@ -236,5 +281,6 @@ fn observation(reply: Reply, tensors: Vec<TensorEffects>) -> Observation {
         tensors,
         workspace_overrun,
         elapsed,
+        history: Vec::new(),
     }
 }

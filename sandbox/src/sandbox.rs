@@ -164,11 +164,7 @@ impl Sandbox {
 
     /// Later calls run in a fresh process. Calls in flight end in the old one first.
     pub fn restart(&mut self) -> Result<(), SandboxError> {
-        self.queue.idle_worker()?;
-        for worker in &mut self.queue.workers {
-            worker.stop();
-        }
-        Ok(())
+        self.queue.restart()
     }
 
     /// Overruns a tensor on purpose. The inner error says how the guards failed to show it.
@@ -178,7 +174,7 @@ impl Sandbox {
 
     /// How many processes have been started after the first, for any reason.
     pub fn restarts(&self) -> u64 {
-        let workers = self.queue.workers.iter();
+        let workers = self.queue.workers().iter();
         workers.map(|worker| worker.started_processes().saturating_sub(1)).sum()
     }
 
@@ -204,8 +200,8 @@ impl Sandbox {
     }
 
     /// Shuts the runtime down in good order, and returns what was printed: a wrapper's report.
-    pub fn finish(mut self) -> String {
-        for worker in &mut self.queue.workers {
+    pub fn finish(self) -> String {
+        for mut worker in self.queue.into_workers() {
             worker.finish(FINISH_LIMIT);
         }
         self.launcher.logs.output_tail(0, REPORT_BYTES)

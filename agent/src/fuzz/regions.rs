@@ -31,15 +31,30 @@ impl<'a> Regions<'a> {
 
     /// Only such regions are skipped. Elsewhere a hit costs nothing, and the case may show more.
     pub fn ends_process(&self, lab: &Lab<'_>, case: &Case, judgement: &Judgement) -> bool {
-        let is_costly = |kind| matches!(kind, Kind::HostCrash | Kind::DeviceFault | Kind::Hang);
-        let mut costly =
-            self.0.iter().filter(|(known, _)| is_costly(known.signature.kind)).peekable();
-        if costly.peek().is_none() {
+        let kinds = [Kind::HostCrash, Kind::DeviceFault, Kind::Hang];
+        self.shows(lab, case, judgement, |kind| kinds.contains(&kind))
+    }
+
+    /// Whether the costly oracles would prove a known bug again, which takes dozens of calls.
+    pub fn has_known_values(&self, lab: &Lab<'_>, case: &Case, judgement: &Judgement) -> bool {
+        self.shows(lab, case, judgement, crate::oracle::compares_values)
+    }
+
+    fn shows(
+        &self,
+        lab: &Lab<'_>,
+        case: &Case,
+        judgement: &Judgement,
+        is_wanted: impl Fn(Kind) -> bool,
+    ) -> bool {
+        let mut wanted =
+            self.0.iter().filter(|(known, _)| is_wanted(known.signature.kind)).peekable();
+        if wanted.peek().is_none() {
             return false;
         }
         let broken = judgement.broken_ids();
         let scope = lab.contract().scope(case, lab.soc()).with_broken(&broken);
-        costly.any(|(_, region)| region.holds(&scope))
+        wanted.any(|(_, region)| region.holds(&scope))
     }
 
     pub fn has_hang(&self) -> bool {

@@ -130,6 +130,6 @@ fn has_arithmetic(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceEr
 }
 
 /// Whether hits of this kind come from the oracles behind [`check`].
-pub(super) fn finds(kind: Kind) -> bool {
+pub(crate) fn finds(kind: Kind) -> bool {
     matches!(kind, Kind::Nondeterministic | Kind::LayoutMismatch | Kind::WrongValue)
 }

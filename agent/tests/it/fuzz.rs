@@ -82,3 +82,36 @@ fn a_refused_known_good_call_pauses_the_operator() {
     assert_eq!((result.counts.cases, result.hits.len()), (0, 1));
     assert_eq!(result.hits[0].samples[0].doubt, Some(Doubt::ExampleRefused));
 }
+
+#[test]
+fn a_fault_s_history_is_in_the_order_in_which_calls_ran() {
+    let mut rig = Rig::new("flip-leftover-mask");
+    let (contract, mut faults) = (shipped("aclnnFlip"), Vec::new());
+    for seed in 0..3 {
+        let result =
+            run(&mut rig, "aclnnFlip", &FuzzWork { seed, cases: 2000, ..Default::default() });
+        faults.extend(result.hits.into_iter().flat_map(|hits| hits.samples));
+    }
+    assert!(faults.len() >= 3, "{faults:?}");
+    for fault in faults {
+        let mut lab = rig.lab(&contract);
+        lab.restart().unwrap();
+        lab.play(&fault.history).unwrap();
+        assert!(lab.shows(&fault.case, &fault).unwrap().is_some(), "{}", fault.case);
+    }
+}
+
+#[test]
+fn known_wrong_results_are_only_sampled() {
+    let mut work = FuzzWork { cases: 600, ..FuzzWork::default() };
+    let mut rig = Rig::new("abs-offset");
+    let mut mismatches = |work: &FuzzWork| {
+        let hits = run(&mut rig, "aclnnAbs", work).hits.into_iter();
+        hits.filter(|hits| hits.samples[0].signature.kind == Kind::LayoutMismatch)
+            .collect::<Vec<_>>()
+    };
+    let unmapped = mismatches(&work).remove(0);
+    work.known_regions = known(&unmapped.samples[0].signature, "self.offset > 0");
+    let mapped: u64 = mismatches(&work).iter().map(|hits| hits.count).sum();
+    assert!(mapped < unmapped.count, "{mapped} of {}", unmapped.count);
+}

@@ -108,6 +108,7 @@ impl Device for Computed {
             tensors: case.tensors().zip([None, Some(output)]).map(effects).collect(),
             workspace_overrun: None,
             elapsed: Duration::ZERO,
+            history: Vec::new(),
         })
     }
 

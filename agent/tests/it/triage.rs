@@ -158,7 +158,8 @@ impl Device for Rigged {
         if is_accepted && let Some(ending) = (self.script)(&self.calls) {
             (observation.ending, observation.tensors) = (ending, Vec::new());
             self.rigged_calls += 1;
-            self.calls.clear();
+            self.calls.pop();
+            observation.history = std::mem::take(&mut self.calls);
         }
         Ok(observation)
     }

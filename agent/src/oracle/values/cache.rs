@@ -9,7 +9,7 @@ use npufuzz_model::{
 };
 
 use super::Found;
-use super::results::{Deviation, Subject};
+use super::results::{Deviation, Subject, is_steady};
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::outcome::describe;
 use crate::oracle::{Outcome, Trial, doubt, guards};
@@ -81,7 +81,9 @@ fn prove(lab: &mut Lab<'_>, trial: &Trial<'_>, primer: &Primer) -> Found {
     let Some(Departure { actual, mismatch, code }) = departure(lab, trial)? else {
         return Ok(None);
     };
-    if departure(lab, trial)?.is_none() {
+    // Results that depend on what the workspace held differ from process to process anyway.
+    let subject = Subject::new(lab, trial, &trial.observation).filter(|_| mismatch.is_some());
+    if departure(lab, trial)?.is_none() || !subject.map_or(Ok(true), |own| is_steady(lab, &own))? {
         return Ok(None);
     }
     let name = &lab.contract().signature.params[primer.param].name;
