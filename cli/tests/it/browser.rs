@@ -1,29 +1,32 @@
 //! Chromium, driven through WebDriver.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::support::Running;
+use crate::processes::Process;
+use crate::support::wait_for;
 
 pub struct Browser {
     session: String,
-    _driver: Running,
+    _driver: Process,
 }
 
 impl Browser {
     pub fn start() -> Self {
-        let mut driver = Running(
-            Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn().unwrap(),
-        );
-        let mut lines =
-            BufReader::new(driver.0.stdout.take().unwrap()).lines().map_while(Result::ok);
-        let port = lines
-            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")))
-            .unwrap();
-        std::thread::spawn(move || lines.count());
+        let driver = Process::start(Command::new("chromedriver").arg("--port=0"));
+        let port = wait_for("chromedriver", || {
+            Some(
+                driver
+                    .stdout()
+                    .split_once("successfully on port ")?
+                    .1
+                    .split_once('.')?
+                    .0
+                    .to_owned(),
+            )
+        });
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
             --disable-component-update --disable-sync --hide-scrollbars --window-size=1280,1000";
         let is_root =

@@ -2,15 +2,15 @@ use std::fs;
 
 use crate::browser::Browser;
 use crate::drafts::{find, planted};
-use crate::support::{Coordinator, Running, json, text, wait_for};
+use crate::processes::Farm;
+use crate::support::{json, text, wait_for};
 
 const HOSTILE: &str = "<script>alert(1)</script>\"'><img src=x>";
 
 #[test]
 fn hostile_text_stays_text_on_every_page() {
-    let folder = tempfile::tempdir().unwrap();
-    let (coordinator, log) =
-        (Coordinator::start(&folder.path().join("state"), &[]), folder.path().join("log"));
+    let farm = Farm::start();
+    let log = farm.folder.path().join("log");
     fs::write(
         &log,
         format!(
@@ -18,14 +18,12 @@ fn hostile_text_stays_text_on_every_page() {
         ),
     )
     .unwrap();
-    let findings = json(coordinator.command(&["ingest"]).arg(&log));
+    let findings = json(farm.command("ingest").arg(&log));
     let page = format!("/findings/{}", findings[0]["id"].as_str().unwrap());
     let reflected = "/findings?operator=%22%3E%3Cimg%20src=x%3E";
     for path in ["/findings", &page, reflected, "/findings/%3Cimg%20src=x%3E"] {
-        let request = ureq::get(format!("{}{path}", coordinator.pages))
-            .config()
-            .http_status_as_error(false)
-            .build();
+        let request =
+            ureq::get(format!("{}{path}", farm.http)).config().http_status_as_error(false).build();
         let html = request.call().unwrap().into_body().read_to_string().unwrap();
         assert!(
             html.contains("&lt;img") && !html.contains("<img") && !html.contains("<script"),
@@ -37,18 +35,18 @@ fn hostile_text_stays_text_on_every_page() {
 #[test]
 #[ignore = "needs Chromium and chromedriver"]
 fn a_user_reads_a_finding_and_dismisses_it() {
-    let state = tempfile::tempdir().unwrap();
+    let folder = tempfile::tempdir().unwrap();
     find(
         &["ascend-quant-rank", "repeat-early-return", "top-k-zero", "fake-quant-tail"].map(planted),
-        state.path(),
+        &folder.path().join("state"),
     );
-    let (coordinator, browser) = (Coordinator::start(state.path(), &[]), Browser::start());
+    let (farm, browser) = (Farm::start_in(folder, ""), Browser::start());
     let shows = |selector: &str, text: &str| {
         wait_for(text, || {
             browser.texts(selector).iter().any(|shown| shown.contains(text)).then_some(())
         });
     };
-    browser.open(&coordinator.pages);
+    browser.open(&farm.http);
     browser.click("nav a[href='/findings']");
     shows("h1", "Findings");
     browser.screenshot("findings");
@@ -74,8 +72,8 @@ fn a_user_reads_a_finding_and_dismisses_it() {
     shows("p.note", HOSTILE);
     shows(".badge", "dismissed");
 
-    let _agent = Running(coordinator.command(&["agent", "--sim"]).spawn().unwrap());
-    text(&mut coordinator.command(&["campaign", "start", "--operators", "aclnnRepeat"]));
+    let _agent = farm.agent("", &[]);
+    text(&mut farm.command("campaign start --operators aclnnRepeat"));
     browser.click("nav a[href='/campaigns']");
     shows(".badge", "running");
     browser.click("form[action$=pause] button");
@@ -83,7 +81,7 @@ fn a_user_reads_a_finding_and_dismisses_it() {
     browser.screenshot("campaign");
     for (page, text) in [("devices", "Ascend910B"), ("operators", "aclnnTopKTopPSample")] {
         wait_for(text, || {
-            browser.open(&format!("{}/{page}", coordinator.pages));
+            browser.open(&format!("{}/{page}", farm.http));
             browser.texts("td").iter().any(|cell| cell.contains(text)).then_some(())
         });
         browser.screenshot(page);

@@ -128,9 +128,13 @@ pub struct Farm {
 
 impl Farm {
     pub fn start() -> Self {
-        let folder = TempDir::new().unwrap();
+        Self::start_in(TempDir::new().unwrap(), "")
+    }
+
+    /// On the folder's `state`, if it has one, and with more tables in its configuration.
+    pub fn start_in(folder: TempDir, tables: &str) -> Self {
         let config = "[jobs]\nlength = '200ms'\nlease = '5s'\n[storage]\nflush_every = '50ms'\n";
-        fs::write(folder.path().join("farm.toml"), config).unwrap();
+        fs::write(folder.path().join("farm.toml"), [config, tables].concat()).unwrap();
         let (coordinator, url, http) = Self::serve(folder.path(), "127.0.0.1:0", "127.0.0.1:0", "");
         Self { coordinator, url, http, folder }
     }

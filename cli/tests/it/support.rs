@@ -1,8 +1,6 @@
 //! Running the binary as a user would.
 
-use std::io::{BufRead, BufReader};
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -48,46 +46,5 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
         }
         assert!(start.elapsed() < PATIENCE, "waited in vain for {what}");
         std::thread::sleep(Duration::from_millis(100));
-    }
-}
-
-/// A process that is killed when the test drops it.
-pub struct Running(pub Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
-    }
-}
-
-pub struct Coordinator {
-    pub url: String,
-    pub pages: String,
-    _process: Running,
-}
-
-impl Coordinator {
-    /// On free loopback ports.
-    pub fn start(state: &Path, more: &[&str]) -> Self {
-        let mut command =
-            npufuzz(&["coordinator", "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]);
-        let mut process = Running(
-            command.arg("--state").arg(state).args(more).stderr(Stdio::piped()).spawn().unwrap(),
-        );
-        let mut log =
-            BufReader::new(process.0.stderr.take().unwrap()).lines().map_while(Result::ok);
-        let mut address = |after: &str| {
-            let mut lines = log.by_ref().inspect(|line| eprintln!("{line}"));
-            lines.find_map(|line| Some(line.split_once(after)?.1.to_owned())).unwrap()
-        };
-        let (url, pages) = (address("connect to "), address("are at "));
-        std::thread::spawn(move || log.for_each(|line| eprintln!("{line}")));
-        Self { url, pages, _process: process }
-    }
-
-    /// A command that acts on this coordinator.
-    pub fn command(&self, args: &[&str]) -> Command {
-        npufuzz(&[args, &["--coordinator", &self.url]].concat())
     }
 }
