@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use npufuzz_model::Case;
+use npufuzz_model::{Arg, Case};
 
 const LENGTH: usize = 16;
-/// A call that spells out more values than this is too heavy to keep.
+/// Of a tensor that spells out more, only so many are kept, which then repeat.
 const MAX_VALUES: usize = 1 << 12;
 
 #[derive(Default)]
@@ -19,19 +19,24 @@ pub(crate) struct History {
 
 impl History {
     /// What to give to [`Self::add`] once the call has ended.
-    pub fn copy(&mut self, case: Cow<'_, Case>) -> Option<Case> {
-        let values: usize = case.tensors().map(|(_, tensor)| tensor.values.len()).sum();
-        (values <= MAX_VALUES).then(|| match (case, self.spare.take()) {
+    pub fn copy(&mut self, case: Cow<'_, Case>) -> Case {
+        let mut copy = match (case, self.spare.take()) {
             (Cow::Borrowed(case), Some(mut spare)) => {
                 spare.copy_from(case);
                 spare
             }
             (case, _) => case.into_owned(),
-        })
+        };
+        let members = copy.args.values_mut().flat_map(Arg::members_mut);
+        for tensor in members.filter_map(Arg::as_tensor_mut) {
+            tensor.values.truncate(MAX_VALUES);
+            tensor.values.shrink_to(MAX_VALUES);
+        }
+        copy
     }
 
-    pub fn add(&mut self, call: Option<Case>) {
-        self.calls.extend(call);
+    pub fn add(&mut self, call: Case) {
+        self.calls.push_back(call);
         if self.calls.len() > LENGTH {
             self.spare = self.calls.pop_front();
         }

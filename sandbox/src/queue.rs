@@ -33,7 +33,7 @@ struct Sent {
     layout: Layout,
     options: CallOptions,
     /// For the history.
-    case: Option<Case>,
+    case: Case,
 }
 
 pub(crate) struct Queue {

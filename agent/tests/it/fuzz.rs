@@ -97,21 +97,17 @@ fn a_fault_s_history_is_in_the_order_in_which_calls_ran() {
         let mut lab = rig.lab(&contract);
         lab.restart().unwrap();
         lab.play(&fault.history).unwrap();
-        assert!(lab.shows(&fault.case, &fault).unwrap().is_some(), "{}", fault.case);
+        assert!(lab.shows(&fault.case, &fault).unwrap().is_some(), "{fault:?}");
     }
 }
 
 #[test]
 fn known_wrong_results_are_only_sampled() {
-    let mut work = FuzzWork { cases: 600, ..FuzzWork::default() };
-    let mut rig = Rig::new("abs-offset");
-    let mut mismatches = |work: &FuzzWork| {
-        let hits = run(&mut rig, "aclnnAbs", work).hits.into_iter();
-        hits.filter(|hits| hits.samples[0].signature.kind == Kind::LayoutMismatch)
-            .collect::<Vec<_>>()
-    };
-    let unmapped = mismatches(&work).remove(0);
-    work.known_regions = known(&unmapped.samples[0].signature, "self.offset > 0");
-    let mapped: u64 = mismatches(&work).iter().map(|hits| hits.count).sum();
-    assert!(mapped < unmapped.count, "{mapped} of {}", unmapped.count);
+    let mut work = FuzzWork { cases: 400, ..FuzzWork::default() };
+    let wrong =
+        |work: &FuzzWork| run(&mut Rig::new("softmax-repeat-count"), "aclnnSoftmax", work).hits;
+    let unmapped = wrong(&work).remove(0);
+    work.known_regions = known(&unmapped.samples[0].signature, "self.shape[dim] <= 8");
+    let mapped: u64 = wrong(&work).iter().map(|hits| hits.count).sum();
+    assert!(mapped * 2 < unmapped.count, "{mapped} of {}", unmapped.count);
 }
