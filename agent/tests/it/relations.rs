@@ -184,3 +184,12 @@ fn a_right_call_is_not_blamed_for_a_related_call_that_is_wrong() {
     assert_eq!(kinds(only_round_lengths, Dtype::Float32, "[131]", 1), []);
     assert_eq!(kinds(only_round_lengths, Dtype::Float32, "[192]", 1), [Kind::WrongValue]);
 }
+
+#[test]
+fn twins_stay_small_when_many_axes_share_a_length() {
+    let reverse: Kernel = |x, at, _, _| {
+        assert!(x.len() < 1 << 20, "a twin of {} elements", x.len());
+        x[x.len() - 1 - at]
+    };
+    assert_eq!(kinds(reverse, Dtype::Float32, "[2,2,2]", 1), []);
+}

@@ -17,6 +17,8 @@ use crate::oracle::vary::{self, MAX_MODE};
 
 /// A twin's axes grow only while it stays below this.
 const MAX_TWIN_BYTES: u64 = 256 << 10;
+/// The axis that is cut may go further. All axes of its length grow with it, so it needs a bound.
+const MAX_CUT_TWIN_BYTES: u64 = 2 << 20;
 /// A relation that failed this often for a kind of call, and never held, is no longer sampled.
 const HOPELESS_FAILURES: u8 = 3;
 const MORE_FILLINGS: u64 = 3;
@@ -141,7 +143,8 @@ fn resized(lab: &Lab<'_>, case: &Case, main: Option<i64>, length: i64, others: &
         let Some(&to) = choices.first().filter(|_| !done.contains(&from)) else { continue };
         done.extend([from, to]);
         let next = vary::relength(&twin, from, to);
-        let may_grow = to <= from || Some(from) == main || next.bytes() <= Some(MAX_TWIN_BYTES);
+        let room = if Some(from) == main { MAX_CUT_TWIN_BYTES } else { MAX_TWIN_BYTES };
+        let may_grow = to <= from || next.bytes().is_some_and(|bytes| bytes <= room);
         if may_grow && lab.judge(&next).rejected().next().is_none() {
             twin = next;
         }
