@@ -1,6 +1,7 @@
 //! One operator's contract, from its page, header and examples.
 
 mod contradictions;
+mod counts;
 mod doubts;
 mod dtypes;
 mod inherited;
@@ -80,6 +81,7 @@ pub fn contract(
     )?;
     spec.unread.sort_unstable();
     spec.unread.dedup();
+    counts::derive_counts(&mut spec, Terms(signature));
     tidy(&mut spec);
     let contract = Contract::from_spec(spec.clone())?;
     spec.tags = tags::tags(&contract, material);

@@ -111,7 +111,7 @@ pub fn read(
                 match column {
                     Column::Description | Column::Usage if is_column => {}
                     Column::Description => page.prose(passage, Some(param), true),
-                    Column::Usage => page.prose(passage, Some(param), false),
+                    Column::Usage => page.prose(&freed(passage), Some(param), false),
                     _ if is_column => page.column(*column, passage, param),
                     _ => {}
                 }
@@ -304,7 +304,7 @@ impl PageReader<'_> {
             }
             // "Mode is 2, which means …" explains a value; only an insistent page demands it.
             let is_insistent = || {
-                pattern!(r"仅|只|须|需|固定|恒|要求|即可|^支持[A-Z]+。?$|^值\s*=\s*[0-9]+。?$")
+                pattern!(r"仅|只|须|需|固定|恒|要求|即可|范围为\s*\{|^支持[A-Z]+。?$|^值\s*=\s*[0-9]+。?$")
                     .is_match(&passage.text)
                     && !pattern!(r"仅当|支持[0-9][:：]|^\w+\s*=\s*[0-9]+[,，]")
                         .is_match(&passage.text)
@@ -341,6 +341,18 @@ impl PageReader<'_> {
             text,
         }));
     }
+}
+
+/// A list in a cell may just follow a sentence, which neither introduces nor limits it.
+fn freed(passage: &Passage) -> Passage {
+    let governs = |heading: &String| {
+        !heading.ends_with('。')
+            || is_conditional(heading)
+            || pattern!("如下|以下|种|分别|模式|格式下|(?i:layout)").is_match(heading)
+    };
+    let mut freed = passage.clone();
+    freed.headings.retain(governs);
+    freed
 }
 
 /// Notes that every page has, and that limit no call.

@@ -123,9 +123,12 @@ fn weaken(arg: &mut ArgSpec, facet: Facet) {
     }
 }
 
-/// Whether the text starts with a listed value and names no other number.
+/// Whether the text gives a listed default, or starts with a listed value and names no other number.
 fn explains_choice(text: &str, arg: &ArgSpec) -> bool {
     let listed = arg.one_of.as_ref().map_or("", Expr::text);
+    if let Some(default) = pattern!(r#"^若?默认值?为?"?(-?[A-Za-z0-9_]+)"?$"#).captures(text) {
+        return listed.split(['[', ']', ',', ' ', '\'']).any(|choice| choice == &default[1]);
+    }
     let numbers = |text| pattern!("[0-9]+").find_iter(text).map(|found| found.as_str());
     pattern!("^若?[0-9]").is_match(text)
         && numbers(text).all(|one| numbers(listed).any(|known| known == one))

@@ -19,6 +19,20 @@ pub const PHRASES: &[(&str, Reader)] = &[
         Some([ranks, c.tensors(|p| Fact::OneOf(Measure::Numel, p, vec!["1".into()]))?].concat())
     }),
     (r"(?<a><PS>)(?<m><M>)(?<not>不)?为(?<v>.+?)(?:一半|1?/(?<w>[0-9]+))", fraction),
+    (r"(?<a><P>)(?<m><M>)为ceil\((?<v>[^()/]+)/(?<w><P>|[0-9]+)\)", |c| {
+        let (whole, part) = (c.terms.number(c.text("v"))?, c.terms.number(c.text("w"))?);
+        let quotient = vec![format!("ceil_div({whole}, {part})")];
+        c.each(|param| {
+            let measure = c.measure(param).filter(|measure| measure.is_count())?;
+            Some(Fact::OneOf(measure, param, quotient.clone()))
+        })
+    }),
+    // Of images, N is the batch; of matrices it is not.
+    (r"(?<a><P>)、(?<b><P>)在N维度上?(?:大小|长度)(?<not>不)?一致", |c| {
+        pattern!("(?i)pool|upsample").is_match(&c.terms.0.operator).then_some(())?;
+        let batch = c.terms.of(Measure::Axis(0), c.tensor("b")?);
+        Some(vec![Fact::OneOf(Measure::Axis(0), c.tensor("a")?, vec![batch])])
+    }),
     (
         r"(?<a><P>)(?:、(?<b><P>))?(?:shape)?中?(?:与(?<c><P>)(?:shape)?)?在?(?:除|非)第-1维外?,?(?:其[余他它]|各)?(?:维度?)?(?:大小|长度|值)?(?:与(?<e><P>)(?:shape|对应维度)?)?(?<not>不)?一致",
         |c| {

@@ -187,7 +187,9 @@ impl Reader<'_> {
         let wordings =
             [Some(text.to_string()), without_gloss(&text), self.context.sizes.spelt_out(&text)];
         let mut candidates = wordings.iter().flatten().flat_map(|text| head.candidates(text));
-        let read = |full: String| Some((phrases::read(&full, self.terms, &self.context)?, full));
+        let claims_of = |text: &str| phrases::read(text, self.terms, &self.context);
+        let of_vectors = |text: &str| claims_of(&self.context.sizes.of_vectors(text, self.terms)?);
+        let read = |full: String| Some((claims_of(&full).or_else(|| of_vectors(&full))?, full));
         let found = candidates.find_map(read);
         drop(candidates);
         // A plain number has nothing but its value, whatever a remark on it names.

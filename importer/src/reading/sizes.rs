@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use regex::Captures;
 
 use super::fact::{Claim, Fact, Measure, Terms};
-use super::wording::param_symbol;
+use super::phrase;
+use super::wording::{param_symbol, params_in};
 use crate::pattern;
 
 #[derive(Default, Clone)]
@@ -14,13 +15,19 @@ pub struct Sizes {
     axes: BTreeMap<String, (usize, i64)>,
     /// Parameters of several ranks: one shape in letters cannot cover them all.
     of_many_ranks: BTreeSet<usize>,
+    /// Tensors that have one axis, so that their "length" is plain.
+    vectors: BTreeSet<usize>,
 }
 
 impl Sizes {
     /// From a claim that holds in every call.
     pub fn learn(&mut self, claim: &Claim, terms: Terms<'_>) {
         let (param, named) = match &claim.fact {
-            Fact::OneOf(Measure::Rank, _, ranks) if ranks.len() == 1 => return,
+            Fact::OneOf(Measure::Rank, param, ranks) if ranks.len() == 1 => {
+                let is_vector = claim.holds && ranks[0] == "1" && !terms.is_list(*param);
+                self.vectors.extend(is_vector.then_some(*param));
+                return;
+            }
             Fact::OneOf(Measure::Rank, param, _)
             | Fact::Compare(Measure::Rank, param, ..)
             | Fact::Within(Measure::Rank, param, _) => {
@@ -50,6 +57,22 @@ impl Sizes {
             None => found[0].to_owned(),
         };
         Some(word.replace_all(clause, spell).into_owned()).filter(|spelt| spelt != clause)
+    }
+
+    /// The clause with the length of each vector as its number of elements. Nothing, if it names
+    /// another tensor without an axis, whose length may be anything.
+    pub fn of_vectors(&self, clause: &str, terms: Terms<'_>) -> Option<String> {
+        let is_vector =
+            |one: &usize| self.vectors.contains(one) && !self.of_many_ranks.contains(one);
+        let without_axes = phrase!("<P>(shape)?第[-+]").replace_all(clause, "");
+        let is_vague = |param: &usize| terms.is_tensor(*param) && !is_vector(param);
+        (!params_in(&without_axes).iter().any(is_vague)).then_some(())?;
+        let counted = |found: &Captures<'_>| match params_in(&found[1]).iter().all(is_vector) {
+            true => format!("{}个数", &found[1]),
+            false => found[0].to_owned(),
+        };
+        let counted = phrase!("(<P>)(?:shape)?长度").replace_all(clause, counted);
+        Some(counted.into_owned()).filter(|counted| counted != clause)
     }
 }
 

@@ -67,6 +67,9 @@ const REWRITES: &[(&str, &str)] = &[
     (r"第二个?(维度|维)", "第+1维"),
     (r"第三个?(维度|维)", "第+2维"),
     (r"第四个?(维度|维)", "第+3维"),
+    (r"(第[-+][0-3]维)\([A-Z]\)", "$1"),
+    (r"与输入(参数)?(经过|做|进行)?broadcast后", "与broadcast后"),
+    (r"(\[[0-9]+,[0-9]+\])内([0-9]+)整数倍值?", "$1,值为${2}整数倍"),
     (r"(<P>)\.长度\((<P>|-?[0-9])\)", "$1.shape[$2]"),
     (r"(<P>)在(<P>)维度?上(长度|大小)", "$1.shape[$2]"),
     (r"(<P>)\.shape\[(-[12])\]", "${1}第${2}维"),
@@ -133,7 +136,11 @@ pub fn compile(pattern: &str) -> Regex {
 }
 
 /// The names by which a page calls a function's parameters.
-pub struct Names(HashMap<String, usize>);
+pub struct Names {
+    positions: HashMap<String, usize>,
+    /// Whether "dimension 1" is known to be the first axis.
+    counts_from_one: bool,
+}
 
 impl Names {
     /// Earlier names win. Pages often leave out a suffix, and mix snake case with camel case.
@@ -144,19 +151,26 @@ impl Names {
         });
         let all: Vec<_> =
             names.iter().map(|(name, param)| (key(name), *param)).chain(short).collect();
-        Self(all.into_iter().rev().collect())
+        Self { positions: all.into_iter().rev().collect(), counts_from_one: false }
+    }
+
+    pub fn counting_from_one(self, counts_from_one: bool) -> Self {
+        Self { counts_from_one, ..self }
     }
 
     pub fn position(&self, word: &str) -> Option<usize> {
-        let stem = || self.0.get(&key(word.strip_suffix("Optional")?));
-        self.0.get(&key(word)).or_else(stem).copied()
+        let stem = || self.positions.get(&key(word.strip_suffix("Optional")?));
+        self.positions.get(&key(word)).or_else(stem).copied()
     }
 
     pub fn canonical(&self, text: &str) -> String {
         static COMPILED: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
             REWRITES.iter().map(|(pattern, new)| (compile(pattern), *new)).collect()
         });
-        let narrow: String = text.chars().filter_map(narrow).collect();
+        let mut narrow: String = text.chars().filter_map(narrow).collect();
+        for (digit, word) in ('1'..).zip("一二三四".chars()).filter(|_| self.counts_from_one) {
+            narrow = narrow.replace(&format!("第{digit}维"), &format!("第{word}维"));
+        }
         let narrow = pattern!(r"\.n?dims?(\(\))?").replace_all(&narrow, "维度");
         let narrow = pattern!(r#""([A-Za-z_0-9]+)"参数"#).replace_all(&narrow, "$1");
         let narrow = narrow.replace("只在训练场景输出", "只在training为true时输出");

@@ -264,3 +264,67 @@ fn an_unread_line_hedges_the_promises_that_it_names() {
     let note = "- 压缩场景下，INT8的空tensor另有限制。";
     assert_eq!(contract("aclnnDemo", &[X], &[], note).spec.hedged, ["empty", "int8"]);
 }
+
+#[test]
+fn a_vector_has_a_length_and_a_matrix_has_none() {
+    let (vector, matrix) = (("aclTensor *self", "-", "1"), ("aclTensor *self", "-", "2"));
+    let tied = ("aclTensor *out", "shape长度与self相同。", "1");
+    expect(&demo(&[vector, tied], &[]), "[[3],[3]]", "[[3],[4]]");
+    expect(&demo(&[matrix, tied], &[]), "[[3,5],[3]], [[3,5],[15]]", "[[3,5],[3,5]]");
+    let last = ("aclTensor *out", "长度等于self最后一维。", "1");
+    expect(&demo(&[matrix, last], &[]), "[[3,5],[5]]", "[[3,5],[3]]");
+}
+
+#[test]
+fn numbered_axes_are_read_once_the_page_shows_where_it_counts_from() {
+    let out = |ranks| ("aclTensor *out", "第2维长度与self的第1维长度相同。", ranks);
+    expect(&demo(&[X, out("2")], &[]), "[[3,5],[7,3]]", "[[3,5],[3,5]]");
+    expect(&demo(&[X, out("3")], &[]), "[[3,5],[7,3,9]], [[3,5],[7,9,5]]", "");
+}
+
+#[test]
+fn sizes_are_read_through_their_trimmings() {
+    for (usage, allowed, refused) in [
+        ("最后一维（D）必须等于8。", "[[2],[3,8]]", "[[2],[8,3]]"),
+        ("out.shape[-1] = ceil(self.shape[-1] / 4)。", "[[9],[3]]", "[[9],[2]]"),
+        ("演示用。<ul><li>shape为(N,C)或者(C)。</li></ul>", "[[2],[2]]", "[[2],[2,2,2]]"),
+        ("有两种。<ul><li>shape为(N,C)。</li><li>标量亦可。</li></ul>", "[[2],[]]", ""),
+    ] {
+        expect(&demo(&[X, ("aclTensor *out", usage, "-")], &[]), allowed, refused);
+    }
+}
+
+#[test]
+fn values_are_read_through_their_trimmings() {
+    for (declaration, usage, allowed, refused) in [
+        ("int64_t block", "输入范围为{64}。", "[[],64]", "[[],32]"),
+        ("int64_t block", "取值支持[8, 32]内8整数倍的数值", "[[],24]", "[[],12], [[],40]"),
+        ("char *mode", r#"支持{"up", "down"}；默认值为"up"。"#, r#"[[],"up"]"#, r#"[[],"odd"]"#),
+    ] {
+        expect(&demo(&[X, (declaration, usage, "-")], &[]), allowed, refused);
+    }
+}
+
+#[test]
+fn n_is_the_batch_of_images_only() {
+    let (params, refusals) =
+        ([X, ("aclTensor *out", "-", "-")], ["out与self在N维度上的size大小不一致。"]);
+    expect(&contract("aclnnPool", &params, &refusals, ""), "[[2,3],[2,4]]", "[[2,3],[4,3]]");
+    expect(&contract("aclnnMatmul", &params, &refusals, ""), "[[2,3],[4,3]]", "");
+}
+
+#[test]
+fn a_count_follows_the_axis_that_it_repeats() {
+    let params =
+        [("aclTensor *self", "shape第一维长度与rows一致。", "2"), ("int64_t rows", "-", "-")];
+    let contract = demo(&params, &[]);
+    expect(&contract, "[[3,5],3]", "[[3,5],5]");
+    assert_eq!(contract.spec.args["rows"].one_of.as_ref().unwrap().text(), "[self.shape[0]]");
+}
+
+#[test]
+fn an_input_that_its_row_calls_a_result_may_be_updated() {
+    let params =
+        [X, ("aclTensor *sum", "将sum作为y的输出地址。", "-"), ("aclTensor *out", "-", "-")];
+    assert_eq!(demo(&params, &[]).spec.in_place, ["sum"]);
+}
