@@ -7,8 +7,8 @@ use super::Trial;
 use super::trial::{direction, with_facets};
 use crate::lab::Lab;
 
-/// Whether the operator logged an error and went on, or the call names an axis that is not there or
-/// has a tensor of the wrong size.
+/// Whether the operator logged an error on the argument and went on, or a call with any data names
+/// an axis that is not there or has a tensor of the wrong size.
 pub(super) fn is_in_sight(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bool {
     let (contract, case) = (lab.contract(), trial.case);
     let has_wrong_size = |(slot, tensor): (Slot, &Tensor)| {
@@ -20,8 +20,14 @@ pub(super) fn is_in_sight(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bo
     };
     let names_an_axis =
         |param| contract.facets(param, &contract.scope(case, lab.soc())).axis_of.is_some();
+    let is_in_the_error_text = |param: usize| {
+        let is_gap = |letter: char| !letter.is_alphanumeric() && !"_'".contains(letter);
+        let mut words = trial.observation.message.split(is_gap).map(|word| word.trim_matches('\''));
+        words.any(|word| word == contract.signature.params[param].name)
+    };
     match rule.facet {
-        _ if !trial.observation.message.is_empty() => true,
+        _ if rule.param.is_some_and(is_in_the_error_text) => true,
+        _ if case.tensors().all(|(_, tensor)| tensor.is_empty()) => false,
         _ if trial.judgement.broken.iter().any(|rule| rule.facet == Some(Facet::Rank)) => false,
         Some(Facet::Shape) => case.tensors().any(has_wrong_size),
         Some(Facet::Value) => rule.param.is_some_and(names_an_axis) && !has_empty_tensor(trial),

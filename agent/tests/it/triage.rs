@@ -31,6 +31,8 @@ struct Rigged {
     rigged_calls: usize,
     /// The accepted calls that leave `*executor` unwritten.
     lacks_executor: fn(&Case) -> bool,
+    /// What every call logs.
+    error_text: &'static str,
 }
 
 struct Bench {
@@ -61,6 +63,7 @@ impl Bench {
                 calls: Vec::new(),
                 rigged_calls: 0,
                 lacks_executor: |_| false,
+                error_text: "",
             },
             notebook: Notebook::default(),
             contract: shipped(operator),
@@ -154,6 +157,7 @@ impl Device for Rigged {
         let mut observation = self.simulator.sandbox.call(signature, case, options)?;
         self.calls.push(case.clone());
         observation.has_executor &= !(self.lacks_executor)(case);
+        observation.message.push_str(self.error_text);
         let is_accepted = matches!(observation.ending, Ending::Accepted | Ending::Completed);
         if is_accepted && let Some(ending) = (self.script)(&self.calls) {
             (observation.ending, observation.tensors) = (ending, Vec::new());

@@ -1,5 +1,5 @@
 use npufuzz_contract::Origin;
-use npufuzz_model::Doubt;
+use npufuzz_model::{Doubt, Severity};
 
 use super::*;
 
@@ -156,4 +156,18 @@ fn a_refusal_for_an_absent_optional_is_reported_as_suspect() {
     case.args["biasOptional"] = npufuzz_model::Arg::Null;
     let hit = bench.hit(&case).unwrap();
     assert_eq!((hit.signature.cause.as_str(), hit.doubt.is_some()), ("biasOptional-absent", true));
+}
+
+#[test]
+fn a_lax_check_is_harmless_without_data_unless_it_logs_an_error_on_that_argument() {
+    let mut bench = Bench::new("aclnnRepeat", "repeat-early-return");
+    let case = bench.case(repeat(&[0], &[2], &[0, 3]));
+    for (text, severity) in [
+        ("", Severity::Low),
+        ("The output's shape is wrong.", Severity::Low),
+        ("The shape of out is wrong.", Severity::Medium),
+    ] {
+        bench.device.error_text = text;
+        assert_eq!(bench.hit(&case).unwrap().severity, severity, "{text}");
+    }
 }
