@@ -4,6 +4,7 @@
 mod broadcast;
 mod conditions;
 mod control;
+mod early_return;
 mod hypothesis;
 mod law;
 mod map;

@@ -93,6 +93,7 @@ fn may_be_habit(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceErro
         return Ok(true);
     }
     if overruns_when_aligned(lab, trial, slot)? {
+        lab.notes().lessons.note(case, &habit, true);
         return Ok(false);
     }
     for control in other_lengths(lab, &plain) {

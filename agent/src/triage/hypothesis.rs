@@ -115,10 +115,6 @@ impl<'a> Hypothesis<'a> {
             }
         }
         let mut conditions: Vec<_> = self.clauses.iter().map(|c| c.condition().clone()).collect();
-        // The ranks that get past a lax check are those that the sound checks leave to it.
-        if prober.rule().is_some() && conditions.iter().any(|c| c.pattern == Pattern::Empty) {
-            conditions.retain(|c| c.pattern != Pattern::Path || !c.term.ends_with(".rank"));
-        }
         conditions.sort_by_key(|condition| condition.pattern == Pattern::Path);
         conditions
     }

@@ -140,12 +140,22 @@ impl<'a> Search<'a> {
                 && self.shows(last + 1 + period)? == Some(false)
                 && self.shows(last + 2 * period)? != Some(false)
                 && self.shows(first + 3 * period)? != Some(false)
+                && self.shows(last + 1 + 2 * period)? != Some(true)
             {
                 let residues = self.residues(first, last, period)?;
-                return Ok(Some(Cycle { period, residues }));
+                let gap = period - residues.len() as i64;
+                if period <= LONGEST_SCANNED_PERIOD || self.is_clear(last + 1, gap)? {
+                    return Ok(Some(Cycle { period, residues }));
+                }
             }
         }
         Ok(None)
+    }
+
+    /// Chance gaps in one long run can line up like the ends of a period.
+    fn is_clear(&mut self, start: i64, length: i64) -> Result<bool, Stop> {
+        Ok(self.shows(start + length / 3)? != Some(true)
+            && self.shows(start + length * 2 / 3)? != Some(true))
     }
 
     /// From the period after `last`, since a bound may have cut the first run short.
@@ -305,8 +315,11 @@ mod tests {
     }
 
     #[test]
-    fn a_gap_is_no_upper_bound() {
+    fn a_gap_is_no_upper_bound_and_no_period() {
         assert_eq!(search(2049, &[], |n| n > 2048 && !(4089..4097).contains(&n)).0, "n > 2048");
+        let gaps = [4089..4097, 8177..8178];
+        let shows = |n| n > 2048 && !gaps.iter().any(|gap| gap.contains(&n));
+        assert_eq!(search(2049, &[], shows).0, "n > 2048");
     }
 
     #[test]

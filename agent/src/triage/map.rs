@@ -10,7 +10,7 @@ use super::hypothesis::Hypothesis;
 use super::law::{Law, Search};
 use super::prober::Prober;
 use super::shrink::{length, whole_number};
-use super::{Stop, broadcast, conditions, control, in_time, relations, terms};
+use super::{Stop, broadcast, conditions, control, early_return, in_time, relations, terms};
 use crate::lab::DeviceError;
 
 /// A factor does not matter if so many other values show the hit before any behaves.
@@ -68,6 +68,12 @@ pub(super) fn map(
     // Cut short before anything was known, it would claim every call.
     result.trigger =
         (!partial || !conditions.is_empty()).then_some(Trigger { conditions, partial });
+    if let Some(trigger) = &mut result.trigger
+        && let Some(control) =
+            in_time(early_return::widen(mapper.prober, editor, trigger))?.flatten()
+    {
+        result.control = Some(control);
+    }
     result.sweep = mapper.sweep;
     Ok(())
 }

@@ -186,8 +186,13 @@ impl<'l, 'd> Prober<'l, 'd> {
             let hit = Hit { history: Vec::new(), ..objections.swap_remove(same) };
             return (Answer::Shows, Some(hit));
         }
-        let is_habit =
-            |hit: &Hit| matches!(hit.doubt, Some(Doubt::Padding | Doubt::UnpromisedOutput));
+        // Where a write into the padding is the bug itself, a doubted one is no sign of its absence.
+        let is_in_padding = self.hit.signature.kind == Kind::OutOfBoundsWrite
+            && self.hit.severity == Severity::Medium;
+        let is_habit = |hit: &Hit| match hit.doubt {
+            Some(Doubt::Padding) => !is_in_padding,
+            ref doubt => *doubt == Some(Doubt::UnpromisedOutput),
+        };
         // Another code for a refusal does not undo that the check is there.
         let is_beside = |hit: &Hit| hit.signature.kind == Kind::WrongCode;
         let answer = match outcome {

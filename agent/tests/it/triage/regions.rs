@@ -175,3 +175,13 @@ fn an_axis_that_is_named_twice_is_stated_for_any_rank() {
     })));
     assert_eq!(found.region, "'dims-order' in broken && distinct(dims)");
 }
+
+#[test]
+fn an_early_return_is_stated_without_the_sizes_that_other_checks_demand() {
+    let mut bench = Bench::new("aclnnCat", "cat-empty-member");
+    let found = bench.triage(&bench.case(json!({
+        "tensors": [tensor("float32", &[2, 3]), tensor("float32", &[0, 5])], "dim": 0,
+        "out": tensor("float32", &[2, 3]),
+    })));
+    assert_eq!(found.region, "'tensors-shape' in broken && tensors.exists(t, t.numel == 0)");
+}
