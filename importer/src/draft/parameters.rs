@@ -2,7 +2,7 @@
 
 use npufuzz_model::{CType, Direction};
 
-use crate::page::{Column, Row};
+use crate::page::Row;
 use crate::pattern;
 use crate::prototype::Prototype;
 use crate::reading::Names;
@@ -24,28 +24,7 @@ pub fn names(prototype: &Prototype, on_page: Option<&Prototype>, rows: &[Row]) -
             strays.filter(|(row, at)| names.position(&row.name).is_none() && !taken.contains(at));
         known.extend(strays.map(|(row, at)| (row.name.clone(), at)));
     }
-    Names::new(&known).counting_from_one(counts_axes_from_one(rows))
-}
-
-/// "Dimension 2" of a matrix shows where a page starts counting, unless it has a dimension 0 too.
-fn counts_axes_from_one(rows: &[Row]) -> bool {
-    let names_last_axis = |row: &Row| {
-        let rank = row.cells.iter().find(|(column, _)| *column == Column::Rank);
-        let own_axis = pattern!(r"(?:^|^shape的?|[，。]shape的?|，)第([1-4])维");
-        let mut axes = texts(row).flat_map(|text| own_axis.captures_iter(text));
-        axes.any(|axis| rank.is_some_and(|(_, rank)| rank.text.trim() == &axis[1]))
-    };
-    rows.iter().any(names_last_axis)
-        && !rows.iter().flat_map(texts).any(|text| pattern!("第 ?[0零]").is_match(text))
-}
-
-fn texts(row: &Row) -> impl Iterator<Item = &str> {
-    row.cells.iter().map(|(_, passage)| passage.text.as_str())
-}
-
-/// The direction column may say "input" of a tensor that the row's words have written.
-fn is_written(row: &Row) -> bool {
-    texts(row).any(|text| pattern!("入参/出参|作为[A-Za-z0-9]+的输出地址").is_match(text))
+    Names::new(&known)
 }
 
 /// Where rows are missing, or leave an operator with no result, names and `const` decide.
@@ -63,7 +42,7 @@ pub fn set_directions(prototype: &mut Prototype, rows: &[Option<&Row>]) {
             Some((true, true)) => Direction::InOut,
             _ if param.name.ends_with("Ref") => Direction::InOut,
             Some((_, true)) => Direction::Out,
-            Some(_) if row.is_some_and(is_written) => Direction::InOut,
+            Some(_) if row.is_some_and(|row| is_written(row, is_in_place)) => Direction::InOut,
             None if is_named_output(&param.name) && !param.name.starts_with("grad") => {
                 Direction::Out
             }
@@ -82,4 +61,13 @@ pub fn set_directions(prototype: &mut Prototype, rows: &[Option<&Row>]) {
         };
         result.into_iter().for_each(|param| param.direction = direction);
     }
+}
+
+/// The direction column may say "input" of a tensor that the row's words have written. A plain
+/// operator's page may tell where its in-place twin puts a result.
+fn is_written(row: &Row, is_in_place: bool) -> bool {
+    row.cells.iter().any(|(_, passage)| {
+        passage.text.contains("入参/出参")
+            || is_in_place && pattern!("作为[A-Za-z0-9]+的输出地址").is_match(&passage.text)
+    })
 }

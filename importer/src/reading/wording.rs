@@ -136,11 +136,7 @@ pub fn compile(pattern: &str) -> Regex {
 }
 
 /// The names by which a page calls a function's parameters.
-pub struct Names {
-    positions: HashMap<String, usize>,
-    /// Whether "dimension 1" is known to be the first axis.
-    counts_from_one: bool,
-}
+pub struct Names(HashMap<String, usize>);
 
 impl Names {
     /// Earlier names win. Pages often leave out a suffix, and mix snake case with camel case.
@@ -151,26 +147,19 @@ impl Names {
         });
         let all: Vec<_> =
             names.iter().map(|(name, param)| (key(name), *param)).chain(short).collect();
-        Self { positions: all.into_iter().rev().collect(), counts_from_one: false }
-    }
-
-    pub fn counting_from_one(self, counts_from_one: bool) -> Self {
-        Self { counts_from_one, ..self }
+        Self(all.into_iter().rev().collect())
     }
 
     pub fn position(&self, word: &str) -> Option<usize> {
-        let stem = || self.positions.get(&key(word.strip_suffix("Optional")?));
-        self.positions.get(&key(word)).or_else(stem).copied()
+        let stem = || self.0.get(&key(word.strip_suffix("Optional")?));
+        self.0.get(&key(word)).or_else(stem).copied()
     }
 
     pub fn canonical(&self, text: &str) -> String {
         static COMPILED: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
             REWRITES.iter().map(|(pattern, new)| (compile(pattern), *new)).collect()
         });
-        let mut narrow: String = text.chars().filter_map(narrow).collect();
-        for (digit, word) in ('1'..).zip("一二三四".chars()).filter(|_| self.counts_from_one) {
-            narrow = narrow.replace(&format!("第{digit}维"), &format!("第{word}维"));
-        }
+        let narrow: String = text.chars().filter_map(narrow).collect();
         let narrow = pattern!(r"\.n?dims?(\(\))?").replace_all(&narrow, "维度");
         let narrow = pattern!(r#""([A-Za-z_0-9]+)"参数"#).replace_all(&narrow, "$1");
         let narrow = narrow.replace("只在训练场景输出", "只在training为true时输出");

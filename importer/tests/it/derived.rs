@@ -276,13 +276,6 @@ fn a_vector_has_a_length_and_a_matrix_has_none() {
 }
 
 #[test]
-fn numbered_axes_are_read_once_the_page_shows_where_it_counts_from() {
-    let out = |ranks| ("aclTensor *out", "第2维长度与self的第1维长度相同。", ranks);
-    expect(&demo(&[X, out("2")], &[]), "[[3,5],[7,3]]", "[[3,5],[3,5]]");
-    expect(&demo(&[X, out("3")], &[]), "[[3,5],[7,3,9]], [[3,5],[7,9,5]]", "");
-}
-
-#[test]
 fn sizes_are_read_through_their_trimmings() {
     for (usage, allowed, refused) in [
         ("最后一维（D）必须等于8。", "[[2],[3,8]]", "[[2],[8,3]]"),
@@ -326,5 +319,6 @@ fn a_count_follows_the_axis_that_it_repeats() {
 fn an_input_that_its_row_calls_a_result_may_be_updated() {
     let params =
         [X, ("aclTensor *sum", "将sum作为y的输出地址。", "-"), ("aclTensor *out", "-", "-")];
-    assert_eq!(demo(&params, &[]).spec.in_place, ["sum"]);
+    assert_eq!(contract("aclnnInplaceDemo", &params, &[], "").spec.in_place, ["sum"]);
+    assert!(demo(&params, &[]).spec.in_place.is_empty());
 }
