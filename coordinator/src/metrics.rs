@@ -139,7 +139,7 @@ impl Page {
         for device in devices {
             let soc = device.build.as_ref().map_or("unknown", |build| build.soc.name());
             for state in DeviceState::ALL.map(DeviceState::name).into_iter().chain(["lost"]) {
-                let count = states.with_label_values(&[&device.agent, soc, state]);
+                let count = states.with_label_values(&[device.agent.as_str(), soc, state]);
                 count.add(f64::from(device.state == state));
             }
         }

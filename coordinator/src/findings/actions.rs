@@ -110,13 +110,11 @@ impl Ledger {
 
     fn merge(&mut self, id: String, into: String) -> Result<(), LedgerError> {
         let (absorbed, root) = (self.root_id(&id)?, self.root_id(&into)?);
-        let operators = [&absorbed, &root].map(|id| self.entries[id].operator().to_owned());
+        let [left, right] = [&absorbed, &root].map(|id| self.entries[id].operator().to_owned());
         if absorbed == root {
             return Err(LedgerError::AlreadyMerged(id, into));
         }
-        if let [left, right] = operators
-            && left != right
-        {
+        if left != right {
             return Err(LedgerError::DifferentOperators(left, right));
         }
         for member in self.family(&self.entries[&absorbed]).ids() {
