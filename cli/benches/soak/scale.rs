@@ -96,7 +96,7 @@ fn multiply_corpus(folder: &Path, times: usize) -> usize {
     fs::create_dir(folder).unwrap();
     for name in corpus.names() {
         let contract = corpus.contract(name).unwrap();
-        for copy in 1..times {
+        for copy in 0..times {
             let file = folder.join(format!("{name}Copy{copy}.toml"));
             fs::write(file, rename(contract.text(), copy)).unwrap();
         }
