@@ -1,7 +1,7 @@
 //! The return code against the verdict.
 
 use npufuzz_contract::{Broken, Consequence, Facet, Origin, Verdict};
-use npufuzz_model::{CType, Doubt, Hit, Kind, Severity};
+use npufuzz_model::{Arg, CType, Doubt, Hit, Kind, Severity};
 
 use super::outcome::Refusal;
 use super::{Outcome, Trial, cause, harm, promise};
@@ -14,6 +14,7 @@ const EARLY_CODES: [i32; 2] = [161_001, 161_002];
 pub(super) fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
     let gave_up = !trial.observation.has_executor && gives_executors(lab)?;
     let rules = trial.judgement.rejected().filter(|rule| !follows_unlisted_format(trial, rule));
+    let rules = rules.filter(|rule| rule.facet.is_some() || !may_have_overflowed(trial));
     let rules = rules.map(|rule| (rule, acceptance_doubt(lab, trial, rule)));
     let Some((rule, doubt)) = rules.min_by_key(|(_, doubt)| doubt.is_some()) else {
         return Ok(unfinished_first_phase(trial, gave_up));
@@ -35,6 +36,13 @@ fn gives_executors(lab: &mut Lab<'_>) -> Result<bool, DeviceError> {
     let Some(example) = lab.contract().example().cloned() else { return Ok(true) };
     let seen = lab.call(&example, &lab.options(&example))?;
     Ok(seen.has_executor || !seen.message.is_empty() || Outcome::of(&seen) != Outcome::Accepted)
+}
+
+/// A rule that overflows has no verdict, and may be the one that lets the call through.
+fn may_have_overflowed(trial: &Trial<'_>) -> bool {
+    let mut members = trial.case.args.values().flat_map(Arg::members);
+    !trial.judgement.all_evaluated
+        && members.any(|arg| matches!(arg, Arg::Int(value) if value.abs() >= i32::MAX.into()))
 }
 
 /// Operators treat an unlisted format as they like, and so need not hold another tensor to it.

@@ -3,7 +3,7 @@
 use npufuzz_model::Kind;
 use npufuzz_sim::{BUGS, PlantedBug};
 
-use crate::rig::{Rig, parsed, shipped};
+use crate::rig::{Rig, call, parsed, shipped};
 
 /// The kinds of the hits without doubt, after the calls that lead up to the last.
 fn kinds(rig: &mut Rig, bug: &PlantedBug, lines: &str) -> Vec<&'static str> {
@@ -57,4 +57,19 @@ fn a_crash_has_one_signature_whatever_the_shapes() {
     assert_eq!(first.signature, second.signature);
     assert!(!first.signature.cause.starts_with("SIG"), "{}", first.signature.cause);
     assert_eq!(second.history, [parsed(&contract, bug.control())]);
+}
+
+#[test]
+fn a_free_rule_is_not_blamed_while_a_derived_shape_overflows() {
+    let (mut rig, contract) = (Rig::new("repeat-early-return"), shipped("aclnnRepeat"));
+    let mut causes = |last: i64| {
+        let args = format!(
+            r#""self":{{"dtype":"float32","shape":[2]}},"repeats":[1,0,0,0,{last}],
+               "out":{{"dtype":"float32","shape":[]}}"#
+        );
+        let hits = rig.hits(&contract, &call(&contract, &args));
+        hits.into_iter().map(|hit| hit.signature.cause).collect::<Vec<_>>()
+    };
+    assert_eq!(causes(2), ["out-shape"]);
+    assert_eq!(causes(i64::MAX), [""; 0]);
 }
