@@ -251,12 +251,12 @@ impl Mapper<'_, '_, '_> {
                 break;
             }
         }
-        let law = match culprit {
-            Some(Number::Int(start)) if let Ok(start) = start.try_into() => {
-                self.search(factor, start, i64::MIN, &[])?
-            }
+        let start = match culprit {
+            Some(Number::Int(start)) => start.try_into().ok(),
             _ => None,
         };
+        let law =
+            start.map(|start| self.search(factor, start, i64::MIN, &[])).transpose()?.flatten();
         if law.is_none() && culprit.is_some() {
             for value in [f64::NAN, f64::INFINITY, 0.0, -1.0, 1.0] {
                 self.ask(factor, &Arg::Float(value))?;
