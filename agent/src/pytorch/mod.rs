@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use npufuzz_contract::{Contract, Expr, Reference, Scope, Value};
-use npufuzz_model::{Case, Direction, Slot, Soc};
+use npufuzz_model::{Arg, Case, Direction, Number, Slot, Soc};
 use serde_json::{Value as Json, json};
 
 use worker::Worker;
@@ -65,6 +65,9 @@ impl PyTorch {
             .as_ref()
             .filter(|reference| reference.when.as_ref().is_none_or(|when| when.holds(&scope)));
         let reference = reference.ok_or("the call has no counterpart")?;
+        if case.args.values().flat_map(Arg::members).any(is_past_int64) {
+            return Err("PyTorch would get a number of the call as a float".into());
+        }
         if state.deaths.get(&case.operator) >= Some(&MAX_DEATHS) {
             return Err("the counterpart keeps ending the worker".into());
         }
@@ -102,6 +105,10 @@ impl PyTorch {
         };
         state.worker.get_or_insert_with(start).as_mut().map_err(|reason| reason.clone())
     }
+}
+
+fn is_past_int64(arg: &Arg) -> bool {
+    matches!(arg.as_number(), Some(Number::Int(value)) if i64::try_from(value).is_err())
 }
 
 /// For each of the function's results, the tensor that it stands for; a list takes one a member.

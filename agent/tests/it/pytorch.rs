@@ -79,3 +79,12 @@ fn a_contract_can_name_only_tensor_operations() {
         assert!(refusal.unwrap_err().contains("is no tensor operation"), "{function}");
     }
 }
+
+#[test]
+#[ignore = "needs PyTorch"]
+fn a_scalar_past_int64_raises_no_alarm() {
+    let contract = shipped("aclnnConstantPadNd");
+    let args = r#""self":{"dtype":"uint64","shape":[1]},"pad":[0,1],
+        "value":{"dtype":"uint64","value":18446744073709551615},"out":{"dtype":"uint64","shape":[2]}"#;
+    assert_eq!(Rig::new("none").hits(&contract, &call(&contract, args)), []);
+}
