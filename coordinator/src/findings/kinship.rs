@@ -4,12 +4,14 @@
 //! on some code path. Two triggers describe one cause when their oddities are alike, whichever
 //! dtype, rank or mode leads there.
 
-use npufuzz_model::{Condition, Kind, Pattern, Trigger};
+use npufuzz_model::{Arg, Condition, Kind, Pattern, Trigger};
 
 use super::entry::Entry;
 
 /// Periods up to this are alignments; longer ones are tiles.
 const LONGEST_ALIGNMENT: u64 = 256;
+/// From here on, a float32 no longer holds every integer.
+const HUGE_NUMBER: f64 = 16_777_216.0;
 
 /// With `strict`, numbers must be equal and a shared rule is not enough.
 pub(super) fn same_cause(left: &Entry, right: &Entry, strict: bool) -> bool {
@@ -37,6 +39,7 @@ impl Pair<'_> {
         if inside == [true; 2] && self.entries[0].is_doubted() == self.entries[1].is_doubted()
             || !self.strict && self.concerns_a_check() && self.share_a_rule()
             || !self.strict && self.crash_on_null_members()
+            || !self.strict && self.same_bucket() && self.share_a_huge_number()
             || !self.strict && self.same_bucket() && inside.contains(&true)
         {
             return true;
@@ -89,6 +92,14 @@ impl Pair<'_> {
             entry.kind() == Kind::HostCrash
                 && matches!(entry.hit.broken.as_slice(), [rule] if rule.ends_with("-null-member"))
         })
+    }
+
+    /// Shrinking leaves such a number only where it matters, and no region tells of both its signs.
+    fn share_a_huge_number(&self) -> bool {
+        let is_huge =
+            |arg: &Arg| arg.as_number().is_some_and(|own| own.as_f64().abs() >= HUGE_NUMBER);
+        let [left, right] = self.entries.map(|entry| entry.hit.case.args.values());
+        left.zip(right).any(|(left, right)| is_huge(left) && is_huge(right))
     }
 
     fn share_a_rule(&self) -> bool {

@@ -203,3 +203,14 @@ fn a_hit_that_links_two_families_leaves_one_finding() {
     }
     assert_eq!(bench.ledger.findings()[0].cause, "a");
 }
+
+#[test]
+fn huge_values_of_either_sign_in_one_argument_are_one_finding() {
+    let mut bench = Bench::default();
+    for (value, pattern) in [(16_777_217, Pattern::Value), (-33_554_431, Pattern::Path)] {
+        let mut wrong = hit(Kind::WrongValue, "reference", 1);
+        wrong.case.args["k"] = value.into();
+        bench.find(&wrong, &[condition(&format!("k == {value}"), pattern)]);
+    }
+    assert_eq!(bench.only().variants.len(), 1);
+}
