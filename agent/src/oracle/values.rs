@@ -73,6 +73,10 @@ fn first_mismatch(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thoroughne
     if let Some(hit) = layout::check(lab, &subject)? {
         return Ok(Some(hit));
     }
+    if layout::may_hide_in_nans(trial.case) && subject.mismatch(subject.seen, &repoisoned).is_some()
+    {
+        return Ok(None);
+    }
     if let Some(unsteady) = repeat::check(lab, &subject, &repoisoned, thoroughness)? {
         return Ok(unsteady.hit);
     }

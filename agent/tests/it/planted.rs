@@ -73,3 +73,11 @@ fn a_free_rule_is_not_blamed_while_a_derived_shape_overflows() {
     assert_eq!(causes(2), ["out-shape"]);
     assert_eq!(causes(i64::MAX), [""; 0]);
 }
+
+#[test]
+fn a_lost_offset_is_not_taken_for_a_race_when_the_view_holds_nans() {
+    let contract = shipped("aclnnAbs");
+    let args = r#""self":{"dtype":"float32","shape":[8],"offset":8,"values":["nan"]},
+        "out":{"dtype":"float32","shape":[8]}"#;
+    assert_eq!(Rig::new("abs-offset").hits(&contract, &call(&contract, args)), []);
+}

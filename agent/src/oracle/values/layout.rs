@@ -27,11 +27,21 @@ pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
     Ok(Some(results::against_call(hit, &plain, mismatch.difference.first)))
 }
 
+/// The first poison reads as NaN, so a view of NaNs that is read in the wrong place still gives the
+/// right results under it. Other contents will name that bug for what it is.
+pub(super) fn may_hide_in_nans(case: &Case) -> bool {
+    let has_nan = |view: &Tensor| view.values.iter().any(|value| value.as_f64().is_nan());
+    case.tensors().any(|(_, view)| is_view(view) && has_nan(view))
+}
+
+fn is_view(tensor: &Tensor) -> bool {
+    !tensor.is_contiguous() || tensor.offset != 0
+}
+
 /// `None` if the case has no view, or one that cannot be spelt out.
 fn contiguous(case: &Case) -> Option<Case> {
     let mut plain = None;
-    for (slot, view) in case.tensors().filter(|(_, view)| !view.is_contiguous() || view.offset != 0)
-    {
+    for (slot, view) in case.tensors().filter(|(_, view)| is_view(view)) {
         *plain.get_or_insert_with(|| case.clone()).tensor_mut(slot)? = copy_of(view)?;
     }
     plain
