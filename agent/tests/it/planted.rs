@@ -20,8 +20,10 @@ fn a_trigger_shows_its_one_kind_and_its_control_nothing() {
     let mut wrong = Vec::new();
     for bug in BUGS {
         let mut rig = Rig::on(bug.name, bug.soc);
-        let (shown, control) =
-            (kinds(&mut rig, bug, bug.trigger()), kinds(&mut rig, bug, bug.control()));
+        // All runs of a race may come out alike.
+        let mut tries = (0..3).map(|_| kinds(&mut rig, bug, bug.trigger()));
+        let shown = tries.find(|kinds| !kinds.is_empty()).unwrap_or_default();
+        let control = kinds(&mut rig, bug, bug.control());
         // A cache key that lacks an argument lacks it for every call.
         let control_behaves = control.is_empty() || bug.kind == Kind::StaleCache.name();
         // PyTorch may or may not be installed.

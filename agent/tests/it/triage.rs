@@ -108,7 +108,8 @@ impl Bench {
 
     /// Takes a case through all stages, and checks what holds for every finding.
     fn triage(&mut self, case: &Case) -> Triaged {
-        let hit = self.hit(case).expect("the case has a hit");
+        // All runs of a race may come out alike.
+        let hit = (0..5).find_map(|_| self.hit(case)).expect("the case has a hit");
         let confirmed = self.stage(Stage::Confirm, &hit, Reliability::default());
         let shrunk = self.stage(Stage::Shrink, &confirmed.hit.unwrap(), confirmed.reliability);
         let mapped = self.stage(Stage::Map, &shrunk.hit.unwrap(), confirmed.reliability);

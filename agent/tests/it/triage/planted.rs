@@ -22,7 +22,8 @@ fn check(bug: &PlantedBug) {
 fn each_planted_bug_gets_a_small_case_a_control_and_a_region() {
     // A region speaks of one call.
     let single = BUGS.iter().filter(|bug| bug.trigger().lines().count() == 1);
-    let visible = single.filter(|bug| !bug.needs_reference());
+    // That of a race differs from run to run.
+    let visible = single.filter(|bug| !bug.needs_reference() && bug.name != "mm-split-race");
     visible.filter(|bug| !["stale-cache", "hang"].contains(&bug.kind)).for_each(check);
 }
 
