@@ -45,9 +45,10 @@ fn may_have_overflowed(trial: &Trial<'_>) -> bool {
         && members.any(|arg| matches!(arg, Arg::Int(value) if value.abs() >= i32::MAX.into()))
 }
 
-/// Operators treat an unlisted format as they like, and so need not hold another tensor to it.
+/// Operators treat an unlisted format as they like. They need not hold another tensor to it, and
+/// may not give the axes the meaning that it names.
 fn follows_unlisted_format(trial: &Trial<'_>, rule: &Broken) -> bool {
-    rule.facet == Some(Facet::FormatMatch)
+    matches!(rule.facet, Some(Facet::FormatMatch | Facet::Shape | Facet::Size))
         && trial.judgement.broken.iter().any(|other| other.facet == Some(Facet::Format))
 }
 

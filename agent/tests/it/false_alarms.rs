@@ -224,3 +224,11 @@ fn an_empty_tensor_is_not_promised_beside_a_longer_index() {
     let args = r#""selfRef":{"dtype":"float32","shape":[0,1]},"dim":1,"index":{"dtype":"int32","shape":[1,0]},"src":{"dtype":"float32","shape":[1,0]},"reduce":1"#;
     assert_eq!(Rig::new("none").hits(&contract, &call(&contract, args)), []);
 }
+
+#[test]
+fn a_shape_is_not_held_to_the_axes_that_an_unlisted_format_names() {
+    let contract = shipped("aclnnAdaptiveAvgPool2d");
+    let args = r#""self":{"dtype":"float32","shape":[2,1,1,2],"format":"NHWC"},"outputSize":[5,7],
+        "out":{"dtype":"float32","shape":[2,1,5,7],"format":"NHWC"}"#;
+    assert_eq!(Rig::new("none").hits(&contract, &call(&contract, args)), []);
+}
