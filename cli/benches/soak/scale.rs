@@ -60,7 +60,7 @@ fn costs(backup: &str, times: usize) -> Vec<(&'static str, f64)> {
     let campaign = processor_ms(&farm, || drop(farm.json(campaign)));
     vec![
         ("findings", findings as f64),
-        ("contracts", contracts as f64),
+        ("added contracts", contracts as f64),
         ("processor ms to start and write drafts", start),
         ("processor ms for a scrape", scrape),
         ("processor ms for the page of findings", list),
@@ -91,12 +91,13 @@ fn multiply_findings(backup: &str, times: usize) -> String {
     format!("{}\n{}\n{end}\n", backup.lines().next().unwrap(), records.join("\n"))
 }
 
+/// Gives the number of copies. An agent gets one job for each before it can say that it lacks it.
 fn multiply_corpus(folder: &Path, times: usize) -> usize {
     let corpus = Corpus::load(&[]).unwrap();
     fs::create_dir(folder).unwrap();
     for name in corpus.names() {
         let contract = corpus.contract(name).unwrap();
-        for copy in 0..times {
+        for copy in 1..=times {
             let file = folder.join(format!("{name}Copy{copy}.toml"));
             fs::write(file, rename(contract.text(), copy)).unwrap();
         }
