@@ -3,7 +3,7 @@
 use npufuzz_model::{Arg, Case, Soc};
 
 use crate::facets::{self, Check};
-use crate::{ArgSpec, Consequence, Contents, Contract, EvalError, Facet, Rule, Scope};
+use crate::{ArgSpec, Consequence, Contents, Contract, EvalError, Facet, Origin, Rule, Scope};
 
 npufuzz_model::named_enum! {
     pub enum Verdict as "verdict" {
@@ -68,6 +68,12 @@ impl Contract {
                 let consequence = match check {
                     Check::Holds => return,
                     Check::Unknown => return all_evaluated = false,
+                    Check::Unpromised
+                        if facet == Facet::Empty
+                            && self.inherits_emptiness(&facets, &scope, case) =>
+                    {
+                        return;
+                    }
                     Check::Unpromised => Consequence::Unspecified,
                     Check::Broken => self.consequence(&facets, facet),
                 };
@@ -105,6 +111,19 @@ impl Contract {
             Verdict::Unspecified
         };
         Judgement { verdict, broken, fits, all_evaluated }
+    }
+
+    /// A page that lets a tensor be empty need not say it again of those that take their shape from it.
+    fn inherits_emptiness(&self, facets: &ArgSpec, scope: &Scope<'_>, case: &Case) -> bool {
+        let Some(shape) = facets.shape.as_ref().filter(|_| self.spec.origin != Origin::Curated)
+        else {
+            return false;
+        };
+        case.tensors().any(|(slot, tensor)| {
+            tensor.is_empty()
+                && self.mentions(shape, &self.signature.params[slot.param].name)
+                && self.facets(slot.param, scope).empty == Some(true)
+        })
     }
 
     /// What follows from breaking a facet of an argument with these facets.

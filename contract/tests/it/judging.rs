@@ -97,6 +97,15 @@ fn what_the_page_does_not_mention_is_unspecified() {
 }
 
 #[test]
+fn an_imported_promise_of_an_empty_tensor_covers_those_that_take_its_shape() {
+    let imported = format!("origin = \"imported\"\n{CONTRACT}");
+    let broken = |changes| judge_with(&imported, Soc::Ascend910B, changes).broken_ids();
+    assert!(broken(json!({"self": float(&[3, 0]), "out": float(&[4, 0])})).is_empty());
+    let no_indices = json!({"index": {"dtype": "int64", "shape": [0]}, "out": float(&[0, 2])});
+    assert_eq!(broken(no_indices), ["out-empty", "index-empty"]);
+}
+
+#[test]
 fn an_index_out_of_range_is_undefined_and_never_rejected() {
     let changes = json!({"index": {"dtype": "int64", "shape": [4], "values": [0, 3]}});
     let judgement = judge_with(CONTRACT, Soc::Ascend910B, changes);
