@@ -46,6 +46,8 @@ pub(crate) struct Queue {
     ended: VecDeque<Observation>,
     in_flight: VecDeque<Sent>,
     deferred: VecDeque<Prepared<'static>>,
+    /// Whether a call that is among `ended`, or was with them, has ended its process.
+    has_lost_process: bool,
     pub library_time: Duration,
 }
 
@@ -59,6 +61,7 @@ impl Queue {
             ended,
             in_flight,
             deferred,
+            has_lost_process: false,
             library_time: Duration::ZERO,
         }
     }
@@ -176,7 +179,8 @@ impl Queue {
             let has_enough = launches * LAUNCH_BYTES + self.bytes_in_flight(first) > bytes;
             let is_for_it = usize::from(call.options.executor_cache) == self.active;
             // After a lost process the caller may well drop the rest.
-            let is_wanted = !has_enough && is_for_it && !self.has_lost_process();
+            let is_wanted =
+                !has_enough && is_for_it && !(self.has_lost_process && !self.ended.is_empty());
             let is_kept = is_spared(self.deferred.len()) && !self.ended.is_empty();
             let Some(record) = self.reserve(call).filter(|_| is_wanted && !is_kept) else { break };
             if let Some(call) = self.deferred.pop_front() {
@@ -184,13 +188,6 @@ impl Queue {
             }
         }
         Ok(())
-    }
-
-    fn has_lost_process(&self) -> bool {
-        let is_lost = |seen: &Observation| {
-            matches!(seen.ending, Ending::Crashed { .. } | Ending::TimedOut { .. })
-        };
-        self.ended.iter().any(is_lost)
     }
 
     fn bytes_in_flight(&self, first: usize) -> usize {
@@ -238,6 +235,7 @@ impl Queue {
             self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
         let ended = self.workers[self.active].pop(batch, |reply, parts| {
             self.library_time += reply.library_time;
+            self.has_lost_process = reply.last || self.has_lost_process && !self.ended.is_empty();
             let images = Images { before: parts.before, after: parts.after };
             let tensors = match reply.ending {
                 Ending::Completed => effects(&layout, images, options.read_back),
