@@ -23,6 +23,8 @@ pub(crate) struct Notes {
     pub pace: Pace,
     pub lessons: Lessons,
     pub progress: Progress,
+    /// Whether its known-good call gets an executor, once that is known.
+    pub gives_executors: Option<bool>,
 }
 
 impl Notebook {

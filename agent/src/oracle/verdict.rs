@@ -23,7 +23,7 @@ pub(super) fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hi
     if gave_up {
         // The operator gave up on the call too, so the rule is right, and a launch would crash.
         let actual = format!("{}, and no executor", hit.actual);
-        return Ok(Some(Hit { actual, severity: Severity::Medium, ..hit }));
+        return Ok(Some(Hit { actual, severity: Severity::High, ..hit }));
     }
     if harm::is_in_sight(lab, trial, rule) {
         hit.severity = Severity::Medium;
@@ -33,9 +33,14 @@ pub(super) fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hi
 
 /// An operator that does all its work in the first phase gives none for the known-good call either.
 fn gives_executors(lab: &mut Lab<'_>) -> Result<bool, DeviceError> {
+    if let Some(known) = lab.notes().gives_executors {
+        return Ok(known);
+    }
     let Some(example) = lab.contract().example().cloned() else { return Ok(true) };
     let seen = lab.call(&example, &lab.options(&example))?;
-    Ok(seen.has_executor || !seen.message.is_empty() || Outcome::of(&seen) != Outcome::Accepted)
+    let gives =
+        seen.has_executor || !seen.message.is_empty() || Outcome::of(&seen) != Outcome::Accepted;
+    Ok(*lab.notes().gives_executors.insert(gives))
 }
 
 /// A rule that overflows has no verdict, and may be the one that lets the call through.

@@ -3,7 +3,7 @@
 use npufuzz_model::{Build, Doubt, Evidence, Finding, Kind, Reliability, Stage, Status, Trigger};
 
 use super::entry::{Entry, HARMS_LATER_CALLS, Source};
-use super::habit::{Habit, Habits, facet_of};
+use super::habit::{Habit, Habits, conduct, facet_of};
 use super::life_cycle::Fate;
 use super::{Ledger, known_issues};
 
@@ -41,7 +41,8 @@ impl Ledger {
             let by_user = entry.placed_by_user && entry.merged_into.is_some();
             let kind = CAUSES_FIRST.iter().position(|kind| *kind == entry.kind());
             let unproven = (entry.is_doubted(), entry.control.is_none(), is_flaky(entry));
-            let rank = (kind.unwrap_or(usize::MAX), unproven, entry.hit.severity, entry.serial);
+            let harm = (entry.hit.severity, conduct(&entry.hit).is_some());
+            let rank = (kind.unwrap_or(usize::MAX), unproven, harm, entry.serial);
             (entry.obsolete.is_some(), by_user, rank)
         });
         Family { ledger: self, root, members }

@@ -50,8 +50,15 @@ impl Habits {
 }
 
 /// `None` for what is a bug however many operators do it.
-fn conduct(hit: &Hit) -> Option<&'static str> {
+pub(super) fn conduct(hit: &Hit) -> Option<&'static str> {
     match hit.signature.kind {
+        Kind::InvalidAccepted
+            if hit.severity == Severity::Medium
+                && has_empty_tensor(hit)
+                && hit.message.is_empty() =>
+        {
+            Some("return early for an empty tensor, before they check the sizes of others")
+        }
         // The call went on to do harm.
         _ if hit.severity != Severity::Low => None,
         Kind::WrongCode => Some("refuse with another code than the page's"),
@@ -69,11 +76,10 @@ fn leniency(hit: &Hit) -> Option<&'static str> {
         Arg::Tensor(tensor) if tensor.rank() > GREATEST_USUAL_RANK => Some("accept a rank above 8"),
         _ => None,
     });
-    let is_empty = || hit.case.tensors().any(|(_, tensor)| tensor.is_empty());
     odd_rank.min().or(match facet_of(&hit.signature.cause) {
         // A shape of the wrong size is harm, and does not get here.
         Some((_, "rank" | "shape")) => Some("accept another shape that is a view or a broadcast"),
-        _ if is_empty() => Some("accept an empty tensor without the other checks"),
+        _ if has_empty_tensor(hit) => Some("accept an empty tensor without the other checks"),
         Some((Arg::Scalar(_), "dtype" | "dtype-match")) => {
             Some("accept a scalar of an unlisted dtype")
         }
@@ -82,6 +88,10 @@ fn leniency(hit: &Hit) -> Option<&'static str> {
         // An import gets other rules wrong too often for their number to say anything.
         _ => hit.doubt.is_none().then_some("let calls past a lesser rule of the page"),
     })
+}
+
+fn has_empty_tensor(hit: &Hit) -> bool {
+    hit.case.tensors().any(|(_, tensor)| tensor.is_empty())
 }
 
 /// A rule that a facet makes is named for its argument and that facet.

@@ -4,7 +4,7 @@ use npufuzz_model::{Hit, HitSignature, Hits, Kind, Severity, Soc, Stage};
 use sha2::{Digest, Sha256};
 
 use super::entry::{Entry, Sighting, Source};
-use super::{Ledger, Origin};
+use super::{Ledger, Origin, habit};
 
 /// Hits that wait for an entry's triage to end.
 const MAX_WAITING: usize = 8;
@@ -168,12 +168,13 @@ impl Ledger {
 /// A hit that nothing excuses must not vanish into a finding that may be innocent, nor a lax check
 /// that does harm into one that may be a habit.
 fn may_explain(entry: &Entry, hit: &Hit) -> bool {
-    let is_harmless =
-        |lax: &Hit| lax.signature.kind == Kind::InvalidAccepted && lax.severity == Severity::Low;
+    let is_worse = hit.severity < entry.hit.severity || habit::conduct(hit).is_none();
+    let may_be_habit =
+        entry.kind() == Kind::InvalidAccepted && habit::conduct(&entry.hit).is_some();
     entry.obsolete.is_none()
         && entry.operator() == hit.signature.operator
         && (hit.doubt.is_some() || !entry.is_doubted())
-        && !(is_harmless(&entry.hit) && hit.severity < Severity::Low)
+        && !(may_be_habit && is_worse && hit.severity != Severity::Low)
 }
 
 impl Sighting {

@@ -53,6 +53,21 @@ fn a_number_past_the_limits_and_a_reshaped_tensor_can_be_habits_but_no_wrong_axi
 }
 
 #[test]
+fn an_early_return_for_empty_tensors_can_be_a_habit_unless_it_logs_an_error() {
+    let early =
+        |operator: &str| Hit { severity: Severity::Medium, ..lax(operator, "x-shape", &[0]) };
+    let mut bench = Bench::default();
+    (0..LEAST_OPERATORS).for_each(|n| bench.find(&early(&format!("aclnnOp{n}")), &[]));
+    assert_eq!(bench.statuses(), [Status::Suspect; LEAST_OPERATORS]);
+    bench.find(&Hit { message: "x is wrong".to_owned(), ..early("aclnnLogs") }, &[]);
+    bench.find(&Hit { case: lax("aclnnOp0", "", &[3]).case, ..early("aclnnOp0") }, &[]);
+    let confirmed = bench.ledger.findings().into_iter().filter(|f| f.status == Status::Confirmed);
+    let mut operators: Vec<_> = confirmed.map(|finding| finding.operator).collect();
+    operators.sort();
+    assert_eq!(operators, ["aclnnLogs", "aclnnOp0"]);
+}
+
+#[test]
 fn wrong_codes_are_one_habit_whatever_they_are() {
     let mut bench = Bench::default();
     for n in 0..LEAST_OPERATORS {
