@@ -137,6 +137,8 @@ pub(super) fn values(editor: &Editor<'_>, case: &Case, factor: &Factor) -> Vec<A
             let further = [1, 9, 36, 75].map(|step| length.saturating_add(step));
             [length / 2, (length | 7).saturating_add(1), 1].into_iter().chain(further).collect()
         }
+        // A check of the rank may be off by one, or by far.
+        (FactorKind::Rank, Some(rank @ 9..)) => (1..=9).chain([0, rank + 1, 2 * rank]).collect(),
         (FactorKind::Rank, _) => (1..=9).chain([0]).collect(),
         _ => Vec::new(),
     };

@@ -73,6 +73,17 @@ fn the_limit_of_rank_8_proves_only_a_rule_that_reaches_it() {
 }
 
 #[test]
+fn a_limit_of_rank_that_is_enforced_further_up_is_believed() {
+    let deep = tensor("float32", &[1; 9]);
+    let mut bench = imported(Bench::new("aclnnAbs", "abs-rank"), |_| ());
+    bench.device.script = Box::new(|calls| {
+        let refused = shape(calls.last()?).len() > 9;
+        refused.then_some(Ending::Failed { phase: Phase::First, code: 161_002 })
+    });
+    assert_eq!(doubts(&mut bench, json!({"self": deep, "out": deep}))[1], None);
+}
+
+#[test]
 fn a_promise_that_is_kept_only_in_another_mode_may_be_waived_by_an_unread_line() {
     let halves = tensor("float16", &[2, 2]);
     let args = json!({"self": halves, "mat2": halves, "out": halves, "cubeMathType": 3});
