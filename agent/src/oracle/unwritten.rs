@@ -1,5 +1,7 @@
 //! Outputs that still hold their poison.
 
+mod purpose;
+
 use npufuzz_contract::Tag;
 use npufuzz_model::{
     CallOptions, Direction, Doubt, Ending, Hit, Kind, Observation, Slot, Tensor, TensorEffects,
@@ -42,10 +44,14 @@ pub(super) fn check(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>,
         false => &lab.call(trial.case, &options)?,
     };
     let second = lab.call(trial.case, &CallOptions { poison: options.poison ^ 1, ..options })?;
-    let hits = outputs.into_iter().filter_map(|(slot, tensor, promised)| {
-        Some(hit(lab, trial, slot, &gap(tensor, slot, [first, &second])?, promised.is_some()))
-    });
-    Ok(hits.min_by_key(|hit| hit.doubt.is_some()))
+    let mut hits = Vec::new();
+    for (slot, tensor, promised) in outputs {
+        if let Some(gap) = gap(tensor, slot, [first, &second]) {
+            let is_meant = promised.is_some() || purpose::is_to_be_filled(lab, trial, slot, &gap)?;
+            hits.push(hit(lab, trial, slot, &gap, !is_meant));
+        }
+    }
+    Ok(hits.into_iter().min_by_key(|hit| hit.doubt.is_some()))
 }
 
 fn beyond_chance(seen: &TensorEffects, tensor: &Tensor) -> bool {
@@ -103,30 +109,14 @@ fn gap(tensor: &Tensor, slot: Slot, runs: [&Observation; 2]) -> Option<Gap> {
     (gap.count > 0 && gap.count <= first.marked_elements.min(second.marked_elements)).then_some(gap)
 }
 
-fn hit(lab: &Lab<'_>, trial: &Trial<'_>, slot: Slot, gap: &Gap, is_promised: bool) -> Hit {
+fn hit(lab: &Lab<'_>, trial: &Trial<'_>, slot: Slot, gap: &Gap, is_habit: bool) -> Hit {
     let name = trial.case.slot_name(slot);
     let actual = format!(
         "{} of its {} elements unwritten under two poisons, in {} stretches from element {}",
         gap.count, gap.of, gap.stretches, gap.first
     );
-    let is_habit = !is_promised && may_be_habit(lab, trial, slot, gap);
     let cause = if is_habit { &lab.contract().signature.params[slot.param].name } else { "output" };
     let hit = trial.hit(Kind::UnwrittenOutput, cause, format!("all of `{name}` written"));
     let mismatch = Some(marked_element(slot, gap.first));
     Hit { actual, mismatch, doubt: is_habit.then_some(Doubt::UnpromisedOutput), ..hit }
-}
-
-/// Without a promise, an output may be off under a flag, scattered into, or larger than its use.
-/// What is left is a gap in an output that has the shape of an input, with no index to steer it.
-fn may_be_habit(lab: &Lab<'_>, trial: &Trial<'_>, output: Slot, gap: &Gap) -> bool {
-    let contract = lab.contract();
-    let inputs = || {
-        let tensors = trial.case.tensors();
-        tensors.filter(|(slot, _)| direction(contract, *slot) != Direction::Out)
-    };
-    let has_indices = contract.has_tag(Tag::Indexed)
-        || inputs().skip(1).any(|(_, tensor)| super::doubt::may_hold_indices(tensor));
-    let is_sized_by_input = inputs()
-        .any(|(slot, tensor)| slot.member == output.member && tensor.numel() == Some(gap.of));
-    gap.count * 2 > gap.of || has_indices || !is_sized_by_input
 }

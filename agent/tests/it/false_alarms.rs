@@ -117,6 +117,35 @@ fn an_output_that_a_flag_turns_off_counts_only_if_it_is_promised() {
 }
 
 #[test]
+fn an_unpromised_output_counts_if_other_lengths_fill_it_and_its_size_is_right() {
+    let doubt = |name: &str, keeps_shape: bool| {
+        let bug = npufuzz_sim::BUGS.iter().find(|bug| bug.name == name).unwrap();
+        let contract = edited(bug.operator, |spec| {
+            as_imported(spec);
+            let out = &mut spec.args["out"];
+            (out.written, out.empty) = (None, Some(true));
+            out.shape.take_if(|_| !keeps_shape);
+        });
+        let hits = Rig::new(name).hits(&contract, &crate::rig::parsed(&contract, bug.trigger()));
+        only(hits, Kind::UnwrittenOutput).doubt
+    };
+    assert_eq!(doubt("reduce-sum-empty", true), None);
+    assert_eq!(doubt("repeat-early-return", false), Some(Doubt::UnpromisedOutput));
+}
+
+#[test]
+fn an_output_that_is_scattered_into_stays_in_doubt() {
+    let contract = edited("aclnnTopKTopPSample", |spec| {
+        as_imported(spec);
+        spec.args["logitsTopKPSelect"].written = None;
+    });
+    let mut case = contract.example().unwrap().clone();
+    case.args["isNeedLogits"] = npufuzz_model::Arg::Bool(true);
+    let hit = only(Rig::new("none").hits(&contract, &case), Kind::UnwrittenOutput);
+    assert_eq!(hit.doubt, Some(Doubt::UnpromisedOutput));
+}
+
+#[test]
 fn a_changed_input_is_a_finding_unless_the_call_updates_it() {
     let (operator, mut rig) = ("aclnnBatchNorm", Rig::new("none"));
     let case = shipped(operator).example().unwrap().clone();
