@@ -30,7 +30,7 @@ pub use outcome::describe;
 pub(crate) use pace::Pace;
 pub(crate) use trial::Trial;
 pub(crate) use values::{
-    Lessons, check_cache, contradict, finds as compares_values, first_related_call, witness,
+    Lessons, check_cache, compares_values, contradict, first_related_call, witness,
 };
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
@@ -62,7 +62,7 @@ pub(crate) fn options_like(lab: &Lab<'_>, case: &Case, like: &Hit) -> CallOption
     match like.signature.kind {
         Kind::Hang => CallOptions { timeout: lab.cut_off(case), ..options },
         Kind::UnwrittenOutput | Kind::InputModified | Kind::StaleCache => read_back,
-        kind if values::finds(kind) => read_back,
+        kind if compares_values(kind) => read_back,
         _ => options,
     }
 }
@@ -79,7 +79,7 @@ pub(crate) fn apply_like(
     if leave_results_sound(&hits) {
         hits.extend(match like.signature.kind {
             Kind::StaleCache => values::check_cache_like(lab, trial, like)?,
-            kind if values::finds(kind) => values::check(lab, trial, Thoroughness::Everything)?,
+            kind if compares_values(kind) => values::check(lab, trial, Thoroughness::Everything)?,
             _ => None,
         });
     }

@@ -29,10 +29,9 @@ impl<'a> Regions<'a> {
         )
     }
 
-    /// Only such regions are skipped. Elsewhere a hit costs nothing, and the case may show more.
+    /// Only such regions are skipped. Elsewhere the process lives on, and the case may show more.
     pub fn ends_process(&self, lab: &Lab<'_>, case: &Case, judgement: &Judgement) -> bool {
-        let kinds = [Kind::HostCrash, Kind::DeviceFault, Kind::Hang];
-        self.shows(lab, case, judgement, |kind| kinds.contains(&kind))
+        self.shows(lab, case, judgement, Kind::ends_process)
     }
 
     /// Whether the costly oracles would prove a known bug again, which takes dozens of calls.

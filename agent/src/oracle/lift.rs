@@ -132,8 +132,7 @@ fn is_too_large(lab: &Lab<'_>, case: &Case, param: usize, facet: Facet) -> bool 
     let arg = &case.args[param];
     let values = match arg {
         Arg::List(members) if facet == Facet::Length => &[Arg::Int(members.len() as i128)][..],
-        Arg::List(members) => members,
-        single => std::slice::from_ref(single),
+        other => other.members(),
     };
     values.iter().enumerate().any(|(member, value)| {
         let slot = Slot { param, member: Some(member) };

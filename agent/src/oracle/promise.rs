@@ -69,11 +69,7 @@ fn doubt(contract: &Contract, promise: &str) -> Doubt {
 pub(super) fn in_the_example(contract: &Contract, promise: &str, case: &Case) -> Option<Case> {
     let mut example = contract.example().filter(|_| promise.starts_with("dtype="))?.clone();
     for (param, dtype) in dtypes(case) {
-        let members = match &mut example.args[param] {
-            Arg::List(members) => members.as_mut_slice(),
-            single => std::slice::from_mut(single),
-        };
-        for member in members {
+        for member in example.args[param].members_mut() {
             match member {
                 Arg::Tensor(tensor) => tensor.dtype = dtype,
                 Arg::Scalar(scalar) => {
@@ -193,11 +189,9 @@ pub(super) fn mixes_freely(contract: &Contract, case: &Case, soc: Soc) -> bool {
 
 /// Of each tensor and scalar, with its parameter. A list goes by its first member.
 pub(super) fn dtypes(case: &Case) -> impl Iterator<Item = (usize, Dtype)> {
-    case.args.values().enumerate().filter_map(|(param, arg)| {
-        match if let Arg::List(members) = arg { members.first()? } else { arg } {
-            Arg::Tensor(tensor) => Some((param, tensor.dtype)),
-            Arg::Scalar(scalar) => Some((param, scalar.dtype)),
-            _ => None,
-        }
+    case.args.values().enumerate().filter_map(|(param, arg)| match arg.members().first()? {
+        Arg::Tensor(tensor) => Some((param, tensor.dtype)),
+        Arg::Scalar(scalar) => Some((param, scalar.dtype)),
+        _ => None,
     })
 }

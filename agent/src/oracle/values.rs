@@ -134,6 +134,6 @@ fn has_arithmetic(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceEr
 }
 
 /// Whether hits of this kind come from the oracles behind [`check`].
-pub(crate) fn finds(kind: Kind) -> bool {
+pub(crate) fn compares_values(kind: Kind) -> bool {
     matches!(kind, Kind::Nondeterministic | Kind::LayoutMismatch | Kind::WrongValue)
 }
