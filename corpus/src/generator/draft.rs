@@ -133,9 +133,13 @@ impl<'a> Draft<'a> {
     /// Sets a value within the facets, along with what is tied to it or derives from it.
     pub fn set(&mut self, place: Place, value: &Arg) -> Option<()> {
         let ties = self.ties(place, value)?;
-        self.case = self.editor().changed(&self.case, &ties, value, &self.pins)?;
+        self.set_tied(&ties, value)
+    }
+
+    fn set_tied(&mut self, ties: &Ties, value: &Arg) -> Option<()> {
+        self.case = self.editor().changed(&self.case, ties, value, &self.pins)?;
         let moves_axes =
-            matches!(place.kind, FactorKind::Rank | FactorKind::Count | FactorKind::Presence);
+            matches!(ties.source.kind, FactorKind::Rank | FactorKind::Count | FactorKind::Presence);
         if let Some(model) = self.model.as_mut().filter(|_| moves_axes) {
             *model = Cow::Owned(self.case.clone());
         }
@@ -169,7 +173,12 @@ impl<'a> Draft<'a> {
             let fit = self.editor().fit(&self.pins);
             return place.write(&mut self.case, value, &fit);
         }
-        self.set(place, value)
+        let ties = self.ties(place, value)?;
+        // Fitted to its own list, a tied tensor would part from this one and be refused for that.
+        if matches!(place.kind, FactorKind::Rank | FactorKind::Dtype) {
+            ties.places().for_each(|tied| self.pin(tied));
+        }
+        self.set_tied(&ties, value)
     }
 
     pub fn pin(&mut self, place: Place) {

@@ -167,3 +167,22 @@ fn a_vector_as_long_as_the_named_axis_is_guessed_to_follow_it() {
     let generated = cases(&contract, Settings::default(), 1, 1000);
     assert!(generated.filter(|new| holds(&contract, &long_rows, &new.case)).count() > 30);
 }
+
+#[test]
+fn a_tensor_that_is_tied_to_a_breached_one_leaves_its_own_ranks_too() {
+    let text = r#"
+        operator = "aclnnUntied"
+        origin = "imported"
+        signature = ["aclTensor* x", "aclTensor* other", "aclTensor* out"]
+        outputs = ["out"]
+        example = '''{"x":{"dtype":"float32","shape":[4,2]},"other":{"dtype":"float32","shape":[4,2]},
+            "out":{"dtype":"float32","shape":[4,2]}}'''
+        args.x = { ranks = "1-8" }
+        args.other = { ranks = "1-8" }
+        args.out = { ranks = "1-8" }
+    "#;
+    let contract = Arc::new(Contract::parse("untied.toml", text).unwrap());
+    let all_scalars = Expr::parse("x.rank == 0 && other.rank == 0 && out.rank == 0").unwrap();
+    let mut generated = cases(&contract, Settings::default(), 1, 300);
+    assert!(generated.any(|new| holds(&contract, &all_scalars, &new.case)));
+}
