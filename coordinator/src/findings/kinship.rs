@@ -40,6 +40,7 @@ impl Pair<'_> {
             || !self.strict && self.concerns_a_check() && self.share_a_rule()
             || !self.strict && self.crash_on_null_members()
             || !self.strict && self.same_bucket() && self.share_a_huge_number()
+            || !self.strict && self.same_bucket() && self.share_a_threshold()
             || !self.strict && self.same_bucket() && inside.contains(&true)
         {
             return true;
@@ -100,6 +101,22 @@ impl Pair<'_> {
             |arg: &Arg| arg.as_number().is_some_and(|own| own.as_f64().abs() >= HUGE_NUMBER);
         let [left, right] = self.entries.map(|entry| entry.hit.case.args.values());
         left.zip(right).any(|(left, right)| is_huge(left) && is_huge(right))
+    }
+
+    /// A bug at the unaligned lengths past a threshold may look like a plain bound in another dtype.
+    /// Shrinking ends at the threshold either way.
+    fn share_a_threshold(&self) -> bool {
+        let has = |at: usize, is_it: fn(&Pattern) -> bool| {
+            self.triggers[at].conditions.iter().any(|condition| is_it(&condition.pattern))
+        };
+        let are_unlike = [0, 1].into_iter().any(|at| {
+            has(at, |pattern| matches!(pattern, Pattern::Periodic(..=LONGEST_ALIGNMENT)))
+                && has(1 - at, |pattern| matches!(pattern, Pattern::LengthFrom(_)))
+        });
+        let [left, right] = self.entries.map(|entry| {
+            entry.hit.case.tensors().filter_map(|(_, tensor)| tensor.numel()).max().unwrap_or(0)
+        });
+        are_unlike && left.min(right) > LONGEST_ALIGNMENT && left.max(right) / 2 <= left.min(right)
     }
 
     fn share_a_rule(&self) -> bool {

@@ -37,6 +37,17 @@ fn a_hit_outside_the_region_widens_it_or_opens_a_second_finding() {
 }
 
 #[test]
+fn unaligned_lengths_and_a_bound_are_one_finding_if_both_start_at_one_threshold() {
+    for (least, findings) in [(4872, 1), (65_536, 2)] {
+        let mut bench = Bench::default();
+        let unaligned = condition("self.numel % 8 != 0 && self.numel > 4864", Pattern::Periodic(8));
+        bench.find(&hit(Kind::Nondeterministic, "results", 4865), &[unaligned]);
+        bench.find(&hit(Kind::Nondeterministic, "results", least), &[from(least)]);
+        assert_eq!(bench.statuses().len(), findings);
+    }
+}
+
+#[test]
 fn a_second_cause_that_comes_during_the_triage_of_the_first_is_not_lost() {
     let mut bench = Bench::default();
     bench.see(&base(), &hit(Kind::DeviceFault, "mte", 2751), &[tile_tail(2752)]);
