@@ -35,6 +35,7 @@ impl SlowLane {
         let (started, settings) = (Instant::now(), source::settings(lab, work, Strategy::Slow));
         let generator = Generator::new(lab.contract().clone(), lab.soc(), settings);
         let generated = generator.case(work.seed, work.first_index);
+        tracing::debug!(case = generated.as_ref().map(|new| new.case.to_string()), "slow lane");
         let hits =
             match generated.filter(|new| !regions.ends_process(lab, &new.case, &new.judgement)) {
                 // A wrapped offset mostly gives wrong values, so the costly oracles are worth their time.
