@@ -25,9 +25,16 @@ pub(super) fn is_in_sight(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bo
         let mut words = trial.observation.message.split(is_gap).map(|word| word.trim_matches('\''));
         words.any(|word| word == contract.signature.params[param].name)
     };
+    let is_scalar_input = |(slot, tensor): (Slot, &Tensor)| {
+        tensor.rank() == 0 && direction(contract, slot) != Direction::Out
+    };
     match rule.facet {
+        // A test of whether a cast or a broadcast is needed logs the same error as a check.
+        Some(Facet::Dtype | Facet::Rank) => false,
         _ if rule.param.is_some_and(is_in_the_error_text) => true,
         _ if case.tensors().all(|(_, tensor)| tensor.is_empty()) => false,
+        // One element is its own sum, whichever axis or shape is named.
+        _ if case.tensors().take(1).any(is_scalar_input) => false,
         _ if trial.judgement.broken.iter().any(|rule| rule.facet == Some(Facet::Rank)) => false,
         Some(Facet::Shape) => case.tensors().any(has_wrong_size),
         Some(Facet::Value) => rule.param.is_some_and(names_an_axis) && !has_empty_tensor(trial),

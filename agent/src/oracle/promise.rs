@@ -99,7 +99,12 @@ pub(super) fn used_by(contract: &Contract, case: &Case) -> Vec<Promise> {
 }
 
 fn strided(contract: &Contract, case: &Case) -> Option<Promise> {
-    let (slot, _) = case.tensors().find(|(_, tensor)| !tensor.is_contiguous())?;
+    // Among several views, nothing tells which one is refused.
+    let mut views = case.tensors().filter(|(_, tensor)| !tensor.is_contiguous());
+    let (slot, _) = views.next()?;
+    if views.any(|(other, _)| other.param != slot.param) {
+        return None;
+    }
     let name = format!("{}-strided", contract.signature.params[slot.param].name);
     // No framework writes through a view whose elements share an address.
     let mut written =

@@ -28,7 +28,18 @@ pub(super) fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hi
     if harm::is_in_sight(lab, trial, rule) {
         hit.severity = Severity::Medium;
     }
-    Ok(Some(Hit { doubt, ..hit }))
+    Ok(Some(Hit { doubt: of_extreme_integer(trial).or(doubt), ..hit }))
+}
+
+/// A sum with such a number overflows in any code, and no maintainer adds a check for that alone.
+fn of_extreme_integer(trial: &Trial<'_>) -> Option<Doubt> {
+    has_integer_from(trial, 1 << 62)
+        .then(|| Doubt::Other("it takes an integer near the limit of int64".to_owned()))
+}
+
+fn has_integer_from(trial: &Trial<'_>, least: i128) -> bool {
+    let mut members = trial.case.args.values().flat_map(Arg::members);
+    members.any(|arg| matches!(arg, Arg::Int(value) if value.abs() >= least))
 }
 
 /// An operator that does all its work in the first phase gives none for the known-good call either.
@@ -45,9 +56,7 @@ fn gives_executors(lab: &mut Lab<'_>) -> Result<bool, DeviceError> {
 
 /// A rule that overflows has no verdict, and may be the one that lets the call through.
 fn may_have_overflowed(trial: &Trial<'_>) -> bool {
-    let mut members = trial.case.args.values().flat_map(Arg::members);
-    !trial.judgement.all_evaluated
-        && members.any(|arg| matches!(arg, Arg::Int(value) if value.abs() >= i32::MAX.into()))
+    !trial.judgement.all_evaluated && has_integer_from(trial, i32::MAX.into())
 }
 
 /// Operators treat an unlisted format as they like. They need not hold another tensor to it, and
@@ -75,8 +84,8 @@ pub(super) fn refused(
         Doubt::Other("no kernel was found: the installation may lack a package".to_owned())
     });
     Ok(hit.map(|hit| {
-        let doubt = missing_kernel.or_else(|| newer_feature(lab, trial)).or(hit.doubt);
-        Hit { doubt, ..hit }
+        let doubt = missing_kernel.or_else(|| newer_feature(lab, trial));
+        Hit { doubt: doubt.or_else(|| of_extreme_integer(trial)).or(hit.doubt), ..hit }
     }))
 }
 

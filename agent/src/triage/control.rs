@@ -85,7 +85,12 @@ pub(super) fn lifting(
         Some(Doubt::UnprovenPromise | Doubt::UnprovenMixture) => factor.kind != FactorKind::Dtype,
         other => other.as_ref().is_some_and(Doubt::liftable),
     };
-    for case in neighbours(editor, &hit.case, may_tell).take(MAX_LIFTING_TRIES) {
+    // Shrinking may have left no other axis that could be the empty or the strided one.
+    let deeper = neighbours(editor, &hit.case, |factor| factor.kind == FactorKind::Rank);
+    let deeper = deeper.take(if hit.doubt == Some(Doubt::UnprovenPromise) { 2 } else { 0 });
+    let starts: Vec<_> = [hit.case.clone()].into_iter().chain(deeper).collect();
+    let controls = starts.iter().flat_map(|start| neighbours(editor, start, may_tell));
+    for case in controls.take(MAX_LIFTING_TRIES) {
         prober.check_time()?;
         if prober.may_run(&case) && prober.lab().lifts(&hit, &case)? {
             return Ok(Some(case));

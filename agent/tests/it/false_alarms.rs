@@ -134,6 +134,24 @@ fn an_unpromised_output_counts_if_other_lengths_fill_it_and_its_size_is_right() 
 }
 
 #[test]
+fn the_statistics_of_an_empty_result_stay_in_doubt() {
+    let contract = edited("aclnnBatchNorm", |spec| {
+        as_imported(spec);
+        spec.rules.clear();
+        spec.args["saveMean"].written = None;
+    });
+    let [empty, one] =
+        ["[1,1,0]", "[1]"].map(|it| format!(r#"{{"dtype":"float32","shape":{it}}}"#));
+    let args = format!(
+        r#""input":{empty},"weight":null,"bias":null,"runningMean":null,"runningVar":null,
+        "training":true,"momentum":0.1,"eps":0.1,"output":{empty},"saveMean":{one},"saveInvstd":{one}"#
+    );
+    let hit =
+        only(Rig::new("none").hits(&contract, &call(&contract, &args)), Kind::UnwrittenOutput);
+    assert_eq!(hit.doubt, Some(Doubt::UnpromisedOutput));
+}
+
+#[test]
 fn an_output_that_is_scattered_into_stays_in_doubt() {
     let contract = edited("aclnnTopKTopPSample", |spec| {
         as_imported(spec);

@@ -5,7 +5,7 @@
 
 use npufuzz_contract::Tag;
 use npufuzz_corpus::Editor;
-use npufuzz_model::{Arg, Case, Direction, Ending, Slot};
+use npufuzz_model::{Arg, Case, Direction, Ending, Slot, Tensor};
 
 use super::Gap;
 use crate::lab::{DeviceError, Lab};
@@ -36,6 +36,13 @@ pub(super) fn is_to_be_filled(
         inputs().any(|(slot, it)| slot.member == output.member && it.numel() == Some(gap.of));
     if is_sized_by_input && !has_indices && gap.count * 2 <= gap.of {
         return Ok(true);
+    }
+    // A call with an empty result may return at once, and leave its statistics alone.
+    let is_empty_output = |(slot, tensor): (Slot, &Tensor)| {
+        direction(&contract, slot) == Direction::Out && tensor.is_empty()
+    };
+    if case.tensors().any(is_empty_output) {
+        return Ok(false);
     }
     let question = ("filled", output.param, absent_arguments(case));
     if lab.notes().lessons.is_hopeless(case, &question) {

@@ -73,6 +73,38 @@ fn the_limit_of_rank_8_proves_only_a_rule_that_reaches_it() {
 }
 
 #[test]
+fn an_empty_axis_that_is_refused_is_compared_with_another_that_is_accepted() {
+    let mut bench = imported(Bench::new("aclnnSoftmax", "softmax-empty-axis"), |_| ());
+    let empty = tensor("float32", &[0]);
+    let args = json!({"self": empty, "dim": 0, "out": empty});
+    assert_eq!(doubts(&mut bench, args), [Some(Doubt::UnprovenPromise), None]);
+}
+
+#[test]
+fn a_refusal_that_takes_an_integer_near_the_limit_of_int64_is_in_doubt() {
+    let mut bench = Bench::rigged("aclnnRepeat", |calls| {
+        let refused = shape(calls.last()?) == [0];
+        refused.then_some(Ending::Failed { phase: Phase::First, code: 161_002 })
+    });
+    for (count, is_doubted) in [(1 << 40, false), (i64::MAX, true)] {
+        let hit = bench.hit(&bench.case(repeat(&[0], &[count], &[0]))).unwrap();
+        assert_eq!(hit.doubt.is_some(), is_doubted, "{count}");
+    }
+}
+
+#[test]
+fn a_logged_error_is_no_harm_if_it_is_about_a_dtype() {
+    let mut bench = Bench::new("aclnnRepeat", "none");
+    bench.contract = edited("aclnnRepeat", |spec| {
+        spec.args["self"].dtypes = Some(vec![npufuzz_model::Dtype::Float16]);
+        spec.args["self"].variants.clear();
+    });
+    bench.device.error_text = "Tensor self not implemented for DT_FLOAT.";
+    let hit = bench.hit(&bench.case(repeat(&[3], &[2], &[6]))).unwrap();
+    assert_eq!(hit.severity, Severity::Low);
+}
+
+#[test]
 fn a_limit_of_rank_that_is_enforced_further_up_is_believed() {
     let deep = tensor("float32", &[1; 9]);
     let mut bench = imported(Bench::new("aclnnAbs", "abs-rank"), |_| ());
@@ -120,6 +152,7 @@ fn an_executor_is_missed_only_if_the_known_good_call_gets_one() {
     bench.device.lacks_executor = |case| shape(case) == [5];
     assert_eq!(bench.hit(&case).unwrap().signature.cause, "executor");
     bench.device.lacks_executor = |_| true;
+    bench.notebook = Notebook::default();
     assert_eq!(bench.hit(&case), None);
 }
 
