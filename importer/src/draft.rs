@@ -6,6 +6,7 @@ mod doubts;
 mod dtypes;
 mod inherited;
 mod known_good;
+mod letters;
 mod measures;
 mod parameters;
 mod presence;
@@ -14,6 +15,7 @@ mod shapes;
 mod sheet;
 mod socs;
 mod tags;
+mod ties;
 mod unpromised;
 
 use std::collections::BTreeSet;
@@ -59,6 +61,7 @@ pub fn contract(
     let rows: Vec<_> = (0..prototype.declarations.len()).map(row_of).collect();
     set_directions(&mut prototype, &rows);
     let signature = &prototype.signature;
+    let names = parameters::with_synonyms(names, Terms(signature)).counting_as_in(&page.text);
     let understanding = reading::read(&section, &rows, signature, &names);
 
     let mut spec = Spec {
@@ -82,6 +85,7 @@ pub fn contract(
     spec.unread.sort_unstable();
     spec.unread.dedup();
     counts::derive_counts(&mut spec, Terms(signature));
+    ties::derive_shapes(&mut spec, Terms(signature));
     tidy(&mut spec);
     let contract = Contract::from_spec(spec.clone())?;
     spec.tags = tags::tags(&contract, material);
@@ -120,7 +124,13 @@ fn write_rules(
         .collect();
     let nullable: Vec<_> =
         presence.iter().map(|arg| arg.optional.is_some() || !arg.otherwise.is_empty()).collect();
-    let sheet_for = |soc: Option<Soc>| {
+    let is_reranked = |param| {
+        let mut conditional = understanding.statements.iter().filter(|one| !one.when.is_empty());
+        conditional
+            .any(|one| matches!(one.claim.fact, Fact::OneOf(Measure::Rank, own, _) if own == param))
+    };
+    let reranked: Vec<_> = (0..rows.len()).map(is_reranked).collect();
+    let sheet_for = |soc: Option<Soc>, lets: &[(String, Expr)]| {
         let applies = |socs: &Option<Vec<Soc>>| {
             socs.as_ref().is_none_or(|socs| soc.is_some_and(|soc| socs.contains(&soc)))
         };
@@ -128,28 +138,32 @@ fn write_rules(
             terms: Terms(signature),
             args: presence.clone(),
             rules: Vec::new(),
-            lets: Vec::new(),
+            lets: lets.to_vec(),
             dropped: Vec::new(),
             nullable: &nullable,
+            reranked: &reranked,
         };
         let statements =
             understanding.statements.iter().filter(|statement| applies(&statement.socs));
         let mut statements: Vec<_> =
-            statements.map(|statement| as_meant(statement, understanding)).collect();
+            statements.map(|statement| as_meant(statement, understanding, sheet.terms)).collect();
         statements.sort_by_key(turn);
         statements.iter().for_each(|statement| sheet.add(statement));
         understanding
             .unread
             .iter()
             .filter(|unread| applies(&unread.socs))
-            .for_each(|unread| sheet.doubt(unread));
+            .for_each(|unread| sheet.doubt(unread, understanding));
         sheet.inherit_lists();
+        statements.iter().for_each(|statement| sheet.fill_in(statement, &understanding.unread));
         sheet.settle_contradictions();
         sheet.limit_promises();
         sheet
     };
-    let by_soc: Vec<_> = socs.iter().map(|&soc| (soc, sheet_for(Some(soc)))).collect();
-    socs::merge(&sheet_for(None), &by_soc, spec);
+    // A letter may be used above the row that says what it stands for.
+    let lets = sheet_for(None, &[]).lets;
+    let by_soc: Vec<_> = socs.iter().map(|&soc| (soc, sheet_for(Some(soc), &lets))).collect();
+    socs::merge(&sheet_for(None, &lets), &by_soc, spec);
     let is_relevant = |limited: &Option<Vec<Soc>>| {
         limited.iter().all(|limited| limited.iter().any(|soc| socs.contains(soc)))
     };
@@ -174,8 +188,9 @@ fn turn(statement: &Statement) -> u8 {
 }
 
 /// In a column, "as that parameter" means the same list where the two may differ by another rule.
-fn as_meant(statement: &Statement, understanding: &Understanding) -> Statement {
+fn as_meant(statement: &Statement, understanding: &Understanding, terms: Terms<'_>) -> Statement {
     let mut meant = statement.clone();
+    letters::settle_conditions(&mut meant, terms);
     // The facets of a pointer hold only where it is not null in any case.
     let present =
         own_facet(&statement.claim).map(|own| Claim { fact: Fact::Null(own), holds: false });

@@ -1,5 +1,7 @@
 //! What a section of a page demands of a call, and which of its lines were not understood.
 
+mod arithmetic;
+mod axes;
 mod clause;
 mod columns;
 mod combinations;
@@ -8,6 +10,8 @@ mod formulas;
 mod geometry;
 mod phrases;
 mod quantities;
+mod ranks;
+mod roles;
 mod sentences;
 mod sizes;
 mod wording;
@@ -64,8 +68,6 @@ pub struct Unread {
     pub dtypes: Vec<npufuzz_model::Dtype>,
     pub is_conditional: bool,
     pub is_refusal: bool,
-    /// The shape that its passage gives is known by key words.
-    pub has_formula: bool,
 }
 
 impl Unread {
@@ -93,6 +95,20 @@ impl Unread {
 pub struct Understanding {
     pub statements: Vec<Statement>,
     pub unread: Vec<Unread>,
+    /// The tensors whose shape is known by key words, though the sentences on it are unread.
+    pub by_formula: Vec<usize>,
+}
+
+impl Understanding {
+    /// All that the dtype column lists for a parameter.
+    pub fn tabled_dtypes(&self, param: usize) -> Vec<npufuzz_model::Dtype> {
+        let cells = self.statements.iter().filter(|one| one.source == Source::Column);
+        let listed = |one: &Statement| match &one.claim.fact {
+            Fact::Dtypes(own, dtypes) if *own == param => dtypes.clone(),
+            _ => Vec::new(),
+        };
+        cells.flat_map(listed).collect()
+    }
 }
 
 /// `rows` are by parameter.
@@ -103,10 +119,12 @@ pub fn read(
     names: &Names,
 ) -> Understanding {
     let reader = Reader { terms: Terms(signature), context: Default::default() };
-    let mut page =
-        PageReader { reader, names, found: Understanding::default(), formula_lines: Vec::new() };
+    let mut page = PageReader { reader, names, found: Understanding::default() };
     for is_column in [true, false] {
         for (param, row) in rows.iter().enumerate() {
+            if let Some(row) = row.filter(|_| !is_column) {
+                page.whole_row(row, param);
+            }
             for (column, passage) in row.iter().flat_map(|row| &row.cells) {
                 match column {
                     Column::Description | Column::Usage if is_column => {}
@@ -128,7 +146,6 @@ struct PageReader<'a> {
     reader: Reader<'a>,
     names: &'a Names,
     found: Understanding,
-    formula_lines: Vec<u32>,
 }
 
 impl PageReader<'_> {
@@ -156,9 +173,6 @@ impl PageReader<'_> {
         let text = self.names.canonical(&passage.text);
         if let Some(reading) = owner.and_then(|owner| self.listed_choice(&text, &heading, owner)) {
             return self.keep(reading, passage, owner, Source::Column);
-        }
-        if !is_foreign && !is_description {
-            self.formulas(&text, passage, owner, Source::Prose);
         }
         let mut is_labelled = false;
         for sentence in text.split('。') {
@@ -192,10 +206,43 @@ impl PageReader<'_> {
         }
     }
 
-    fn formulas(&mut self, text: &str, passage: &Passage, owner: Option<usize>, source: Source) {
-        for fact in formulas::read(text, owner, self.reader.terms) {
-            self.formula_lines.push(passage.line);
-            self.state(fact, passage.line, passage.socs.clone(), source);
+    /// What only the cells of a row say together.
+    fn whole_row(&mut self, row: &Row, param: usize) {
+        let terms = self.reader.terms;
+        let text_of = |is_wanted: &dyn Fn(Column, &Passage) -> bool| {
+            let cells = row.cells.iter().filter(|(column, passage)| is_wanted(*column, passage));
+            cells
+                .map(|(_, passage)| self.names.canonical(&passage.text))
+                .collect::<Vec<_>>()
+                .join("。")
+        };
+        let is_prose = |column| matches!(column, Column::Description | Column::Usage);
+        let general = text_of(&|column, passage| is_prose(column) && passage.socs.is_none());
+        let ranks = terms.is_tensor(param).then(|| {
+            ranks::mentioned(&text_of(&|column, _| column == Column::Rank), param, true, terms)
+                .or_else(|| {
+                    ranks::mentioned(&text_of(&|column, _| is_prose(column)), param, false, terms)
+                })
+        });
+        let usage = row.cells.iter().rfind(|(column, _)| is_prose(*column));
+        let line = usage.map_or(row.line, |(_, passage)| passage.line);
+        self.formulas(
+            formulas::of_row(&general.replace("。。", "。"), param, terms),
+            line,
+            None,
+            Source::Prose,
+        );
+        if let Some(ranks) = ranks.flatten() {
+            self.state(Fact::SomeRanks(param, ranks), line, None, Source::Prose);
+        }
+    }
+
+    fn formulas(&mut self, facts: Vec<Fact>, line: u32, socs: Option<Vec<Soc>>, source: Source) {
+        for fact in facts {
+            if let Fact::Is(_, param, _) = fact {
+                self.found.by_formula.push(param);
+            }
+            self.state(fact, line, socs.clone(), source);
         }
     }
 
@@ -220,8 +267,9 @@ impl PageReader<'_> {
         let headings = passage.headings.iter().map(|heading| self.names.canonical(heading));
         let conditions: Vec<_> = headings
             .filter(|heading| {
-                !pattern!("如下|以下|对应关系|约束(说明)?:$").is_match(heading)
+                !pattern!("如下|以下|对应关系|(约束(说明)?|shape描述):$").is_match(heading)
                     || is_conditional(heading)
+                    || pattern!("之一|任意?一").is_match(heading)
             })
             .collect();
         if conditions.is_empty() {
@@ -244,8 +292,18 @@ impl PageReader<'_> {
         let is_about_machine =
             pattern!("平台|产品型号|(?i:runtime)|处理器|内部|aclOpExecutor|执行失败")
                 .is_match(&text);
-        self.formulas(&text, passage, None, Source::ReturnCode(code));
-        let mut is_governed = !passage.headings.is_empty();
+        let facts = formulas::of_refusal(&text, self.reader.terms);
+        self.formulas(facts, passage.line, passage.socs.clone(), Source::ReturnCode(code));
+        let headings: Vec<_> = passage.headings.iter().filter(|text| !is_remark(text)).collect();
+        // Under "any of these is not met", each line is a requirement.
+        if let [only] = headings[..]
+            && pattern!("不满足(以下[^任]*)?[:：]$").is_match(only)
+            && !is_conditional(only)
+        {
+            let reading = self.reader.requirement(text.trim_end_matches(['。', ';']), "");
+            return self.keep(reading, passage, None, Source::ReturnCode(code));
+        }
+        let mut is_governed = !headings.is_empty();
         for sentence in
             split_outside_brackets(&text, &['。', ';']).into_iter().filter(|_| !is_about_machine)
         {
@@ -257,7 +315,7 @@ impl PageReader<'_> {
             let is_plain = !is_governed && !is_conditional(&text) && !text.contains(['不', '或']);
             if is_requirement && is_plain {
                 reading = self.reader.requirement(sentence, "");
-            } else if is_requirement || is_governed && (is_loose || !passage.headings.is_empty()) {
+            } else if is_requirement || is_governed && (is_loose || !headings.is_empty()) {
                 reading = Reading { unread: vec![sentence.to_owned()], ..Reading::default() };
             }
             is_governed |= is_conditional(sentence.trim_end_matches('时'));
@@ -310,6 +368,10 @@ impl PageReader<'_> {
                         .is_match(&passage.text)
             };
             match &claim.fact {
+                // Shapes that "differ" in some mode are only allowed to.
+                Fact::Same(Measure::Shape, ..) if !claim.holds && source == Source::Prose => {
+                    continue;
+                }
                 _ if source != Source::Prose || !claim.holds || is_insistent() => {}
                 &Fact::Null(param) => claim.fact = Fact::MayBeNull(param),
                 Fact::OneOf(Measure::Value, _, choices) if choices.len() == 1 => {
@@ -336,7 +398,6 @@ impl PageReader<'_> {
             params: params_in(&text),
             dtypes: dtypes_in(&text),
             is_conditional: is_conditional(&text),
-            has_formula: self.formula_lines.contains(&line),
             is_refusal: matches!(source, Source::ReturnCode(_)),
             text,
         }));

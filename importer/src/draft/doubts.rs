@@ -2,13 +2,14 @@
 //! the generator, but breaking it is unspecified.
 
 use npufuzz_contract::{ArgSpec, Consequence, Expr, Facet};
+use npufuzz_model::Dtype;
 
 use super::sheet::Sheet;
 use crate::pattern;
-use crate::reading::{Measure, Unread};
+use crate::reading::{Measure, Understanding, Unread, list, quoted};
 
 impl Sheet<'_> {
-    pub fn doubt(&mut self, unread: &Unread) {
+    pub fn doubt(&mut self, unread: &Unread, understanding: &Understanding) {
         self.doubt_choice(unread);
         self.doubt_lengths(unread);
         self.doubt_shapes(unread);
@@ -25,14 +26,11 @@ impl Sheet<'_> {
             }
             None => unread.params.clone(),
         };
-        let allows_dtypes = pattern!("(^|[^不])支持|可为").is_match(text) && unread.socs.is_some();
+        if pattern!("(^|[^不])支持|可为").is_match(text) && unread.socs.is_some() {
+            self.doubt_dtypes(&meant, unread, understanding);
+        }
         for param in meant {
-            let is_typed = self.terms.has(Measure::Dtype, param);
             let arg = &mut self.args[param];
-            let is_listed = |dtype| arg.dtypes.as_ref().is_none_or(|listed| listed.contains(dtype));
-            if is_typed && allows_dtypes && !unread.dtypes.iter().all(is_listed) {
-                weaken(arg, Facet::Dtype);
-            }
             if text.contains("空tensor") && arg.empty == Some(false) {
                 weaken(arg, Facet::Empty);
             }
@@ -43,7 +41,8 @@ impl Sheet<'_> {
                 weaken(arg, Facet::DtypeMatch);
             }
             if pattern!("shape|维").is_match(text)
-                && !unread.has_formula
+                && !understanding.by_formula.contains(&param)
+                && !pattern!("^其[余他]维度[^,]*一致$|^[^,]*时,[^,为]*[≤<][^,]*$").is_match(text)
                 && (arg.shape.is_some() || arg.shape_in.is_some())
             {
                 weaken(arg, Facet::Shape);
@@ -57,6 +56,9 @@ impl Sheet<'_> {
                     arg.otherwise.insert(Facet::Shape, Consequence::Unspecified);
                 }
             }
+            if arg.numel.is_some() && pattern!("或.*(长度|个数)").is_match(text) {
+                arg.otherwise.insert(Facet::Shape, Consequence::Unspecified);
+            }
             if arg.one_of.is_some()
                 && pattern!(r#"支持|[0-9"]"#).is_match(text)
                 && !text.contains("表示")
@@ -69,6 +71,32 @@ impl Sheet<'_> {
         for param in unread.owner.iter().chain(&unread.params) {
             let arg = &mut self.args[*param];
             arg.strided.take_if(|promised| *promised && text.contains("连续"));
+        }
+    }
+
+    /// A note that names other dtypes than a parameter has on this SoC may give it those of its table
+    /// cell back, or allow one that no cell lists. Such a dtype is not promised.
+    fn doubt_dtypes(&mut self, meant: &[usize], unread: &Unread, understanding: &Understanding) {
+        let tabled: Vec<_> =
+            meant.iter().map(|&param| understanding.tabled_dtypes(param)).collect();
+        // With no subject, a whole-number type is that of some C parameter.
+        let is_addressed = |dtype| {
+            !unread.params.is_empty()
+                || unread.owner.is_some()
+                || unread.text.contains("类型") && dtype != Dtype::Int64
+        };
+        let is_new = |dtype| is_addressed(dtype) && !tabled.concat().contains(&dtype);
+        for (&param, own) in meant.iter().zip(&tabled) {
+            let Some(listed) = &mut self.args[param].dtypes else { continue };
+            let new = unread.dtypes.iter().filter(|dtype| is_new(**dtype));
+            let is_widened = !unread.dtypes.iter().all(|dtype| listed.contains(dtype));
+            let all = own.iter().filter(|_| is_widened).chain(new);
+            let more: Vec<_> = all.copied().filter(|dtype| !listed.contains(dtype)).collect();
+            listed.extend(&more);
+            let (name, dtype) =
+                (self.terms.name(param), self.terms.of_first(Measure::Dtype, param));
+            let test = format!("{name} == null || !({dtype} in {})", list(&quoted(&more)));
+            self.doubt_unless(param, (!more.is_empty()).then_some(&test), Some(unread.line));
         }
     }
 
@@ -118,7 +146,7 @@ impl Sheet<'_> {
 /// A rule that a return code confirms stands.
 fn weaken(arg: &mut ArgSpec, facet: Facet) {
     let is_confirmed = matches!(arg.otherwise.get(&facet), Some(Consequence::Rejected(Some(_))));
-    if !is_confirmed || matches!(facet, Facet::Dtype | Facet::Value) {
+    if !is_confirmed || facet == Facet::Value {
         arg.otherwise.insert(facet, Consequence::Unspecified);
     }
 }

@@ -1,10 +1,11 @@
-//! Of two parameters that must agree, the later follows the earlier, though the page may give the
-//! list to the later alone. The earlier then takes that list.
+//! What a parameter takes from elsewhere when it has no rule of its own. Of two that must agree,
+//! the later follows the earlier, though the page may give the list to the later alone.
 
 use npufuzz_contract::{ArgSpec, Consequence, Facet};
 
 use super::sheet::Sheet;
-use crate::reading::Measure;
+use crate::pattern;
+use crate::reading::{Fact, Measure, Statement, Unread};
 
 impl Sheet<'_> {
     pub fn inherit_lists(&mut self) {
@@ -26,6 +27,42 @@ impl Sheet<'_> {
                 cite(&mut self.args[anchor], &own, Facet::Rank, own.ranks.is_some());
             }
         }
+    }
+
+    /// The statements that hold only where the page has said nothing else on their subject.
+    pub fn fill_in(&mut self, statement: &Statement, unread: &[Unread]) {
+        match &statement.claim.fact {
+            Fact::SomeRanks(param, ranks) => {
+                let arg = &self.args[*param];
+                if arg.ranks.is_none() && arg.rank.is_none() && arg.shape.is_none() {
+                    self.ranks(*param, ranks.iter().copied().collect(), false, statement);
+                }
+            }
+            &Fact::ShapedLike(param, other) if self.is_shapeless(param, other, unread) => {
+                self.restate(Fact::Same(Measure::Shape, param, other), statement, Self::relation);
+            }
+            _ => {}
+        }
+    }
+
+    fn is_shapeless(&self, param: usize, other: usize, unread: &[Unread]) -> bool {
+        let (arg, name) = (&self.args[param], self.terms.name(param));
+        let is_shaped = |arg: &ArgSpec| {
+            arg.lines.contains_key(&Facet::Shape) || arg.lines.contains_key(&Facet::Size)
+        };
+        let is_described = unread.iter().any(|one| {
+            (one.owner == Some(param) || one.params.contains(&param))
+                && pattern!("shape|[维轴]|个数|长度").is_match(&one.text.replace("维度>8", ""))
+        });
+        let own_shape = format!("{name}.shape");
+        let facets = self.args.iter().flat_map(ArgSpec::recipes);
+        let mut exprs = facets.chain(self.rules.iter().map(|(_, rule)| &rule.holds));
+        other < param
+            && !self.terms.is_output(other)
+            && !is_described
+            && !is_shaped(arg)
+            && !arg.variants.iter().any(is_shaped)
+            && !exprs.any(|expr| expr.text().contains(&own_shape))
     }
 
     /// The parameter whose measure this one has in every call.

@@ -5,7 +5,7 @@ use npufuzz_model::{CType, Direction};
 use crate::page::Row;
 use crate::pattern;
 use crate::prototype::Prototype;
-use crate::reading::Names;
+use crate::reading::{Names, Terms};
 
 /// The header's names, and the page's where it calls a parameter otherwise.
 pub fn names(prototype: &Prototype, on_page: Option<&Prototype>, rows: &[Row]) -> Names {
@@ -25,6 +25,22 @@ pub fn names(prototype: &Prototype, on_page: Option<&Prototype>, rows: &[Row]) -
         known.extend(strays.map(|(row, at)| (row.name.clone(), at)));
     }
     Names::new(&known)
+}
+
+/// A page may call the main operand or the only result by another of the usual names.
+pub fn with_synonyms(mut names: Names, terms: Terms<'_>) -> Names {
+    let first = terms.0.params.first().map_or("", |first| first.name.as_str());
+    if pattern!("^(self|input|x)(Ref)?$").is_match(first) && !terms.0.operator.contains("Backward")
+    {
+        ["self", "selfRef"].into_iter().for_each(|word| names.add(word, 0));
+    }
+    if let [only] = terms.tensors(true).collect::<Vec<_>>()[..] {
+        names.add("out", only);
+    }
+    if let Some(gradient) = terms.find(pattern!("^gradOut(put)?$"), &[CType::Tensor]) {
+        ["gradOut", "gradOutput"].into_iter().for_each(|word| names.add(word, gradient));
+    }
+    names
 }
 
 /// Where rows are missing, or leave an operator with no result, names and `const` decide.

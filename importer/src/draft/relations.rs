@@ -2,7 +2,6 @@
 //! generator can derive it from the others.
 
 use npufuzz_contract::{Consequence, Expr, Facet, Rule};
-use npufuzz_model::Direction;
 
 use super::sheet::{Sheet, Slot, consequence};
 use crate::reading::{Fact, Measure, Statement};
@@ -19,6 +18,9 @@ impl Sheet<'_> {
             }
             Fact::Is(Measure::Shape, param, shape) => {
                 (*param, Facet::Shape, |arg| &mut arg.shape, shape.clone())
+            }
+            Fact::Is(Measure::Rank, param, rank) => {
+                (*param, Facet::Rank, |arg| &mut arg.rank, rank.clone())
             }
             Fact::Is(Measure::Dtype, param, dtype) => {
                 (*param, Facet::DtypeMatch, |arg| &mut arg.dtype, dtype.clone())
@@ -49,6 +51,18 @@ impl Sheet<'_> {
             &Fact::SameShapeBut(left, right, ref axis) => {
                 let (earlier, later) =
                     if self.is_built_before(left, right) { (left, right) } else { (right, left) };
+                // A formula may have given the length of that axis as well.
+                for (own, other) in [(left, right), (right, left)] {
+                    let start = format!("with({}, {axis}, length_at(", shape(other));
+                    if self.args[own]
+                        .shape
+                        .as_ref()
+                        .is_some_and(|known| known.text().starts_with(&start))
+                    {
+                        self.note(own, Facet::Shape, statement);
+                        return Some(());
+                    }
+                }
                 let free = format!(
                     "{0}.rank == 0 ? null : with({0}.shape, {axis}, ANY)",
                     terms.name(earlier)
@@ -75,8 +89,7 @@ impl Sheet<'_> {
 
     /// Inputs come before outputs, and what is required before what is not.
     fn rank_in_build(&self, param: usize) -> impl Ord + use<> {
-        let is_output = self.terms.0.params[param].direction == Direction::Out;
-        (self.nullable[param], is_output, !self.terms.is_tensor(param), param)
+        (self.nullable[param], self.terms.is_output(param), !self.terms.is_tensor(param), param)
     }
 
     fn is_built_before(&self, earlier: usize, later: usize) -> bool {
@@ -203,13 +216,21 @@ impl Sheet<'_> {
         Some(())
     }
 
-    /// Where the batch axis may be left out, only the first axis is sure to be one of the two.
+    /// Where the batch axis may be left out, the two are found by counting from the end.
     fn same_channels(&mut self, left: usize, right: usize, statement: &Statement) -> Option<()> {
         let (terms, pair) = (self.terms, [left.min(right), left.max(right)]);
         let is_batched = self.args[pair[0]].ranks.is_some_and(|ranks| ranks.iter().count() == 1);
         let batches = pair.map(|param| terms.of(Measure::Axis(0), param)).join(" == ");
-        let channels = pair.map(|param| terms.image_axis(param, None)).join(" == ");
-        let test = if is_batched { format!("{batches} && {channels}") } else { batches };
+        let channels = pair.map(|param| terms.channels(param)).join(" == ");
+        let test = match terms.spatial_axes() {
+            _ if is_batched => format!("{batches} && {channels}"),
+            Some(axes) => {
+                let [left, right] =
+                    pair.map(|one| format!("slice({}.shape, 0, -{axes})", terms.name(one)));
+                format!("({} ? {batches} : {left} == {right})", terms.is_channels_last(pair[0]))
+            }
+            None => batches,
+        };
         self.restate(Fact::Test(test), statement, Self::free_rule)
     }
 

@@ -1,10 +1,9 @@
-//! Shapes in letters. A letter names the first axis of a required input that has it.
+//! Shapes in letters.
 
-use npufuzz_contract::{Consequence, Expr, Facet, Ranks};
-use npufuzz_model::Direction;
+use npufuzz_contract::{Consequence, Facet, Ranks};
+use npufuzz_model::Format;
 
 use super::sheet::Sheet;
-use crate::pattern;
 use crate::reading::{Fact, Measure, Source, Statement, is_letter, last_axes, list, named_axes};
 
 impl Sheet<'_> {
@@ -17,11 +16,16 @@ impl Sheet<'_> {
         let stated: Ranks = shapes.iter().map(Vec::len).collect();
         let known = self.args[param].ranks.filter(|known| *known != stated);
         if let Some(known) = known.filter(|_| statement.when.is_empty()) {
+            self.name_by_rank(param, shapes, statement);
             return self.some_of_its_shapes(param, known, stated, statement);
         }
         self.ranks(param, stated, false, statement)?;
+        (!self.is_for_one_format(param, shapes)).then_some(())?;
         let derived = self.derived(param, shapes);
-        self.name_sizes(param, named_axes(shapes), statement);
+        if !self.reranked[param] {
+            self.name_axes(param, named_axes(shapes), statement);
+        }
+        self.name_by_rank(param, shapes, statement);
         if derived.iter().any(|shape| shape.iter().all(|length| length == "ANY")) {
             return Some(());
         }
@@ -45,6 +49,15 @@ impl Sheet<'_> {
         is_written
     }
 
+    /// The channels of an image that has several formats are not always where the letters put them.
+    fn is_for_one_format(&self, param: usize, shapes: &[Vec<String>]) -> bool {
+        let formats = self.args[param].formats.as_deref().unwrap_or_default();
+        let is_last = |format: &Format| matches!(format, Format::Nhwc | Format::Ndhwc);
+        formats.iter().any(is_last)
+            && !formats.iter().all(is_last)
+            && shapes.concat().contains(&"C".into())
+    }
+
     /// The page lists other ranks than these shapes have. A rank of either is allowed, and the
     /// shapes hold for their own ranks.
     fn some_of_its_shapes(
@@ -65,13 +78,13 @@ impl Sheet<'_> {
     /// As a free rule, which says nothing of other ranks unless it has a condition.
     pub fn shape_rule(&mut self, statement: &Statement) -> Option<()> {
         let Fact::Shapes(param, shapes) = &statement.claim.fact else { return None };
-        (statement.claim.holds && !self.terms.has_axis_flag()).then_some(())?;
+        let is_moved = self.terms.has_axis_flag() || self.is_for_one_format(*param, shapes);
+        (statement.claim.holds && !is_moved).then_some(())?;
         let rank = self.terms.of(Measure::Rank, *param);
         let fits = |shape: &Vec<String>| {
             let axes = (0..).zip(shape).filter(|(_, length)| *length != "ANY");
-            let axes = axes.map(|(axis, length)| {
-                format!(" && {} == {length}", self.terms.of(Measure::Axis(axis), *param))
-            });
+            let axes =
+                axes.map(|(axis, length)| format!(" && {}", self.has_length(*param, axis, length)));
             format!("{rank} == {}{}", shape.len(), axes.collect::<String>())
         };
         let mut tests: Vec<_> = self.derived(*param, shapes).iter().map(fits).collect();
@@ -90,7 +103,7 @@ impl Sheet<'_> {
         for (length, axis) in &axes {
             let earlier = axes.iter().find(|(other, at)| other == length && at < axis);
             let test = match (self.known_length(length, param), earlier) {
-                (known, _) if known != "ANY" => {
+                (known, _) if known != "ANY" && !self.is_loose(&known) => {
                     Fact::OneOf(Measure::Axis(*axis), param, vec![known])
                 }
                 (_, Some((_, at))) if is_letter(length) => {
@@ -104,7 +117,7 @@ impl Sheet<'_> {
             };
             self.restate(test, statement, write)?;
         }
-        self.name_sizes(param, axes, statement);
+        self.name_axes(param, axes, statement);
         Some(())
     }
 
@@ -124,40 +137,5 @@ impl Sheet<'_> {
         let lengths =
             |shape: &Vec<String>| shape.iter().map(|one| self.known_length(one, param)).collect();
         shapes.iter().map(lengths).collect()
-    }
-
-    fn known_length(&self, length: &str, param: usize) -> String {
-        let own = self.terms.0.params[param].name.as_str();
-        let is_known = |word: regex::Match<'_>| {
-            let defined = self.lets.iter().find(|(name, _)| name == word.as_str());
-            let position = self.terms.0.position(word.as_str());
-            position.is_some_and(|other| self.terms.is_whole(other))
-                || defined.is_some_and(|(_, expr)| !expr.names().contains(own))
-        };
-        let is_known = pattern!("[A-Za-z][A-Za-z0-9_]*").find_iter(length).all(is_known);
-        if is_known { length } else { "ANY" }.to_owned()
-    }
-
-    fn name_sizes(&mut self, param: usize, axes: Vec<(String, i64)>, statement: &Statement) {
-        let is_input = self.terms.0.params[param].direction != Direction::Out;
-        if !is_input
-            || self.nullable[param]
-            || self.terms.is_list(param)
-            || statement.socs.is_some()
-            || !statement.when.is_empty()
-        {
-            return;
-        }
-        for (name, axis) in axes {
-            let is_free = self.terms.0.position(&name).is_none()
-                && self.lets.iter().all(|(known, _)| *known != name);
-            let is_word = is_letter(&name)
-                && !["i", "soc"].contains(&name.as_str())
-                && Expr::spelling(&name) == name;
-            if is_free && is_word {
-                let definition = Expr::parse(&self.terms.of(Measure::Axis(axis), param));
-                self.lets.extend(definition.map(|expr| (name, expr)));
-            }
-        }
     }
 }

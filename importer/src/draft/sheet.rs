@@ -1,7 +1,7 @@
 //! Turning statements into the facets and free rules that hold on one SoC.
 
 use npufuzz_contract::{ArgSpec, Consequence, Expr, Facet, Rule};
-use npufuzz_model::{CType, Direction};
+use npufuzz_model::CType;
 
 use super::contradictions::resized;
 use crate::reading::{Claim, Fact, Measure, Source, Statement, Terms};
@@ -18,6 +18,8 @@ pub struct Sheet<'a> {
     pub dropped: Vec<u32>,
     /// Whether each pointer may be null.
     pub nullable: &'a [bool],
+    /// Whether each tensor has another rank in some calls.
+    pub reranked: &'a [bool],
 }
 
 pub type Slot = fn(&mut ArgSpec) -> &mut Option<Expr>;
@@ -44,7 +46,11 @@ impl Sheet<'_> {
             (&Fact::Null(param), true) if !matches!(statement.source, Source::ReturnCode(_)) => {
                 self.args[param].absent = Some(true);
             }
-            (Fact::MayBeNull(_), true) | (Fact::Ignored(_), false) => {}
+            (Fact::MayBeNull(_) | Fact::SomeRanks(..) | Fact::ShapedLike(..), true)
+            | (Fact::Ignored(_), false) => {}
+            (Fact::Names(letter, param, axis), true) => {
+                self.name_axes(*param, vec![(letter.clone(), *axis)], statement);
+            }
             (Fact::Ends(param, lengths), true) => self.ends(*param, lengths, statement)?,
             (&Fact::MayBeEmpty(param), true) if statement.source != Source::Prose => {
                 self.forbid_empty(param, statement);
@@ -124,7 +130,7 @@ impl Sheet<'_> {
                 .any(|bound| bound.is_some()),
             _ => false,
         };
-        let is_output = self.terms.0.params[param].direction == Direction::Out;
+        let is_output = self.terms.is_output(param);
         if is_stated && (facet != Facet::Value || !self.terms.is_tensor(param)) {
             self.note(param, facet, statement);
         }

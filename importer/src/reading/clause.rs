@@ -1,7 +1,7 @@
 //! The facts of a clause that matched a phrase.
 
 use npufuzz_contract::Facet;
-use npufuzz_model::{CType, Direction};
+use npufuzz_model::CType;
 use regex::Captures;
 
 use super::fact::{Fact, Measure, Order, Terms};
@@ -145,7 +145,10 @@ pub fn same(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let is_plain = |words| pattern!("^(类型|shape|格式|维度|[、与或/])+$").is_match(words);
     let is_repeated = is_plain(other) && attributes(own).eq(attributes(other));
     let is_one_measure = is_plain(own) && (other.is_empty() || is_repeated);
-    if own == "长度" && other.is_empty() && params.iter().all(|&param| terms.is_list(param)) {
+    if own == "长度"
+        && ["", own].contains(&other)
+        && params.iter().all(|&param| terms.is_list(param))
+    {
         let first = vec![terms.of(Measure::Length, *params.iter().min()?)];
         let later = params.iter().filter(|&param| Some(param) != params.iter().min());
         return Some(
@@ -201,6 +204,7 @@ pub fn promotable(clause: &Clause<'_>) -> Option<Vec<Fact>> {
 pub fn broadcastable(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let params =
         clause.both().filter(|params| params.iter().all(|&param| clause.terms.is_tensor(param)))?;
+    (!clause.terms.are_factors(&params)).then_some(())?;
     let pairs = (0..params.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later)));
     Some(
         pairs.map(|(earlier, later)| Fact::Broadcastable(params[earlier], params[later])).collect(),
@@ -209,7 +213,15 @@ pub fn broadcastable(clause: &Clause<'_>) -> Option<Vec<Fact>> {
 
 pub fn is_broadcast(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let (result, named) = (clause.one("a")?, clause.params("b"));
-    let operands = if named.len() < 2 { clause.context.broadcast.clone() } else { named };
+    let mut operands = if named.len() < 2 { clause.context.broadcast.clone() } else { named };
+    (!clause.terms.are_factors(&operands)).then_some(())?;
+    // A scalar has no shape to add.
+    if let [tensor, scalar] = operands[..]
+        && clause.terms.ctype(scalar) == CType::Scalar
+    {
+        return (tensor != result).then(|| vec![Fact::Same(Measure::Shape, result, tensor)]);
+    }
+    operands.retain(|&param| clause.terms.ctype(param) != CType::Scalar);
     let are_tensors = operands.iter().chain([&result]).all(|&param| clause.terms.is_tensor(param));
     if operands.contains(&result) && are_tensors {
         let others = operands.into_iter().filter(|&param| param != result);
@@ -220,10 +232,7 @@ pub fn is_broadcast(clause: &Clause<'_>) -> Option<Vec<Fact>> {
 
 pub fn axis_of(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let terms = clause.terms;
-    let is_input = |&param: &usize| {
-        terms.is_tensor(param) && terms.0.params[param].direction != Direction::Out
-    };
-    let tensor = clause.one("b").or_else(|| (0..terms.0.params.len()).find(is_input))?;
+    let tensor = clause.one("b").or_else(|| terms.tensors(false).next())?;
     clause.each(|axis| {
         (terms.is_whole(axis) && terms.is_tensor(tensor)).then_some(Fact::AxisOf(axis, tensor))
     })
@@ -298,23 +307,8 @@ pub fn multiple(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     })
 }
 
-pub fn image_sizes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
-    let (terms, image) = (clause.terms, clause.tensor("a")?);
-    let sizes = clause.one("b").filter(|&sizes| terms.ctype(sizes) == CType::IntArray)?;
-    let axes = 0..clause.text("v").split('、').count();
-    let tests = axes.map(|axis| {
-        format!("{} == {}[{axis}]", terms.image_axis(image, Some(axis)), terms.name(sizes))
-    });
-    Some(vec![Fact::Test(tests.collect::<Vec<_>>().join(" && "))])
-}
-
-/// Where a flag or a blocked format moves the inner axes, the page's words do not locate them.
 pub fn inner_sizes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
-    let signature = clause.terms.0;
-    let is_moved = |name: &str| pattern!("(?i)trans|adj|perm|nz$|quant").is_match(name);
-    if is_moved(&signature.operator) || signature.params.iter().any(|param| is_moved(&param.name)) {
-        return None;
-    }
+    (!clause.terms.has_moved_matrices()).then_some(())?;
     let (one, other) = (clause.tensor("a")?, clause.tensor("b").or(clause.tensor("c"))?);
     let [left, right] = [one.min(other), one.max(other)].map(|param| clause.terms.name(param));
     Some(vec![Fact::Test(format!("{left}.shape[-1] == {right}.shape[{right}.rank > 1 ? -2 : -1]"))])

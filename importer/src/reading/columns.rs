@@ -1,8 +1,8 @@
 //! The terse cells of the dtype, format, rank and contiguity columns.
 
 use super::sentences::is_conditional;
-use super::wording::param_symbol;
-use super::{Measure, PageReader, Source, phrase, phrases};
+use super::wording::{param_symbol, params_in};
+use super::{Fact, Measure, PageReader, Source, phrase, phrases};
 use crate::page::{Column, Passage};
 use crate::pattern;
 
@@ -20,6 +20,18 @@ impl PageReader<'_> {
         if !applies || pattern!("^([-/—]*|无|不涉及|None|acl类型|aclDataType|注:)$").is_match(text)
         {
             return;
+        }
+        // The column is headed "rank (shape)", so it may well mean the whole shape.
+        let likeness = phrase!(r#"^与"?<P>"?一致$"#).is_match(text) && column == Column::Rank;
+        if let Some(other) =
+            params_in(text).pop().filter(|&other| likeness && terms.is_tensor(other))
+        {
+            self.state(
+                Fact::ShapedLike(param, other),
+                passage.line,
+                passage.socs.clone(),
+                Source::Prose,
+            );
         }
         let sentence = match column {
             Column::Dtype => dtype_sentence(text),
@@ -78,7 +90,7 @@ fn rank_sentence(text: &str) -> String {
     } else if text.starts_with(['与', '同', '≤', '≥', '<', '为']) && !text.contains("shape")
     {
         format!("维度{text}")
-    } else if text.starts_with('与') {
+    } else if text.starts_with(['与', '同']) {
         format!("shape{text}")
     } else {
         text.into()

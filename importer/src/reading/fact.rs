@@ -3,8 +3,6 @@
 use npufuzz_contract::{Expr, Facet};
 use npufuzz_model::{CType, Dtype, Format, Signature};
 
-use crate::pattern;
-
 /// Parameters go by their position, and expressions are CEL text.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Fact {
@@ -45,7 +43,13 @@ pub enum Fact {
     Shapes(usize, Vec<Vec<String>>),
     /// The lengths of its last axes, written likewise.
     Ends(usize, Vec<String>),
-    /// Its shape or dtype is what the expression gives, unless that is null.
+    /// A letter stands for this axis of a tensor, or this member of an array.
+    Names(String, usize, i64),
+    /// The ranks that its row names for one case or another; they hold where nothing else gives one.
+    SomeRanks(usize, Vec<usize>),
+    /// The first has the shape of the second, where nothing else gives it one.
+    ShapedLike(usize, usize),
+    /// Its shape, rank or dtype is what the expression gives, unless that is null.
     Is(Measure, usize, String),
     /// Equal shapes but on one axis.
     SameShapeBut(usize, usize, String),
@@ -145,13 +149,6 @@ impl Terms<'_> {
         Expr::spelling(&self.0.params[param].name)
     }
 
-    /// A page gives its letters for one setting of such a flag.
-    pub fn has_axis_flag(self) -> bool {
-        let moves_axes = pattern!("(?i)^(is_?)?trans|transpose|^adj|layout|^perm[A-Z_]?[xy]");
-        (0..self.0.params.len())
-            .any(|param| !self.is_tensor(param) && moves_axes.is_match(&self.name(param)))
-    }
-
     pub fn has(self, measure: Measure, param: usize) -> bool {
         use CType::{DataType, Scalar, ScalarList};
         match measure {
@@ -205,12 +202,6 @@ impl Terms<'_> {
         let all = of_tensors.into_iter().chain(scalars.into_iter().map(dtypes));
         all.reduce(|common, scalar| format!("promote_scalar({common}, {scalar})"))
             .unwrap_or_default()
-    }
-
-    /// The length of the channel axis or, counting from 0, of one of the axes of an image.
-    pub fn image_axis(self, param: usize, spatial: Option<usize>) -> String {
-        let (last, first) = spatial.map_or((-1, 1), |axis| (axis as i64 + 1, axis as i64 + 2));
-        format!("{0}.shape[{0}.format in ['NHWC', 'NDHWC'] ? {last} : {first}]", self.name(param))
     }
 
     pub fn broadcast(self, params: &[usize]) -> String {

@@ -3,7 +3,7 @@
 use npufuzz_model::{CType, Direction};
 
 use super::clause::Clause;
-use super::fact::{Fact, Measure, Order};
+use super::fact::{Fact, Measure, Order, Terms};
 use super::phrases::Reader;
 use super::sizes::common_end;
 use crate::pattern;
@@ -19,36 +19,12 @@ pub const PHRASES: &[(&str, Reader)] = &[
         Some([ranks, c.tensors(|p| Fact::OneOf(Measure::Numel, p, vec!["1".into()]))?].concat())
     }),
     (r"(?<a><PS>)(?<m><M>)(?<not>不)?为(?<v>.+?)(?:一半|1?/(?<w>[0-9]+))", fraction),
-    (r"(?<a><P>)(?<m><M>)为ceil\((?<v>[^()/]+)/(?<w><P>|[0-9]+)\)", |c| {
-        let (whole, part) = (c.terms.number(c.text("v"))?, c.terms.number(c.text("w"))?);
-        let quotient = vec![format!("ceil_div({whole}, {part})")];
-        c.each(|param| {
-            let measure = c.measure(param).filter(|measure| measure.is_count())?;
-            Some(Fact::OneOf(measure, param, quotient.clone()))
-        })
-    }),
     // Of images, N is the batch; of matrices it is not.
     (r"(?<a><P>)、(?<b><P>)在N维度上?(?:大小|长度)(?<not>不)?一致", |c| {
         pattern!("(?i)pool|upsample").is_match(&c.terms.0.operator).then_some(())?;
         let batch = c.terms.of(Measure::Axis(0), c.tensor("b")?);
         Some(vec![Fact::OneOf(Measure::Axis(0), c.tensor("a")?, vec![batch])])
     }),
-    (
-        r"(?<a><P>)(?:、(?<b><P>))?(?:shape)?中?(?:与(?<c><P>)(?:shape)?)?在?(?:除|非)第-1维外?,?(?:其[余他它]|各)?(?:维度?)?(?:大小|长度|值)?(?:与(?<e><P>)(?:shape|对应维度)?)?(?<not>不)?一致",
-        |c| {
-            let other = c.tensor("b").or(c.tensor("c")).or(c.tensor("e"))?;
-            Some(vec![Fact::SameShapeBut(c.tensor("a")?, other, "-1".into())])
-        },
-    ),
-    (
-        r"(?<a><PS>)shape(?<not>不)?[为与](?<b><P>)(?:shape)?(?:剔除掉?|去掉|去除|除)第(?<v>-[12])维后?(?:shape)?(?:一致)?",
-        |c| {
-            let source = c.terms.name(c.tensor("b")?);
-            let rest =
-                format!("{source}.rank < 2 ? null : without({source}.shape, {})", c.text("v"));
-            c.tensors(|param| Fact::Is(Measure::Shape, param, rest.clone()))
-        },
-    ),
     (
         r"(?<a><P>)(?:shape|维度)与(?<b><P>)(?:、<P>)?(?:shape|维度)?最?后几维(?:维度)?(?<not>不)?一致",
         |c| Some(vec![ends_in(c, c.tensor("b")?, c.terms.of(Measure::Shape, c.tensor("a")?))]),
@@ -66,18 +42,28 @@ pub const PHRASES: &[(&str, Reader)] = &[
         image_sizes,
     ),
     (
-        r"(?<a><P>)(?:shape)?在(?:C(?:、[DHW])+|除N维度外各)(?:维度上?长度|某个轴)(?<not>≤|为)0",
+        r"(?<a><P>)(?:shape)?在?(?:C轴?(?:、[DHW]轴?)+|除N维度外各)(?:维度上?长度|某个轴|值)(?:(?<not>≤|为)|>)0",
         |c| {
             let shape = c.terms.of(Measure::Shape, c.tensor("a")?);
             Some(vec![Fact::Test(format!("!(0 in slice({shape}, 1))"))])
         },
     ),
-    (r"(?<a><PS>)(?:shape)?最后两个?维度?(?:大小|长度)?(?<not>不)?一致", |c| {
+    (r"(?<a><PS>)(?:shape)?后2维(?:维度)?(?:大小|长度)?(?<not>不)?一致", |c| {
         let rows = |param| c.terms.of(Measure::Axis(-2), param);
         let own = c.tensor("a").filter(|_| c.params("a").len() == 1)?;
         Some(vec![Fact::OneOf(Measure::Axis(-1), own, vec![rows(own)])])
     }),
-    (r"(?<a><P>)(?<w>前|中间|后)两个值(?<o>[<≤])(?<v>.+)", pair_below),
+    (
+        r"(?<a><P>)(?:shape)?(?:后(?<v>[2-4])维(?:存在)?(?:维度)?(?:值|大小))(?:(?<not>为)|不能为)0",
+        |c| {
+            let shape = c.terms.of(Measure::Shape, c.tensor("a")?);
+            Some(vec![Fact::Test(format!("!(0 in slice({shape}, -{}))", c.text("v")))])
+        },
+    ),
+    (r"(?<a><PS>)(?:shape)?中?(?i:channel)轴(?:长度|值)?(?:(?<not>为)|不能为)0", |c| {
+        c.tensors(|param| Fact::Test(format!("{} != 0", c.terms.channels(param))))
+    }),
+    (r"(?<a><P>)(?<w>前|中间|后)(?:两个|2维)值(?<o>[<≤])(?<v>.+)", pair_below),
     (
         r"(?<a><P>)(?:<M>)?(?:(?<o>[>≤])|(?:在|范围为)\[(?<l>0),)(?<b><P>)(?:对应位置)?(?:一半|1?/2)值?(?:\](?:范围)?内?)?",
         half_window,
@@ -125,7 +111,7 @@ fn whole_shape(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     (array.to_lowercase().ends_with("shape") || !clause.text("v").is_empty()).then_some(())?;
     clause.tensors(|param| match clause.text("v") {
         "" => Fact::Is(Measure::Shape, param, array.clone()),
-        _ => channels_first(&clause.terms.name(param), |shape| format!("{shape} == {array}")),
+        _ => channels_first(clause.terms, param, |shape| format!("{shape} == {array}")),
     })
 }
 
@@ -135,15 +121,14 @@ fn image_sizes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
         "N、C" => "0, 2".to_owned(),
         spatial => format!("-{}", spatial.split('、').count()),
     };
-    let image = clause.terms.name(clause.tensor("a")?);
-    Some(vec![channels_first(&image, |shape| {
+    Some(vec![channels_first(clause.terms, clause.tensor("a")?, |shape| {
         format!("slice({shape}, {axes}) == slice({array}, {axes})")
     })])
 }
 
-fn channels_first(image: &str, test: impl Fn(&str) -> String) -> Fact {
-    let test = test(&format!("{image}.shape"));
-    Fact::Test(format!("({image}.format in ['NHWC', 'NDHWC'] || {test})"))
+fn channels_first(terms: Terms<'_>, image: usize, test: impl Fn(&str) -> String) -> Fact {
+    let test = test(&terms.of(Measure::Shape, image));
+    Fact::Test(format!("({} || {test})", terms.is_channels_last(image)))
 }
 
 /// Paddings come in pairs, one for each axis.

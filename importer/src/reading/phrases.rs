@@ -8,13 +8,13 @@ use npufuzz_model::{CType, Format};
 use regex::Regex;
 
 use super::clause::{
-    Clause, as_described, axis_of, broadcastable, code_of_dtypes, dtype_by_code, image_sizes,
-    inner_sizes, is_broadcast, multiple, promotable, same, shapes, signed, text_length, within,
+    Clause, as_described, axis_of, broadcastable, code_of_dtypes, dtype_by_code, inner_sizes,
+    is_broadcast, multiple, promotable, same, shapes, signed, text_length, within,
 };
 use super::fact::{Claim, Fact, Measure, Order, Terms, list, quoted};
 use super::quantities::MEASURES;
 use super::sizes::Sizes;
-use super::{geometry, wording};
+use super::{axes, geometry, wording};
 
 pub type Reader = fn(&Clause<'_>) -> Option<Vec<Fact>>;
 
@@ -73,9 +73,10 @@ const PHRASES: &[(&str, Reader)] = &[
         r"(?<a><PS>)(?:支持)?(?:类型)?(?<not>不能?)?(?:仅?支持|为|取)?(?:类型)?(?<d><D>+)(?:类型)?",
         |c| c.dtyped(Fact::Dtypes),
     ),
-    (r"(?<a><PS>)(?:该参数)?中(?:所有)?tensor个?类型(?<not>不)?一致", |c| {
-        c.each(|p| c.terms.is_list(p).then_some(Fact::OneDtype(p)))
-    }),
+    (
+        r"(?<a><PS>)(?:该参数)?(?:(?:中|里面)(?:所有|各个?)?tensor个?|列表内)类型(?<not>不)?一致",
+        |c| c.each(|p| c.terms.is_list(p).then_some(Fact::OneDtype(p))),
+    ),
     (r"(?<a><P>)(?:类型)?与(?<b><P>)类型范围一致", |c| {
         Some(vec![Fact::DtypesOf(c.one("a")?, c.one("b")?)])
     }),
@@ -91,7 +92,7 @@ const PHRASES: &[(&str, Reader)] = &[
         r"(?<b><P>)(?:类型)?(?<not>不)?为(?<a><PS>)?(?:类型|内部)?推导后?可转换(?:类型)?",
         |c| c.castable(c.params("a"), c.params("b")),
     ),
-    (r"(?<b><P>)(?:类型)?(?<not>不)?为(?<a><P>)可转换(?:类型)?", |c| {
+    (r"(?<b><P>)(?:类型)?(?<not>不)?(?:满足)?为(?<a><P>)可转换(?:类型)?", |c| {
         c.castable(c.params("a"), c.params("b"))
     }),
     (
@@ -111,9 +112,10 @@ const PHRASES: &[(&str, Reader)] = &[
     (r"(?<a><PS>)(?:类型)?为(?<d><D>)可转换类型", |c| {
         c.dtyped(|p, dtypes| Fact::CastableFrom(p, dtypes[0]))
     }),
-    (r"(?<a><P>)(?:类型)?与(?<b><PS>)推导[后出]类型(?<not>不)?一致", |c| {
-        Some(vec![Fact::IsPromoted(c.one("a")?, c.params("b"))])
-    }),
+    (
+        r"(?<a><P>)(?:类型)?与(?<b><PS>)(?:进行类型)?推导[后出](?:类型|结果)(?<not>不)?一致",
+        |c| Some(vec![Fact::IsPromoted(c.one("a")?, c.params("b"))]),
+    ),
     (
         r"(?<a><PS>)格式(?<not>不)?(?:仅?支持|为)(?<v>[A-Z_0-9、,/或与]+)(?:格式)?",
         |c| {
@@ -124,10 +126,13 @@ const PHRASES: &[(&str, Reader)] = &[
     (r"(?<a><PS>)类型与(?<b><P>)(?<not>不)?(?:一致|对应|符合对应关系)", dtype_by_code),
     (r"(?<b><P>)分别对应(?<a><PS>)类型为\{[^{}]*\}", dtype_by_code),
     (r"(?<b><P>)(?<not>不)?为(?<d><D>+)(?:类型)?", code_of_dtypes),
-    (r"(?<a><P>)类型与(?<b><P>)(?:类型)?一致或为(?<d><D>+)", |c| {
+    (r"(?<a><P>)类型与(?<b><P>)(?:类型)?一致或为(?<d><D>+)(?:类型)?", |c| {
         let [own, other] = [c.tensor("a")?, c.tensor("b")?].map(|p| c.terms.of(Measure::Dtype, p));
         let choices = [vec![other], quoted(&wording::dtypes_in(c.text("d")))].concat();
         Some(vec![Fact::Test(format!("{own} in {}", list(&choices)))])
+    }),
+    (r"(?<b><P>)类型(?:(?<not>不能)|可)由(?<a><P>)cast得到", |c| {
+        c.castable(c.params("a"), c.params("b"))
     }),
     // Broadcasting.
     (
@@ -151,7 +156,7 @@ const PHRASES: &[(&str, Reader)] = &[
         is_broadcast,
     ),
     (
-        r"(?<a><PS>)(?:shape)?(?:(?<not>不能)|可|能)broadcast[到成为至](?<b><P>)(?:shape)?",
+        r"(?<a><PS>)(?:shape)?(?:(?<not>不能)|可|能)(?:broadcast|扩展)[到成为至]+(?<b><P>)(?:、<P>)?(?:shape)?",
         |c| {
             let target = c.one("b").filter(|&target| c.terms.is_tensor(target))?;
             c.tensors(|param| Fact::BroadcastsTo(param, target))
@@ -172,29 +177,18 @@ const PHRASES: &[(&str, Reader)] = &[
     (r"(?<a><PS>)值?[与同](?<b><PS>)(?<m><A>)(?<not>不)?一致", same),
     (r"(?<a><P>)(?<m><A>)同(?<b><P>)", same),
     (r"(?<a><P>)(?<m>shape|类型|维度)(?<not>不)?为(?<b><P>)(?<n>shape|类型|维度)", same),
-    (
-        r"(?<a><P>)、(?<b><P>)(?:shape)?(?:除在?维度(?<c><P>)上?外?,?其[余他]维度上?(?:存在)?|在非(?<e><P>)轴上)(?:shape)?(?:值|大小)?(?<not>不)?一致",
-        |c| {
-            let axis = c
-                .one("c")
-                .or(c.one("e"))
-                .filter(|&axis| c.terms.is_whole(axis) && !c.terms.is_list(axis))?;
-            Some(vec![Fact::SameShapeBut(c.tensor("a")?, c.tensor("b")?, c.terms.name(axis))])
-        },
-    ),
     // Images and matrices.
     (
-        r"(?<a><P>)(?:、(?<b><P>))?(?:shape|在)?(?:N[轴维]?[、/与或]?C|C或N)(?:轴|维度?)+上?(?:大小|长度)?(?:与(?<c><P>))?(?<not>不)?一致",
+        r"(?<a><P>)(?:、(?<b><P>))?(?:shape|在)?(?:N[轴维]?[、/与或,]?C|C或N)(?:轴|维度?)+上?(?:大小|长度|值)?(?:与(?<c><P>))?(?<not>不)?一致",
         |c| Some(vec![Fact::SameChannels(c.tensor("a")?, c.tensor("b").or(c.tensor("c"))?)]),
     ),
     (
-        r"(?<a><P>)在(?<v>L|H、W|D、H、W)维度上?长度与(?<b><P>)\[0\](?:[、与]<P>\[[12]\])*(?<not>不)?一致",
-        image_sizes,
+        r"(?<a><PS>)(?:shape|长度)+与(?<b><P>)(?:shape)?中?(?i:channel)轴(?:长度)?(?<not>不)?一致",
+        |c| {
+            let channels = c.terms.channels(c.tensor("b")?);
+            c.tensors(|param| Fact::OneOf(Measure::Numel, param, vec![channels.clone()]))
+        },
     ),
-    (r"(?<a><PS>)(?:shape|长度)+与(?<b><P>)中?channel轴(?:长度)?(?<not>不)?一致", |c| {
-        let channels = c.terms.image_axis(c.tensor("b")?, None);
-        c.tensors(|param| Fact::OneOf(Measure::Numel, param, vec![channels.clone()]))
-    }),
     (
         r"(?<a><P>)(?:、(?<b><P>)(?<not>不)?满足相乘条件|Reduce维度与(?<c><P>)Reduce维度大小一致)",
         inner_sizes,
@@ -250,7 +244,7 @@ const PHRASES: &[(&str, Reader)] = &[
         c.compared(|_| Some(Measure::Rank), Order::AtLeast)
     }),
     (
-        r"(?<a><PS>)(?<m>shape|维度|输入shape|输出shape)?(?:类型)?(?<not>不)?(?:仅?支持|可?为|形如)?:?(?<v>(?:[0-9]维:?)?[\[(].*[\])])",
+        r"(?<a><PS>)(?<m>shape|维度|输入shape|输出shape|shape大小)?(?:类型)?(?<not>不)?(?:仅?支持|可?为|形如)?:?(?<v>(?:[0-9]维:?)?[\[(].*[\])])",
         shapes,
     ),
     (
@@ -302,6 +296,7 @@ pub fn read(text: &str, terms: Terms<'_>, context: &Context) -> Option<Vec<Claim
         PHRASES
             .iter()
             .chain(geometry::PHRASES)
+            .chain(axes::PHRASES)
             .map(|(pattern, reader)| (compile(pattern), *reader))
             .collect()
     });

@@ -1,11 +1,12 @@
 //! From a sentence to rules: its conditions, its clauses, and whom they speak of.
 
-use npufuzz_model::{CType, Direction};
+use npufuzz_model::CType;
 
 use super::fact::{Claim, Fact, Measure, Terms};
 use super::phrase;
 use super::phrases::{self, Context};
 use super::quantities::{MEASURES, split_outside_brackets};
+use super::sizes::is_letter;
 use super::wording::{param_of, param_symbol, params_in};
 use crate::pattern;
 
@@ -30,7 +31,7 @@ pub struct Reader<'a> {
 
 /// Whether what follows this text may hold in some cases only.
 pub fn is_conditional(text: &str) -> bool {
-    pattern!("当|若|如果|假设|时|场景|情况|模式下|格式下|否则|其他|其它|其余|除|对于|针对|示例|例如|举例|建议|推荐|默认|量化|(?i:per[-_]?[ctgb])").is_match(text)
+    pattern!("当|若|如果|假设|时|场景|情况|模式下|格式下|否则|其他|其它|其余|(^|[^整])除([^以]|$)|对于|针对|示例|例如|举例|建议|推荐|默认|^(true|false)|[态非伪全A-Z]量化|^在.*模式|量化($|[,:(下中])|(?i:per[-_]?[ctgb])").is_match(text)
 }
 
 impl Reader<'_> {
@@ -154,17 +155,18 @@ impl Reader<'_> {
         subject: &str,
     ) -> Option<(Vec<Claim>, &'t str)> {
         let opening = pattern!(
-            "^(?:[当若在]|如果)?([^时]+?)(?:时|情况下|场景下)[,:]?则?(.+)$|^(?:[当若]|如果)([^,]+),则?(.+)$"
+            r"^(?:[当若在]|如果)?([^时]+?)(?:时|情况下|场景下)[,:]?则?(.+)$|^(?:[当若]|如果)(?:([^则]+),则|((?:[^,\[(]|[\[(][^\])]*[\])])+),)(.+)$"
         );
         let Some(found) = opening.captures(sentence).filter(|_| !sentence.contains("时)")) else {
             return Some((Vec::new(), sentence));
         };
-        let (condition, body) = (found.get(1).or(found.get(3))?, found.get(2).or(found.get(4))?);
+        let condition = found.get(1).or(found.get(3)).or(found.get(4))?;
+        let body = found.get(2).or(found.get(5))?;
         let mut head = Head::new(subject);
         let mut when = Vec::new();
         for part in clauses(condition.as_str(), &['且', ',']) {
             // Of "A or B is X", each would be a condition of its own.
-            let claims = self.clause(&part, &mut head);
+            let claims = self.clause(&part, &mut head).filter(|all| all.iter().all(is_testable));
             match claims.filter(|claims| claims.len() == 1 || !part.contains('或')) {
                 Some(claims) => when.extend(claims),
                 // The words before a comma may be clauses of their own.
@@ -184,8 +186,12 @@ impl Reader<'_> {
         let text = pattern!("^(且|并|其中|[两二]者|它们?|[该此]参数|该)+").replace(text, "");
         let text = pattern!("^其([^余他它])").replace(&text, "$1");
         let text = phrase!("^满足(<P>.*[为<>≤≥])").replace(&text, "$1");
-        let wordings =
-            [Some(text.to_string()), without_gloss(&text), self.context.sizes.spelt_out(&text)];
+        let wordings = [
+            Some(text.to_string()),
+            without_gloss(&text),
+            self.context.sizes.spelt_out(&text),
+            self.without_roles(&text, head),
+        ];
         let mut candidates = wordings.iter().flatten().flat_map(|text| head.candidates(text));
         let claims_of = |text: &str| phrases::read(text, self.terms, &self.context);
         let of_vectors = |text: &str| claims_of(&self.context.sizes.of_vectors(text, self.terms)?);
@@ -196,13 +202,14 @@ impl Reader<'_> {
         let is_number = |&param: &usize| !self.terms.ctype(param).is_pointer();
         let is_remark = found.is_none()
             && params_in(&head.subject).first().is_some_and(is_number)
-            && !phrase!("<P>|[<>≤≥为]").is_match(&text);
+            && !phrase!("^<P>|[<>≤≥为]").is_match(&text)
+            && !params_in(&text).iter().any(is_number);
         if !is_remark {
             head.follow(&text, found.as_ref().map(|(_, full)| full.as_str()));
         }
         let (claims, _) = found?;
         for claim in &claims {
-            let is_input = |param: &usize| self.terms.0.params[*param].direction != Direction::Out;
+            let is_input = |param: &usize| !self.terms.is_output(*param);
             let (known, named) = match &claim.fact {
                 Fact::Promotable(params) => (&mut self.context.promoted, params.clone()),
                 Fact::Broadcastable(left, right) => {
@@ -215,6 +222,18 @@ impl Reader<'_> {
             known.dedup();
         }
         Some(claims)
+    }
+
+    /// In the row of an output, "the output's shape" is its own; likewise for an input.
+    fn without_roles(&self, text: &str, head: &Head) -> Option<String> {
+        let own = params_in(&head.subject).pop().map(|own| match self.terms.is_output(own) {
+            true => "输出",
+            false => "输入",
+        });
+        let is_tensor = params_in(&head.subject).iter().all(|&own| self.terms.is_tensor(own));
+        let bare = own.and_then(|role| text.strip_prefix(role));
+        let bare = bare.filter(|rest| is_tensor || pattern!("^值?范围").is_match(rest));
+        Some(self.terms.with_roles(bare.unwrap_or(text))).filter(|spelt| spelt != text)
     }
 
     /// Rows that speak of "the inputs and outputs" mean every parameter that the rest fits.
@@ -234,7 +253,7 @@ impl Reader<'_> {
         };
         let (subject, rest) = sentence.split_at(rest.start());
         let is_meant = |&param: &usize| {
-            let is_output = self.terms.0.params[param].direction == Direction::Out;
+            let is_output = self.terms.is_output(param);
             let is_named = subject.contains(if is_output { "输出" } else { "输入" });
             let is_typed = self.terms.has(Measure::Dtype, param);
             (is_named || !subject.contains('输'))
@@ -268,7 +287,7 @@ impl Head {
             return vec![text.to_owned()];
         }
         let is_plain =
-            phrase!(r"^(类型|shape|格式|维度|长度|值范围为?\[-<P>维度)|空tensor|空指针|非连续")
+            phrase!(r"^(类型|shape|格式|维度|长度|个数|(仅?支持|为)[0-9][-~或0-9维]*维(tensor)?$|[0-9]维tensor$|值?范围[为在]?\[-<P>维度)|空tensor|空指针|非连续")
                 .is_match(text);
         if measure.contains("第-1维") && pattern!("^其[余他它]维").is_match(text) {
             return vec![format!("{subject}除第-1维外{text}")];
@@ -296,6 +315,12 @@ impl Head {
     }
 }
 
+/// A shape makes a condition only where it is all letters, and so says no more than its rank.
+fn is_testable(condition: &Claim) -> bool {
+    let Fact::Shapes(_, shapes) = &condition.fact else { return true };
+    matches!(&shapes[..], [only] if only.iter().all(|length| is_letter(length)))
+}
+
 /// The clause without a closing remark in brackets, unless that may limit it.
 fn without_gloss(clause: &str) -> Option<String> {
     let found = pattern!(r"^(.*[\p{Han}\])0-9])\(([^()]*)\)$").captures(clause)?;
@@ -310,7 +335,8 @@ fn clauses(text: &str, marks: &[char]) -> Vec<String> {
         let continues = pattern!(
             r#"^(-?[0-9.]+(\([^()]*\))?|"[^"]*"|[A-Z_]+|[\[(].*[\])])([、或与].*|维|范围内|中一种|[二三四]值之一)?$"#
         )
-        .is_match(part);
+        .is_match(part)
+            && !phrase!("^[A-Z_]+与.*<P>").is_match(part);
         match clauses.last_mut().filter(|_| continues) {
             Some(last) => *last = format!("{last},{part}"),
             None => clauses.push(part.to_owned()),

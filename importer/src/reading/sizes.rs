@@ -34,9 +34,15 @@ impl Sizes {
                 self.of_many_ranks.insert(*param);
                 return;
             }
+            Fact::Names(letter, param, axis) if terms.is_tensor(*param) => {
+                (*param, vec![(letter.clone(), *axis)])
+            }
             Fact::Shapes(param, shapes)
                 if shapes.len() > 1 || !self.of_many_ranks.contains(param) =>
             {
+                let is_vector = shapes.iter().all(|shape| shape.len() == 1);
+                self.vectors
+                    .extend((is_vector && claim.holds && !terms.is_list(*param)).then_some(*param));
                 (*param, named_axes(shapes))
             }
             Fact::Ends(param, lengths) => (*param, last_axes(lengths)),
@@ -64,14 +70,19 @@ impl Sizes {
     pub fn of_vectors(&self, clause: &str, terms: Terms<'_>) -> Option<String> {
         let is_vector =
             |one: &usize| self.vectors.contains(one) && !self.of_many_ranks.contains(one);
-        let without_axes = phrase!("<P>(shape)?第[-+]").replace_all(clause, "");
+        let without_axes =
+            phrase!("<P>(shape)?(第[-+]|中?(?i:channel|C)轴|通道数|个数|在(维度)?<P>)")
+                .replace_all(clause, "");
         let is_vague = |param: &usize| terms.is_tensor(*param) && !is_vector(param);
         (!params_in(&without_axes).iter().any(is_vague)).then_some(())?;
         let counted = |found: &Captures<'_>| match params_in(&found[1]).iter().all(is_vector) {
-            true => format!("{}个数", &found[1]),
+            true => format!("{}个数{}", &found[1], found.get(2).map_or("", |tie| tie.as_str())),
             false => found[0].to_owned(),
         };
-        let counted = phrase!("(<P>)(?:shape)?长度").replace_all(clause, counted);
+        let counted = phrase!(
+            "(<P>)(?:(?:shape)?(?:长度|大小)|shape值|(?:shape)?([与为]<P>(?:第[-+]|中?(?i:channel|C)轴)))"
+        )
+        .replace_all(clause, counted);
         Some(counted.into_owned()).filter(|counted| counted != clause)
     }
 }

@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use npufuzz_model::Dtype;
 use regex::{Captures, Regex};
 
+use super::phrase;
 use crate::pattern;
 
 const FIRST_PARAM: u32 = 0xE000;
@@ -20,6 +21,7 @@ const REWRITES: &[(&str, &str)] = &[
     (r"^(-|\d[.、)]([^\d]))", "$2"),
     (r"\((参见|详见|参考|具体参见|请参见)[^()]*\)|,(参见|详见|具体参见)[^,]*$", ""),
     (r"(?i)tensor|张量", "tensor"),
+    (r"(^|[,。])Device侧的?(acl)?tensor,|Device侧的?([0-9]D)", "$1$3"),
     (r"(?i)broadcast|广播", "broadcast"),
     (r"(?i)shapesize", "总数"),
     (r"元素(的)?(个数|数量|总数|数)", "个数"),
@@ -39,6 +41,7 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(传入|输入|输出|指定|入参|出参|参数|属性|计算|可选)+(<P>)", "$2"),
     (r"(输入|输出)tensor(\((<P>)\)|(<P>))", "$3$4"),
     (r"(<P>)(参数|数组|列表|输入|输出|指针)+", "$1"),
+    (r"(?:输入|输出)?(?:参数)?\((<P>(?:[、,]<P>)+)\)(或|类型|为空指针)", "$1$2"),
     (r"^(<PS>):", "$1"),
     (r"[要应](与|和|为|是|满足|大于|小于)", "$1"),
     (r"或者|或是", "或"),
@@ -67,13 +70,16 @@ const REWRITES: &[(&str, &str)] = &[
     (r"第二个?(维度|维)", "第+1维"),
     (r"第三个?(维度|维)", "第+2维"),
     (r"第四个?(维度|维)", "第+3维"),
+    (r"倒数第\+0维", "第-1维"),
+    (r"最?([前后])[两二2]个?(维度|维|轴)", "${1}2维"),
+    (r"最?([前后])[三3]个?(维度|维|轴)", "${1}3维"),
     (r"(第[-+][0-3]维)\([A-Z]\)", "$1"),
     (r"与输入(参数)?(经过|做|进行)?broadcast后", "与broadcast后"),
     (r"(\[[0-9]+,[0-9]+\])内([0-9]+)整数倍值?", "$1,值为${2}整数倍"),
     (r"(<P>)\.长度\((<P>|-?[0-9])\)", "$1.shape[$2]"),
     (r"(<P>)在(<P>)维度?上(长度|大小)", "$1.shape[$2]"),
-    (r"(<P>)\.shape\[(-[12])\]", "${1}第${2}维"),
-    (r"(<P>)\.shape\[([012])\]", "${1}第+${2}维"),
+    (r"(<P>)\.shape\[(-[1-3])\]", "${1}第${2}维"),
+    (r"(<P>)\.?shape\[([0-3])\]", "${1}第+${2}维"),
     (r"(<P>)\.shape($|[^\[)])", "${1}shape$2"),
     (r"rank\((<P>)\)|len\((<P>)\.shape\)", "$1${2}维度"),
     (r"零", "0"),
@@ -82,7 +88,8 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(支持|为|是|于|过|或|、|^|<P>)三维", "${1}3维"),
     (r"(支持|为|是|于|过|或|、|^|<P>)四维", "${1}4维"),
     (r"(支持|为|是|于|过|或|、|^|<P>)五维", "${1}5维"),
-    (r"(\d)D(tensor|$|[/、或,])", "${1}维$2"),
+    (r"(?-u:\b)(\d)D(tensor|$|[/、或,。;时到(])", "${1}维$2"),
+    (r"(为|支持)([0-9]维)度($|[,。;])", "$1$2$3"),
     (r"大于或?等于|不能?小于|不低于|不少于|至少为?|>=", "≥"),
     (r"小于或?等于|等于或小于|(最大)?不能?(大于|超过|高于)|最[多大](支持|为)|<=", "≤"),
     (r"大于|超过了?", ">"),
@@ -97,7 +104,23 @@ const REWRITES: &[(&str, &str)] = &[
     (r"shape大小(不?为1($|[时,。;]))", "个数$1"),
     (r"tensorList长度", "长度"),
     (r"各个?维度表示:?([\[(])", "shape为$1"),
-    (r"为一个([0-9]维)", "为$1"),
+    (r"为一个(?:维度为)?([0-9]维)", "为$1"),
+    (r"支持shape(?:范围)?为|shape可?(?:表示|表达)为|各维度含义分别为", "shape为"),
+    (r"shape为(?:标量)?[\[{]([^\[\]{}]*)[\]}](?:[一二三四]维tensor)?", "shape为[$1]"),
+    (r"^(?:满足)?shape约束:(<P>)", "$1"),
+    (r"(shape与<P>相比),", "$1"),
+    (r"(除[^,。]{1,8}外),(其[余他它]维|shape与)", "$1$2"),
+    (r"一致、(<P>第|类型)", "一致,$1"),
+    (r"(为1或)(?:与([^,。]+)一致|为)", "$1$2"),
+    (r"(可|能)整除([0-9]+)", "${1}被${2}整除"),
+    (
+        r"(?:^|[,。;])(?:值为([0-9]+),?表示|(true|false)(?::|表示))(输出(?:矩阵)?(?:类型|shape)为)",
+        "。当值为$1${2}时,$3",
+    ),
+    (r"若不指定则默认为-?[0-9]+,", ""),
+    (r"与(<P>)中各?tensor(类型)?一致", "与$1${2}一致"),
+    (r"(<P>)该参数中长度|^该参数中长度", "${1}长度"),
+    (r"(<D>)\(且(与<P>一致)\)", "$1,类型$2"),
     (r"(^|[,。;]|<P>)值(-?[0-9][0-9、或]+($|[,。;]))", "${1}值为$2"),
     (r"不能有0", "不能为0"),
     (r"右对齐时", "右对齐"),
@@ -136,7 +159,11 @@ pub fn compile(pattern: &str) -> Regex {
 }
 
 /// The names by which a page calls a function's parameters.
-pub struct Names(HashMap<String, usize>);
+pub struct Names {
+    positions: HashMap<String, usize>,
+    /// The figure by which the page calls the first axis, if it gives that away.
+    first_axis: Option<u32>,
+}
 
 impl Names {
     /// Earlier names win. Pages often leave out a suffix, and mix snake case with camel case.
@@ -147,12 +174,24 @@ impl Names {
         });
         let all: Vec<_> =
             names.iter().map(|(name, param)| (key(name), *param)).chain(short).collect();
-        Self(all.into_iter().rev().collect())
+        Self { positions: all.into_iter().rev().collect(), first_axis: None }
+    }
+
+    /// "Dimension 2" is the second axis on some pages and the third on others.
+    pub fn counting_as_in(self, page: &str) -> Self {
+        let from_zero = pattern!("第[0零]个?[维轴]").is_match(page);
+        let from_one = pattern!("第1维度?[为是]N|第2维度?(固定)?[为是](C|channel)").is_match(page);
+        Self { first_axis: (from_zero != from_one).then_some(from_one.into()), ..self }
+    }
+
+    /// Unless the word means something already.
+    pub fn add(&mut self, word: &str, param: usize) {
+        self.positions.entry(key(word)).or_insert(param);
     }
 
     pub fn position(&self, word: &str) -> Option<usize> {
-        let stem = || self.0.get(&key(word.strip_suffix("Optional")?));
-        self.0.get(&key(word)).or_else(stem).copied()
+        let stem = || self.positions.get(&key(word.strip_suffix("Optional")?));
+        self.positions.get(&key(word)).or_else(stem).copied()
     }
 
     pub fn canonical(&self, text: &str) -> String {
@@ -163,13 +202,22 @@ impl Names {
         let narrow = pattern!(r"\.n?dims?(\(\))?").replace_all(&narrow, "维度");
         let narrow = pattern!(r#""([A-Za-z_0-9]+)"参数"#).replace_all(&narrow, "$1");
         let narrow = narrow.replace("只在训练场景输出", "只在training为true时输出");
+        let narrow = pattern!("([a-z])(broadcast)").replace_all(&narrow, "$1 $2");
+        let counted = |found: &Captures<'_>| match found[1].parse::<u32>().ok().zip(self.first_axis)
+        {
+            Some((figure, first)) => format!("第+{}维", figure - first),
+            None => found[0].to_owned(),
+        };
+        let narrow = pattern!("第([1-7])个?(?:维度|维|轴)").replace_all(&narrow, counted);
         let words = pattern!(r#""[^"]*"|[A-Za-z_][A-Za-z_0-9]*"#);
         let symbol = |found: &Captures<'_>| {
             // In "the size of x" the word is no parameter, even where one has that name.
             let before = &narrow[..found.get_match().start()];
             let is_attribute = matches!(&found[0], "shape" | "size" | "dtype" | "dim")
                 && pattern!(r"[A-Za-z0-9] ?[的.] ?$").is_match(before);
-            if is_attribute { found[0].to_owned() } else { self.symbol(&found[0]) }
+            let is_given = &found[0] == "shape"
+                && pattern!(r"^(需要)?为[\[(]").is_match(&narrow[found.get_match().end()..]);
+            if is_attribute || is_given { found[0].to_owned() } else { self.symbol(&found[0]) }
         };
         let mut text = words.replace_all(&narrow, symbol).into_owned();
         for (pattern, new) in COMPILED.iter() {
@@ -177,16 +225,35 @@ impl Names {
                 text = rewritten;
             }
         }
-        text
+        without_open_letter(with_rank_spelt_out(text))
     }
 
     fn symbol(&self, word: &str) -> String {
         match (self.position(word), dtype_named(word)) {
             (Some(param), _) => param_symbol(param).into(),
             (_, Some(dtype)) => char::from_u32(FIRST_DTYPE + dtype as u32).into_iter().collect(),
-            _ => word.to_owned(),
+            _ => match word {
+                "FLOAT8" => ["float8_e5m2", "float8_e4m3fn"].map(|one| self.symbol(one)).concat(),
+                "FLOAT4" => ["float4_e2m1", "float4_e1m2"].map(|one| self.symbol(one)).concat(),
+                _ => word.to_owned(),
+            },
         }
     }
+}
+
+/// In "`[-n, n)`, where n is the rank of x", the word gives way to what it stands for.
+fn with_rank_spelt_out(text: String) -> String {
+    let definition = phrase!(r"[,(。](?:其中)?([A-Za-z_]+)(?:为|指|表示)(<P>维度)(?:\)|$|([,。]))");
+    let Some(found) = definition.captures(&text) else { return text };
+    let spell =
+        |word: &Captures<'_>| if word[0] == found[1] { &found[2] } else { &word[0] }.to_owned();
+    pattern!("[A-Za-z_]+").replace_all(&definition.replace(&text, "$3"), spell).into_owned()
+}
+
+/// In "`(t,)`, where t is 1 or n", the letter is no size that tensors share.
+fn without_open_letter(text: String) -> String {
+    let Some(found) = pattern!("(?-u:\\b)([a-z])为1或").captures(&text) else { return text };
+    text.replace(&format!("({},)", &found[1]), "(ANY)")
 }
 
 /// One or two letters name sizes as well, and there `K` and `k` differ.
