@@ -26,7 +26,7 @@ use npufuzz_model::{CType, Direction, Signature, Soc};
 use crate::example;
 use crate::page::{Page, Row};
 use crate::prototype::{self, Prototype};
-use crate::reading::{self, Claim, Fact, Measure, Source, Statement, Terms, Understanding, Unread};
+use crate::reading::{self, Claim, Fact, Measure, Source, Statement, Terms, Understanding};
 pub use parameters::set_directions;
 use presence::presence;
 use sheet::Sheet;
@@ -170,7 +170,7 @@ fn write_rules(
     let unread = understanding.unread.iter().filter(|unread| is_relevant(&unread.socs));
     spec.unread.extend(unread.clone().map(|unread| unread.line));
     spec.unread.extend(by_soc.iter().flat_map(|(_, sheet)| &sheet.dropped));
-    let hedged: BTreeSet<_> = unread.flat_map(Unread::hedges).collect();
+    let hedged: BTreeSet<_> = unread.flat_map(|unread| understanding.hedges(unread)).collect();
     spec.hedged = hedged.into_iter().collect();
 }
 

@@ -8,12 +8,14 @@ mod combinations;
 mod fact;
 mod formulas;
 mod geometry;
+mod passage;
 mod phrases;
 mod quantities;
 mod ranks;
 mod roles;
 mod sentences;
 mod sizes;
+mod values;
 mod wording;
 
 use npufuzz_model::{CType, Signature, Soc};
@@ -68,15 +70,11 @@ pub struct Unread {
     pub dtypes: Vec<npufuzz_model::Dtype>,
     pub is_conditional: bool,
     pub is_refusal: bool,
+    /// The dtypes of its conditions too, which may have been understood.
+    pub dtypes_around: Vec<npufuzz_model::Dtype>,
 }
 
 impl Unread {
-    /// The promises that it may limit, as `Spec::hedged` names them.
-    pub fn hedges(&self) -> impl Iterator<Item = String> {
-        let is_of_empty = pattern!("空tensor|[为>]0|为空($|[^指])").is_match(&self.text);
-        self.dtypes.iter().map(ToString::to_string).chain(is_of_empty.then(|| "empty".to_owned()))
-    }
-
     /// A parameter and one of its values, of which the text says that it is not always supported.
     pub fn excluded_choice(&self) -> Option<(usize, &str)> {
         let found = phrase!("^若?(<P>)为([0-9]+),.*不支持该选项|不支持(<P>)为([0-9]+)$")
@@ -100,6 +98,21 @@ pub struct Understanding {
 }
 
 impl Understanding {
+    /// The promises that the text may limit, as `Spec::hedged` names them.
+    pub fn hedges(&self, unread: &Unread) -> Vec<String> {
+        let mut dtypes = [&unread.dtypes[..], &unread.dtypes_around].concat();
+        if phrase!("仅支持(类型)?<D>").is_match(&unread.text) {
+            let meant = unread.owner.iter().chain(&unread.params);
+            dtypes.extend(meant.flat_map(|&param| self.tabled_dtypes(param)));
+        }
+        let is_of_empty = pattern!("空tensor|[为>]0|为空($|[^指])").is_match(&unread.text);
+        dtypes
+            .iter()
+            .map(ToString::to_string)
+            .chain(is_of_empty.then(|| "empty".to_owned()))
+            .collect()
+    }
+
     /// All that the dtype column lists for a parameter.
     pub fn tabled_dtypes(&self, param: usize) -> Vec<npufuzz_model::Dtype> {
         let cells = self.statements.iter().filter(|one| one.source == Source::Column);
@@ -159,7 +172,16 @@ impl PageReader<'_> {
             && named.peek().is_some()
             && named.all(|name| name.as_str() != own_name);
         if texts().any(|text| is_remark(text)) && owner.is_none() {
+            // A limit may have been indented under the remark before it.
+            if !is_remark(&passage.text) && passage.text.contains("不支持") {
+                let mut limit = passage.clone();
+                limit.headings.retain(|heading| !is_remark(heading));
+                self.prose(&limit, owner, is_description);
+            }
             return;
+        }
+        if let Some(elsewhere) = on_other_socs(passage) {
+            return self.prose(&elsewhere, owner, is_description);
         }
         let heading = passage
             .headings
@@ -259,7 +281,7 @@ impl PageReader<'_> {
             Claim { fact: Fact::OneOf(Measure::Value, param, vec![value.to_owned()]), holds: true };
         let demands = vec![Demand { when: Vec::new(), claim }];
         (is_announced && self.reader.terms.is_whole(param))
-            .then_some(Reading { demands, unread: Vec::new() })
+            .then_some(Reading { demands, ..Reading::default() })
     }
 
     /// A heading that is a condition is read as the start of the sentence.
@@ -267,7 +289,7 @@ impl PageReader<'_> {
         let headings = passage.headings.iter().map(|heading| self.names.canonical(heading));
         let conditions: Vec<_> = headings
             .filter(|heading| {
-                !pattern!("如下|以下|对应关系|(约束(说明)?|shape描述):$").is_match(heading)
+                !pattern!("如下|以下|对应关系|(约束(说明)?|shape描述|^类型):$").is_match(heading)
                     || is_conditional(heading)
                     || pattern!("之一|任意?一").is_match(heading)
             })
@@ -362,7 +384,7 @@ impl PageReader<'_> {
             }
             // "Mode is 2, which means …" explains a value; only an insistent page demands it.
             let is_insistent = || {
-                pattern!(r"仅|只|须|需|固定|恒|要求|即可|范围为\s*\{|^支持[A-Z]+。?$|^值\s*=\s*[0-9]+。?$")
+                pattern!(r"仅|只|须|需|固定|恒|要求|即可|(范围为|支持)\s*\{|^支持[A-Z]+。?$|^值\s*=\s*[0-9]+。?$")
                     .is_match(&passage.text)
                     && !pattern!(r"仅当|支持[0-9][:：]|^\w+\s*=\s*[0-9]+[,，]")
                         .is_match(&passage.text)
@@ -383,6 +405,14 @@ impl PageReader<'_> {
             if source == Source::Prose && !demand.when.is_empty() {
                 self.allow_unlisted(&claim, passage);
             }
+            // "The dimensions of its shape" are more than their number.
+            if let Fact::Same(Measure::Rank, own, other) = claim.fact
+                && claim.holds
+                && demand.when.is_empty()
+                && pattern!("shape的?维度[与和]").is_match(&passage.text)
+            {
+                self.state(Fact::ShapedLike(own, other), line, socs.clone(), source);
+            }
             self.found.statements.push(Statement {
                 claim,
                 when: demand.when,
@@ -391,7 +421,11 @@ impl PageReader<'_> {
                 source,
             });
         }
+        // A cell that has slipped by a column only repeats the C type of a number.
+        let is_untyped = owner.is_some_and(|owner| !self.reader.terms.has(Measure::Dtype, owner));
+        reading.unread.retain(|text| !is_untyped || !phrase!("^(类型支持)?<D>$").is_match(text));
         self.found.unread.extend(reading.unread.into_iter().map(|text| Unread {
+            dtypes_around: reading.dtypes_around.clone(),
             line,
             socs: socs.clone(),
             owner,
@@ -402,6 +436,15 @@ impl PageReader<'_> {
             text,
         }));
     }
+}
+
+/// "These dtypes are for this product only" is a note on all the others.
+fn on_other_socs(passage: &Passage) -> Option<Passage> {
+    let only_here =
+        pattern!("^([A-Z_0-9、]+)等?(?:数据)?(?:类型)?仅(?:支持该产品|在该型号支持)。?$");
+    let (found, socs) = (only_here.captures(&passage.text)?, passage.socs.as_ref()?);
+    let others = Soc::ALL.iter().copied().filter(|soc| !socs.contains(soc)).collect();
+    Some(Passage { text: format!("不支持{}", &found[1]), socs: Some(others), ..passage.clone() })
 }
 
 /// A list in a cell may just follow a sentence, which neither introduces nor limits it.

@@ -113,7 +113,12 @@ impl Sheet<'_> {
         let is_outer = unread.text.contains("外积");
         let is_unused =
             pattern!("无效|不生效|有效输出|无意义|未使用|未启用").is_match(&unread.text);
+        let is_skipped = unread.text.contains("时不参与计算");
         for (param, arg) in self.args.iter_mut().enumerate() {
+            if is_skipped && unread.owner == Some(param) {
+                let facets = [Facet::Dtype, Facet::Rank, Facet::Shape];
+                arg.otherwise.extend(facets.map(|facet| (facet, Consequence::Unspecified)));
+            }
             if is_outer && unread.params.contains(&param) {
                 arg.broadcasts_with = None;
             }
@@ -151,11 +156,18 @@ fn weaken(arg: &mut ArgSpec, facet: Facet) {
     }
 }
 
-/// Whether the text gives a listed default, or starts with a listed value and names no other number.
+/// Whether the text gives a listed default, or ends in or starts with listed values and no others.
 fn explains_choice(text: &str, arg: &ArgSpec) -> bool {
     let listed = arg.one_of.as_ref().map_or("", Expr::text);
-    if let Some(default) = pattern!(r#"^若?默认值?为?"?(-?[A-Za-z0-9_]+)"?$"#).captures(text) {
-        return listed.split(['[', ']', ',', ' ', '\'']).any(|choice| choice == &default[1]);
+    let is_listed = |value: &str| listed.split(['[', ']', ',', ' ', '\'']).any(|one| one == value);
+    let outcome =
+        pattern!(r#"(?:^若?默认值?为?|时,?(?:仅?支持|为)值?为?)([-"A-Za-z0-9_、与或{}]+)。?$"#);
+    if let Some(found) = outcome.captures(text) {
+        return pattern!("-?[A-Za-z0-9_]+").find_iter(&found[1]).all(|one| is_listed(one.as_str()));
+    }
+    // It tells what a mode does with other values.
+    if text.starts_with("即当") {
+        return true;
     }
     let numbers = |text| pattern!("[0-9]+").find_iter(text).map(|found| found.as_str());
     pattern!("^若?[0-9]").is_match(text)

@@ -86,7 +86,12 @@ impl Sheet<'_> {
                         Dtype::Int32 | Dtype::Int64 | Dtype::Bool | Dtype::Uint8 | Dtype::Float32
                     )
             };
-            let changed: Vec<_> = if is_like_main {
+            let is_data = !statement.claim.holds
+                && listed.iter().any(|dtype| dtype.is_float())
+                && named.iter().all(|dtype| listed.contains(dtype));
+            let changed: Vec<_> = if is_data {
+                change(listed)
+            } else if is_like_main {
                 kept.clone()
             } else {
                 listed.iter().copied().filter(|dtype| !is_lost(dtype)).collect()

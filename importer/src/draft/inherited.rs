@@ -50,7 +50,8 @@ impl Sheet<'_> {
         let is_shaped = |arg: &ArgSpec| {
             arg.lines.contains_key(&Facet::Shape) || arg.lines.contains_key(&Facet::Size)
         };
-        let is_described = unread.iter().any(|one| {
+        let is_vague = |one: &&Unread| one.is_refusal && one.text.contains("不匹配或不在支持");
+        let is_described = unread.iter().filter(|one| !is_vague(one)).any(|one| {
             (one.owner == Some(param) || one.params.contains(&param))
                 && pattern!("shape|[维轴]|个数|长度").is_match(&one.text.replace("维度>8", ""))
         });

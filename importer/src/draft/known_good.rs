@@ -58,7 +58,11 @@ fn give_way(spec: &mut Spec, rule: &Broken, call: &Case) {
     };
     let arg = spec.args.entry(name.clone()).or_default();
     if facet == Facet::Format {
-        arg.formats.get_or_insert_default();
+        // What a page promises of one format, it does not of another that only its example uses.
+        if arg.formats.get_or_insert_default().iter().any(|format| format.is_blocked()) {
+            arg.empty.take_if(|promised| *promised);
+            arg.strided.take_if(|promised| *promised);
+        }
     }
     arg.variants.iter_mut().for_each(|variant| allow(variant, facet, given));
     allow(arg, facet, given);

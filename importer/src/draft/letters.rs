@@ -44,6 +44,22 @@ impl Sheet<'_> {
         !self.terms.is_output(param) && !self.nullable[param]
     }
 
+    /// Where another parameter has named the letter, this axis has its length.
+    pub fn name_or_tie(
+        &mut self,
+        param: usize,
+        letter: &str,
+        axis: i64,
+        statement: &Statement,
+    ) -> Option<()> {
+        self.name_axes(param, vec![(letter.to_owned(), axis)], statement);
+        let length = self.known_length(letter, param);
+        if length == "ANY" || !self.terms.is_tensor(param) || self.terms.has_axis_flag() {
+            return Some(());
+        }
+        self.restate(Fact::Test(self.has_length(param, axis, &length)), statement, Self::free_rule)
+    }
+
     pub fn name_axes(&mut self, param: usize, axes: Vec<(String, i64)>, statement: &Statement) {
         let is_member = !self.terms.is_tensor(param);
         for (length, axis) in axes {

@@ -133,6 +133,15 @@ impl Sheet<'_> {
                 terms.of_first(measure, anchor)
             };
             slot(&mut self.args[follower]).take_if(|expr| expr.text() == own_first);
+            // Letters that a flag may move give way to a tie, which holds in any layout.
+            let arg = &mut self.args[follower];
+            if measure == Measure::Shape
+                && terms.has_axis_flag()
+                && arg.otherwise.get(&facet) == Some(&Consequence::Unspecified)
+            {
+                (arg.shape, arg.shape_in) = (None, None);
+                arg.otherwise.remove(&facet);
+            }
             self.put(follower, slot, &text)?;
             if are_lists && measure == Measure::Shape {
                 self.put(follower, |arg| &mut arg.length, &terms.of(Measure::Length, anchor));

@@ -29,6 +29,9 @@ impl Sheet<'_> {
         if derived.iter().any(|shape| shape.iter().all(|length| length == "ANY")) {
             return Some(());
         }
+        let is_tied =
+            self.args[param].shape.as_ref().is_some_and(|one| one.text().ends_with(".shape"));
+        (!is_tied || !self.terms.has_axis_flag()).then_some(())?;
         let lists: Vec<_> = derived.iter().map(|shape| list(shape)).collect();
         let is_written = match &lists[..] {
             [only] => self.put(param, |arg| &mut arg.shape, only),

@@ -49,7 +49,7 @@ impl Sheet<'_> {
             (Fact::MayBeNull(_) | Fact::SomeRanks(..) | Fact::ShapedLike(..), true)
             | (Fact::Ignored(_), false) => {}
             (Fact::Names(letter, param, axis), true) => {
-                self.name_axes(*param, vec![(letter.clone(), *axis)], statement);
+                self.name_or_tie(*param, letter, *axis, statement)?;
             }
             (Fact::Ends(param, lengths), true) => self.ends(*param, lengths, statement)?,
             (&Fact::MayBeEmpty(param), true) if statement.source != Source::Prose => {

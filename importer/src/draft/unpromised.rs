@@ -1,8 +1,8 @@
 //! Calls that keep every rule of a page and that its operation still cannot serve. They are not
 //! promised, and nothing says that they are refused.
 
-use npufuzz_contract::{Consequence, Expr, Rule};
-use npufuzz_model::{CType, Direction};
+use npufuzz_contract::{Consequence, Expr, Rule, promote};
+use npufuzz_model::{CType, Direction, Dtype};
 
 use super::sheet::Sheet;
 use crate::reading::{Measure, list, quoted};
@@ -38,13 +38,20 @@ impl Sheet<'_> {
         is_free.then(|| format!("{} == {target}", terms.broadcast(&[0, operand])))
     }
 
-    /// A binary operation works in the common dtype of the tensor and the scalar.
+    /// A binary operation works in the common dtype of its operands.
     fn promotes_to_listed(&self, operand: usize) -> Option<String> {
-        let terms = self.terms;
+        let (terms, arg) = (self.terms, &self.args[operand]);
+        let own = self.args[0].dtypes.as_deref()?;
+        let leaves_list = |other: &Dtype| {
+            own.iter().filter_map(|&one| promote(one, *other)).any(|common| !own.contains(&common))
+        };
+        let is_promoted = terms.ctype(operand) == CType::Tensor
+            && arg.promotes_with.is_some()
+            && arg.dtypes.iter().flatten().any(leaves_list);
         let is_binary = terms.ctype(0) == CType::Tensor
-            && self.is_scalar(operand)
+            && (self.is_scalar(operand) || is_promoted)
             && terms.name(operand) == "other"
-            && self.args[operand].dtype.is_none();
+            && arg.dtype.is_none();
         let listed = list(&quoted(self.args[0].dtypes.as_ref().filter(|_| is_binary)?));
         let [tensor, scalar] = [0, operand].map(|param| terms.of(Measure::Dtype, param));
         Some(format!("promotable({tensor}, {scalar}) && promote({tensor}, {scalar}) in {listed}"))

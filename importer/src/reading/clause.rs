@@ -269,6 +269,11 @@ pub fn within(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let terms = clause.terms;
     let bound = |first, second| terms.number(&[clause.text(first), clause.text(second)].concat());
     let (low, high) = (bound("v", "x")?, bound("w", "y"));
+    // "(1, 1)" is a pair of values.
+    if high.as_ref() == Some(&low) && clause.text("l") == "(" {
+        let array = clause.integers("a").filter(|_| clause.text("m").is_empty())?;
+        return Some(vec![Fact::OneOf(Measure::Value, array, vec![low])]);
+    }
     let low_order = if clause.text("l") == "(" { Order::Above } else { Order::AtLeast };
     let high_order = if clause.text("r") == ")" { Order::Below } else { Order::AtMost };
     clause.each(|param| {

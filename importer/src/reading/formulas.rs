@@ -35,7 +35,20 @@ pub fn of_refusal(text: &str, terms: Terms<'_>) -> Vec<Fact> {
     };
     let paddings = tensors
         .filter_map(|param| Some(Fact::Is(Measure::Shape, param, padded(text, param, terms)?)));
-    reductions.into_iter().flatten().filter(is_named).chain(paddings).collect()
+    reductions
+        .into_iter()
+        .flatten()
+        .filter(is_named)
+        .chain(paddings)
+        .chain(direction(text, terms))
+        .collect()
+}
+
+/// A step leads from the start towards the end.
+fn direction(text: &str, terms: Terms<'_>) -> Option<Fact> {
+    let found = phrase!("在(<P>)>0时(<P>)>(<P>),或<P><0时<P><<P>").captures(text)?;
+    let [step, start, end] = [1, 2, 3].map(|group| terms.name(params_in(&found[group])[0]));
+    Some(Fact::Test(format!("!({step} > 0 && {start} > {end} || {step} < 0 && {start} < {end})")))
 }
 
 /// The outputs of an operator with one input, its axes and a flag that keeps them. Operators

@@ -14,7 +14,7 @@ use super::clause::{
 use super::fact::{Claim, Fact, Measure, Order, Terms, list, quoted};
 use super::quantities::MEASURES;
 use super::sizes::Sizes;
-use super::{axes, geometry, wording};
+use super::{axes, geometry, values, wording};
 
 pub type Reader = fn(&Clause<'_>) -> Option<Vec<Fact>>;
 
@@ -49,6 +49,10 @@ const PHRASES: &[(&str, Reader)] = &[
         r"(?<a><PS>)(?:该参数)?(?:(?<not>有效|输出|生效)|无效|不生效|不输出|为无效输出)",
         |c| c.each(|param| Some(Fact::Ignored(param))),
     ),
+    (r"(?<a><PS>)(?:同|全|一并)为空指针", |c| {
+        let tests: Vec<_> = c.params("a").iter().map(|&p| c.terms.name(p) + " == null").collect();
+        Some(vec![Fact::Test(format!("({})", tests.join(" && ")))])
+    }),
     // Rules that are stated elsewhere.
     (r"(?<a><PS>)(?<not>必选)为空指针", |c| {
         c.pointers(|p| Fact::AsDescribed(p, Facet::Null))
@@ -133,6 +137,14 @@ const PHRASES: &[(&str, Reader)] = &[
     }),
     (r"(?<b><P>)类型(?:(?<not>不能)|可)由(?<a><P>)cast得到", |c| {
         c.castable(c.params("a"), c.params("b"))
+    }),
+    // Of several inputs, any may be meant.
+    (r"(?<a><P>)类型与输入(?:类型)?一致", |c| {
+        let own = c.tensor("a").filter(|&own| c.terms.is_output(own))?;
+        let inputs: Vec<_> =
+            c.terms.tensors(false).map(|p| c.terms.of(Measure::Dtype, p)).collect();
+        let test = format!("{} in {}", c.terms.of(Measure::Dtype, own), list(&inputs));
+        (inputs.len() > 1).then(|| vec![Fact::Test(test)])
     }),
     // Broadcasting.
     (
@@ -296,6 +308,7 @@ pub fn read(text: &str, terms: Terms<'_>, context: &Context) -> Option<Vec<Claim
         PHRASES
             .iter()
             .chain(geometry::PHRASES)
+            .chain(values::PHRASES)
             .chain(axes::PHRASES)
             .map(|(pattern, reader)| (compile(pattern), *reader))
             .collect()

@@ -46,7 +46,8 @@ impl Terms<'_> {
         if pattern!(r"^-?[0-9]{1,18}(\.[0-9]+)?(e-?[0-9]+)?$").is_match(text) {
             return Some(text.to_owned());
         }
-        let text = text.replace("INT32_MAX", "2147483647").replace('×', "*");
+        let text =
+            pattern!("INT32_MAX|MAX_INT32").replace_all(text, "2147483647").replace('×', "*");
         let text = pattern!("^([^+]*[^0-9.])([0-9]+)倍$").replace(&text, "$1*$2");
         let text = text.replace("乘以", "*").replace("减去", "-").replace('加', "+");
         let text = pattern!(r"2\^\{?([0-9]{1,2})\}?").replace_all(&text, |found: &Captures<'_>| {

@@ -1,6 +1,6 @@
 //! From a sentence to rules: its conditions, its clauses, and whom they speak of.
 
-use npufuzz_model::CType;
+use npufuzz_model::{CType, Dtype};
 
 use super::fact::{Claim, Fact, Measure, Terms};
 use super::phrase;
@@ -22,6 +22,8 @@ pub struct Reading {
     pub demands: Vec<Demand>,
     /// The clauses that were not understood.
     pub unread: Vec<String>,
+    /// The dtypes that the conditions of those name.
+    pub dtypes_around: Vec<Dtype>,
 }
 
 pub struct Reader<'a> {
@@ -58,6 +60,11 @@ impl Reader<'_> {
     /// Clauses that share their conditions.
     fn branch(&mut self, body: &str, when: &[Claim], subject: &str) -> Reading {
         let (mut reading, mut head) = (Reading::default(), Head::new(subject));
+        for condition in when {
+            if let Fact::Dtypes(_, dtypes) = &condition.fact {
+                reading.dtypes_around.extend(dtypes);
+            }
+        }
         let clauses = clauses(body, &[',', '且']);
         for (position, clause) in clauses.iter().enumerate() {
             let claims = self.clause(clause, &mut head);
@@ -69,9 +76,13 @@ impl Reader<'_> {
             }
             // A list of choices that goes on in other words is not whole.
             if claims.is_none() && pattern!(r#"^(支持|值?为)?-?[0-9"]"#).is_match(clause) {
-                reading
-                    .demands
-                    .retain(|demand| !matches!(demand.claim.fact, Fact::OneOf(Measure::Value, ..)));
+                let explained = pattern!("^(?:值?为)?([0-9]+)(?:表示|代表)").captures(clause);
+                reading.demands.retain(|demand| match &demand.claim.fact {
+                    Fact::OneOf(Measure::Value, _, listed) => {
+                        explained.as_ref().is_some_and(|one| listed.contains(&one[1].to_owned()))
+                    }
+                    _ => true,
+                });
             }
             if claims.is_none() && (is_conditional(clause) || clause.starts_with('不')) {
                 reading.unread.push(clauses[position..].join(","));
@@ -97,8 +108,9 @@ impl Reader<'_> {
         let whole = || Reading { unread: vec![sentence.clone()], ..Reading::default() };
         let Some((when, body)) = self.conditions(&sentence, "") else { return whole() };
         let body = pattern!("^(当|如果|若)").replace(body, "");
-        let body = phrase!("(一致|范围内|[0-9]维?|<D>)或(<P>|类型|shape|维度|格式|[<>]|不)")
-            .replace_all(&body, "$1,或$2");
+        let body =
+            phrase!("(一致|范围内|为空指针|[0-9]维?|<D>)或(<P>|类型|shape|维度|格式|[<>]|不)")
+                .replace_all(&body, "$1,或$2");
         // "Neither equal nor broadcastable" is one fault.
         if pattern!("不一致,或不能做?broadcast").is_match(&body) {
             return whole();
@@ -162,6 +174,12 @@ impl Reader<'_> {
         };
         let condition = found.get(1).or(found.get(3)).or(found.get(4))?;
         let body = found.get(2).or(found.get(5))?;
+        // With no word to open it, a condition does not reach back over a stated range.
+        if condition.start() == 0
+            && pattern!("^[^,]*(范围|支持).*,[^)\\]]*$").is_match(condition.as_str())
+        {
+            return Some((Vec::new(), sentence));
+        }
         let mut head = Head::new(subject);
         let mut when = Vec::new();
         for part in clauses(condition.as_str(), &['且', ',']) {
@@ -198,8 +216,10 @@ impl Reader<'_> {
         let read = |full: String| Some((claims_of(&full).or_else(|| of_vectors(&full))?, full));
         let found = candidates.find_map(read);
         drop(candidates);
-        // A plain number has nothing but its value, whatever a remark on it names.
-        let is_number = |&param: &usize| !self.terms.ctype(param).is_pointer();
+        // A plain number or word has nothing but its value, whatever a remark on it names.
+        let is_number = |&param: &usize| {
+            !self.terms.ctype(param).is_pointer() || self.terms.ctype(param) == CType::Text
+        };
         let is_remark = found.is_none()
             && params_in(&head.subject).first().is_some_and(is_number)
             && !phrase!("^<P>|[<>≤≥为]").is_match(&text)
@@ -287,7 +307,7 @@ impl Head {
             return vec![text.to_owned()];
         }
         let is_plain =
-            phrase!(r"^(类型|shape|格式|维度|长度|个数|(仅?支持|为)[0-9][-~或0-9维]*维(tensor)?$|[0-9]维tensor$|值?范围[为在]?\[-<P>维度)|空tensor|空指针|非连续")
+            phrase!(r"^(类型|shape|格式|维度|(字符串)?长度|个数|NC维度|不能与<P>一致$|(仅?支持|为)[0-9][-~或0-9维]*维(tensor)?$|[0-9]维tensor$|值?范围[为在]?\[-<P>维度)|空tensor|空指针|非连续")
                 .is_match(text);
         if measure.contains("第-1维") && pattern!("^其[余他它]维").is_match(text) {
             return vec![format!("{subject}除第-1维外{text}")];

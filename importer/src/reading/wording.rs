@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 use npufuzz_model::Dtype;
 use regex::{Captures, Regex};
 
-use super::phrase;
+use super::passage;
 use crate::pattern;
 
 const FIRST_PARAM: u32 = 0xE000;
@@ -114,9 +114,27 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(为1或)(?:与([^,。]+)一致|为)", "$1$2"),
     (r"(可|能)整除([0-9]+)", "${1}被${2}整除"),
     (
-        r"(?:^|[,。;])(?:值为([0-9]+),?表示|(true|false)(?::|表示))(输出(?:矩阵)?(?:类型|shape)为)",
+        r"(?i)(?:^|[,。;])(?:值为([0-9]+),?表示|(true|false)(?::|表示))(输出(?:矩阵)?(?:类型|shape)为)",
         "。当值为$1${2}时,$3",
     ),
+    (r"(推荐|建议值)[-0-9e.]+(,[-0-9e.]+)*,范围", "范围"),
+    (r"^值约束:", ""),
+    (r"值区间", "值范围"),
+    (r#"(^|[,。;:])值范围:?([0-9"{])"#, "${1}值范围为$2"),
+    (r"(?-u:\b)([0-9])-[A-Z]{3,4}($|[、。])", "$1$2"),
+    (r"(第[-+][0-3]维)[A-Z][0-9]?($|[,。])", "$1$2"),
+    (r"(<P>)数(>|整除)", "$1$2"),
+    (r"仅支持以下值:", "仅支持"),
+    (r"不与(<P>)一致", "与${1}不一致"),
+    (r"(<P>)中个数", "${1}个数"),
+    (r"(<P>)shape大小(不?一致)", "${1}个数$2"),
+    (r"(为[0-9.]+)但(<P>不?为)", "${1}且$2"),
+    (r"(^|[,。;])仅支持(<P>)值?为", "$1${2}仅支持"),
+    (r"(^|[,。;])仅支持(<P>第-1维)", "$1$2"),
+    (r"仅支持(设为|填)", "仅支持"),
+    (r"字符串长度>([0-9]+),<([0-9]+)", "字符串长度范围为($1,$2)"),
+    (r"不支持(第-1维|<P>所在轴)为([0-9])", "${1}不为$2"),
+    (r"(<P>)所在轴", "在${1}轴"),
     (r"若不指定则默认为-?[0-9]+,", ""),
     (r"与(<P>)中各?tensor(类型)?一致", "与$1${2}一致"),
     (r"(<P>)该参数中长度|^该参数中长度", "${1}长度"),
@@ -225,7 +243,7 @@ impl Names {
                 text = rewritten;
             }
         }
-        without_open_letter(with_rank_spelt_out(text))
+        passage::tidied(text)
     }
 
     fn symbol(&self, word: &str) -> String {
@@ -239,21 +257,6 @@ impl Names {
             },
         }
     }
-}
-
-/// In "`[-n, n)`, where n is the rank of x", the word gives way to what it stands for.
-fn with_rank_spelt_out(text: String) -> String {
-    let definition = phrase!(r"[,(。](?:其中)?([A-Za-z_]+)(?:为|指|表示)(<P>维度)(?:\)|$|([,。]))");
-    let Some(found) = definition.captures(&text) else { return text };
-    let spell =
-        |word: &Captures<'_>| if word[0] == found[1] { &found[2] } else { &word[0] }.to_owned();
-    pattern!("[A-Za-z_]+").replace_all(&definition.replace(&text, "$3"), spell).into_owned()
-}
-
-/// In "`(t,)`, where t is 1 or n", the letter is no size that tensors share.
-fn without_open_letter(text: String) -> String {
-    let Some(found) = pattern!("(?-u:\\b)([a-z])为1或").captures(&text) else { return text };
-    text.replace(&format!("({},)", &found[1]), "(ANY)")
 }
 
 /// One or two letters name sizes as well, and there `K` and `k` differ.

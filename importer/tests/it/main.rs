@@ -1,11 +1,14 @@
 //! The importer on pages, programs, packages and case files written for these tests.
 
+mod axes;
 mod derived;
+mod doubts;
 mod examples;
 mod package;
 mod pages;
 mod phrases;
 mod seeds;
+mod sketch;
 mod support;
 mod tables;
 mod vendor;
