@@ -87,7 +87,8 @@ impl<'a> Draw<'a> {
                 Arg::Tensor(tensor)
             }
             CType::Scalar => {
-                let dtype = self.dtype(case, spec, &scope, example, Dtype::fits_scalar);
+                let usual = self.dtype(case, spec, &scope, example, Dtype::fits_scalar);
+                let dtype = self.callers_dtype(spec, &scope).unwrap_or(usual);
                 Arg::Scalar(Scalar { dtype, value: self.number(spec, &scope, dtype, example) })
             }
             CType::DataType => self.dtype(case, spec, &scope, example, |_| true).into(),
@@ -165,6 +166,16 @@ impl<'a> Draw<'a> {
         });
         let any = || self.dice.among(facets.allowed().filter(|&dtype| can_be(dtype)));
         chosen.or_else(any).or(in_example).unwrap_or(Dtype::Float32)
+    }
+
+    /// Frameworks pass a scalar as their own integer or float, whatever the known-good call has.
+    fn callers_dtype(&mut self, spec: &ArgSpec, scope: &Scope<'_>) -> Option<Dtype> {
+        let facets = DtypeFacets::new(spec, scope);
+        if facets.listed.is_some() || self.contract.spec.complete || !self.dice.chance(0.2) {
+            return None;
+        }
+        let common = [Dtype::Int64, Dtype::Int32, Dtype::Float64].into_iter();
+        self.dice.among(common.filter(|&dtype| facets.allows(dtype)))
     }
 
     fn shape(
