@@ -72,7 +72,10 @@ impl<'a> Family<'a> {
         let mut socs: Vec<_> = shown.map(|evidence| evidence.build.soc).chain(lead.soc).collect();
         socs.sort();
         socs.dedup();
-        let triggers = [&lead].into_iter().chain(others()).flat_map(|entry| &entry.trigger);
+        // The region of a write into the padding was mapped with its habit in mind.
+        let proven =
+            others().filter(|entry| entry.hit.doubt != Some(Doubt::Padding) || lead.is_doubted());
+        let triggers = [&lead].into_iter().chain(proven).flat_map(|entry| &entry.trigger);
         let mut merged = self.ids();
         merged.retain(|id| *id != self.root.id);
         Some(Finding {

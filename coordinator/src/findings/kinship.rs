@@ -4,7 +4,7 @@
 //! on some code path. Two triggers describe one cause when their oddities are alike, whichever
 //! dtype, rank or mode leads there.
 
-use npufuzz_model::{Arg, Condition, Kind, Pattern, Trigger};
+use npufuzz_model::{Arg, Condition, Doubt, Kind, Pattern, Trigger};
 
 use super::entry::Entry;
 
@@ -38,6 +38,8 @@ impl Pair<'_> {
         let inside = self.inside();
         if inside == [true; 2] && self.entries[0].is_doubted() == self.entries[1].is_doubted()
             || !self.strict && self.concerns_a_check() && self.share_a_rule()
+            || !self.strict && self.concerns_a_check() && self.differ_in_the_argument()
+            || self.is_a_short_overrun_of_the_other(inside)
             || !self.strict && self.crash_on_null_members()
             || !self.strict && self.same_bucket() && self.share_a_huge_number()
             || !self.strict && self.same_bucket() && self.share_a_threshold()
@@ -85,6 +87,25 @@ impl Pair<'_> {
 
     fn concerns_a_check(&self) -> bool {
         self.entries.iter().all(|e| matches!(e.kind(), Kind::InvalidAccepted | Kind::WrongCode))
+    }
+
+    /// One check that is wrong for several arguments alike.
+    fn differ_in_the_argument(&self) -> bool {
+        let [left, right] = [0, 1].map(|at| {
+            let (name, _) = self.entries[at].hit.signature.cause.split_once('-')?;
+            let conditions = self.triggers[at].conditions.iter();
+            Some(Vec::from_iter(conditions.map(|condition| condition.text.replacen(name, "_", 1))))
+        });
+        left.is_some() && left == right
+    }
+
+    /// A real overrun may stay in the padding too. A habit would show in smaller calls than it does.
+    fn is_a_short_overrun_of_the_other(&self, inside: [bool; 2]) -> bool {
+        [0, 1].into_iter().any(|at| {
+            self.entries[at].hit.doubt == Some(Doubt::Padding)
+                && !self.entries[1 - at].is_doubted()
+                && inside[at]
+        })
     }
 
     /// An operator that checks no list's members dies in whichever function first reads one.

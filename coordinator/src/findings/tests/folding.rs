@@ -48,6 +48,31 @@ fn unaligned_lengths_and_a_bound_are_one_finding_if_both_start_at_one_threshold(
 }
 
 #[test]
+fn one_check_that_is_wrong_for_two_arguments_is_one_finding() {
+    let mut bench = Bench::default();
+    for (name, length, dtype) in [("self", 1, "int8"), ("k", 2, "int8"), ("other", 3, "bool")] {
+        let oddity = condition(&format!("{name}.dtype == '{dtype}'"), Pattern::Path);
+        let (hit, conditions) = lax(&format!("{name}-dtype"), length, Some(oddity));
+        bench.find(&hit, &conditions);
+    }
+    assert_eq!(bench.statuses().len(), 2);
+}
+
+#[test]
+fn a_write_into_the_padding_joins_the_overrun_in_whose_region_it_lies() {
+    for (length, findings) in [(2751, 1), (3, 2)] {
+        let mut bench = Bench::default();
+        bench.find(&hit(Kind::OutOfBoundsWrite, "tensor", 5503), &[tile_tail(2752)]);
+        let doubt = Some(Doubt::Padding);
+        let short = Hit { doubt, ..hit(Kind::OutOfBoundsWrite, "padding", length) };
+        bench.find(&short, &[condition("self.contiguous", Pattern::Path)]);
+        let all = bench.ledger.findings();
+        assert_eq!(all.len(), findings);
+        assert_eq!(all[0].region.as_deref(), Some("self.numel % 2752 == 2751"));
+    }
+}
+
+#[test]
 fn a_second_cause_that_comes_during_the_triage_of_the_first_is_not_lost() {
     let mut bench = Bench::default();
     bench.see(&base(), &hit(Kind::DeviceFault, "mte", 2751), &[tile_tail(2752)]);
