@@ -172,6 +172,17 @@ fn an_operator_that_looks_at_positions_or_neighbours_raises_no_alarm() {
 }
 
 #[test]
+fn a_shift_that_some_twin_hides_raises_no_alarm() {
+    fn rolled(x: &[f64], at: usize, columns: usize, by: i64) -> f64 {
+        row(x, at, columns)[(at as i64 + by).rem_euclid(columns as i64) as usize]
+    }
+    let there_and_back: Kernel = |x, at, n, k| rolled(x, at, n, k - 2);
+    assert_eq!(kinds(there_and_back, Dtype::Float32, "[3,2]", (1 << 24) + 1), []);
+    let twice: Kernel = |x, at, n, k| rolled(x, at, n, 2 * k);
+    assert_eq!(kinds(twice, Dtype::Float32, "[1,5]", 8), []);
+}
+
+#[test]
 fn a_wrong_value_is_found_with_no_relation_in_the_contract() {
     for (name, shape, kernel) in BUGGY {
         assert_eq!(kinds(kernel, Dtype::Float32, shape, 1), [Kind::WrongValue], "{name}");

@@ -10,10 +10,15 @@ use super::{Found, batch};
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::trial::{direction, with_facets};
 
+/// A product of matrices broadcasts all but so many axes.
+const MATRIX_AXES: usize = 2;
+
 struct Expansion {
     operands: Vec<Slot>,
     /// The output whose shape they take.
     output: Slot,
+    /// How many of the operands' last axes stay as they are.
+    kept_axes: usize,
 }
 
 pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
@@ -25,7 +30,8 @@ pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
     let Some(expected) = results::run(lab, &full)? else { return Ok(None) };
     let Some(mismatch) = subject.mismatch(subject.seen, &expected) else { return Ok(None) };
     let related = subject.standing_for(&full, &expected);
-    let holds = is_said_to_broadcast(lab, subject.case)
+    let holds = expansion.kept_axes == 0
+        && is_said_to_broadcast(lab, subject.case)
         && batch::is_pointwise(lab, subject, &full)?
         || twin::holds(lab, subject, subject.case, &expansion)?;
     // The expanded call may be the wrong one.
@@ -42,26 +48,35 @@ pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
 impl Expansion {
     fn of(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Self> {
         let (output, full) = subject.outputs().next()?;
-        let operands = subject.case.tensors().filter(|(slot, tensor)| {
-            direction(lab.contract(), *slot) == Direction::In
-                && slot.member.is_none()
-                && tensor.numel() < full.numel()
-                && broadcast(&tensor.shape, &full.shape).as_ref() == Some(&full.shape)
-                // A tensor of rank 0 may count for less than others in type promotion.
-                && (tensor.rank() > 0 || subject.case.tensors().all(|(_, t)| t.dtype == tensor.dtype))
-        });
-        let operands: Vec<_> = operands.map(|(slot, _)| slot).collect();
-        (!operands.is_empty()).then_some(Self { operands, output })
+        [0, MATRIX_AXES].into_iter().find_map(|kept_axes| {
+            let operands = subject.case.tensors().filter(|(slot, tensor)| {
+                direction(lab.contract(), *slot) == Direction::In
+                    && slot.member.is_none()
+                    && target(tensor, full, kept_axes).is_some()
+                    // A tensor of rank 0 may count for less than others in type promotion.
+                    && (tensor.rank() > 0 || subject.case.tensors().all(|(_, t)| t.dtype == tensor.dtype))
+            });
+            let operands: Vec<_> = operands.map(|(slot, _)| slot).collect();
+            (!operands.is_empty()).then_some(Self { operands, output, kept_axes })
+        })
     }
 
     fn apply(&self, case: &Case) -> Option<Case> {
-        let (mut full, shape) = (case.clone(), &case.tensor(self.output)?.shape);
+        let (mut full, output) = (case.clone(), case.tensor(self.output)?);
         for &slot in &self.operands {
             let operand = case.tensor(slot).filter(|operand| !operand.overlaps_itself())?;
-            *full.tensor_mut(slot)? = expanded(operand, shape)?;
+            *full.tensor_mut(slot)? = expanded(operand, &target(operand, output, self.kept_axes)?)?;
         }
         Some(full)
     }
+}
+
+/// The larger shape to which an operand broadcasts: the output's, with its own last axes.
+fn target(operand: &Tensor, output: &Tensor, kept_axes: usize) -> Option<Vec<i64>> {
+    let leading = &output.shape[..output.rank().checked_sub(kept_axes)?];
+    let shape = [leading, &operand.shape[operand.rank().checked_sub(kept_axes)?..]].concat();
+    let grows = operand.numel() < Tensor::new(operand.dtype, shape.clone()).numel();
+    broadcast(&operand.shape, &shape).filter(|both| grows && *both == shape)
 }
 
 /// Without that word, a smaller operand may stand for a channel, or for a part of the output.
@@ -99,4 +114,21 @@ pub(super) fn expanded(tensor: &Tensor, shape: &[i64]) -> Option<Tensor> {
     let mut values = Vec::with_capacity(period.numel().filter(|&n| n <= MAX_SPELT_OUT)? as usize);
     period.for_each_address(|at| values.push(pattern[at % pattern.len()]));
     Some(Tensor { values, format: tensor.format, ..Tensor::new(tensor.dtype, shape.to_vec()) })
+}
+
+#[cfg(test)]
+mod tests {
+    use npufuzz_model::Dtype;
+
+    use super::*;
+
+    #[test]
+    fn an_operand_of_a_product_grows_along_the_batch_alone() {
+        let tensor = |shape: &[i64]| Tensor::new(Dtype::Float32, shape.to_vec());
+        let grown = |shape, kept| target(&tensor(shape), &tensor(&[3, 4, 5]), kept);
+        assert_eq!(grown(&[4, 1], 0), Some(vec![3, 4, 5]));
+        assert_eq!(grown(&[1, 4, 9], 0), None);
+        assert_eq!(grown(&[1, 4, 9], MATRIX_AXES), Some(vec![3, 4, 9]));
+        assert_eq!(grown(&[3, 9, 5], MATRIX_AXES), None);
+    }
 }

@@ -24,10 +24,14 @@ const HOPELESS_FAILURES: u8 = 3;
 const MORE_FILLINGS: u64 = 3;
 const MAX_LESSONS: usize = 4096;
 
-/// The length of the axis that is cut, and those that the other axes take in turn. All are twice any
+/// Two lengths for the axis that is cut, and those that the other axes take in turn. All are twice any
 /// mode, so that a diagonal or a shift of that size shows.
-const FAMILIES: [(i64, &[i64]); 4] =
-    [(128, &[16, 32, 24, 48]), (16, &[64, 32, 24, 48]), (16, &[]), (19, &[21, 27, 18, 23])];
+const FAMILIES: [([i64; 2], &[i64]); 4] = [
+    ([128, 256], &[16, 32, 24, 48]),
+    ([16, 48], &[64, 32, 24, 48]),
+    ([16, 48], &[]),
+    ([19, 29], &[21, 27, 18, 23]),
+];
 
 pub(super) trait Relation {
     /// Whether it holds for a twin; `None` if the related calls cannot be made.
@@ -46,9 +50,12 @@ pub(super) fn holds(
     case: &Case,
     relation: &dyn Relation,
 ) -> Result<bool, DeviceError> {
-    for (length, others) in FAMILIES {
-        let twin = resized(lab, case, relation.axis_length(case), length, others);
-        if holds_in_family(lab, subject, &twin, relation)? {
+    let main = relation.axis_length(case);
+    for ([first, second], others) in FAMILIES {
+        // A shift by a whole length moves nothing, but not at two lengths.
+        let sibling = resized(lab, case, main, second, others.get(1..).unwrap_or_default());
+        let twins = [resized(lab, case, main, first, others), sibling];
+        if holds_in_family(lab, subject, &twins, relation)? {
             return Ok(true);
         }
     }
@@ -60,12 +67,13 @@ pub(super) fn holds(
 fn holds_in_family(
     lab: &mut Lab<'_>,
     subject: &Subject<'_>,
-    twin: &Case,
+    [twin, sibling]: &[Case; 2],
     relation: &dyn Relation,
 ) -> Result<bool, DeviceError> {
     let filled = |size, round| with_contents(lab, twin, size, round);
     let (ordinary, large) = (filled(None, 0), filled(Some(1000.0), 0));
-    let mut members = vec![ordinary.clone(), tamed(&ordinary), tamed(&large), large, twin.clone()];
+    let mut members = vec![ordinary.clone(), tamed(&ordinary, 2), tamed(&large, 3), large];
+    members.extend([twin.clone(), with_contents(lab, sibling, None, 0)]);
     // Where few elements are affected, or a dtype has few values, one filling may agree by chance.
     members
         .extend((1..=MORE_FILLINGS).flat_map(|round| [filled(None, round), turned(twin, round)]));
@@ -188,16 +196,16 @@ fn turned(twin: &Case, round: u64) -> Case {
     })
 }
 
-/// Scalars past the size of a mode become 2 or -2. If they repeat a length, the call is refused.
-fn tamed(twin: &Case) -> Case {
+/// Scalars past the size of a mode become ±`size`. If they repeat a length, the call is refused.
+fn tamed(twin: &Case, size: i8) -> Case {
     let mut tame = twin.clone();
     for arg in tame.args.values_mut().flat_map(Arg::members_mut) {
         let Some(number) = arg.as_number() else { continue };
         let value = number.as_f64();
         if value.abs() > MAX_MODE as f64 {
             let small = match number {
-                Number::Int(_) => Number::Int(2 * value.signum() as i128),
-                Number::Float(_) => Number::Float(2.0 * value.signum()),
+                Number::Int(_) => Number::Int(i128::from(size) * value.signum() as i128),
+                Number::Float(_) => Number::Float(f64::from(size) * value.signum()),
             };
             match arg {
                 Arg::Scalar(scalar) => scalar.value = small,
