@@ -52,7 +52,10 @@ pub(crate) fn apply(
 
 /// Whether the hits may all be habits, which spoil no other output.
 pub(crate) fn leave_results_sound(hits: &[Hit]) -> bool {
-    hits.iter().all(|hit| matches!(hit.doubt, Some(Doubt::Padding | Doubt::UnpromisedOutput)))
+    hits.iter().all(|hit| match hit.doubt {
+        Some(Doubt::Padding | Doubt::UnpromisedOutput) => true,
+        ref doubt => doubt.is_some() && hit.signature.kind == Kind::InputModified,
+    })
 }
 
 /// The options for a call that [`apply_like`] will look at.
@@ -138,15 +141,12 @@ fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceErro
     }
     let overrun = guards::overrun(lab, trial)?;
     let mut hits = Vec::from_iter(doubt_contents(lab, trial, overrun)?);
-    // A write into the padding may be a habit, and must not hide another bug.
-    if hits.iter().all(|hit| hit.doubt == Some(Doubt::Padding)) {
-        match guards::changed_input(lab, trial)? {
-            Some(hit) => hits.push(hit),
-            None if doubt::effects_are_promised(trial) => {
-                hits.extend(unwritten::check(lab, trial)?)
-            }
-            None => {}
-        }
+    // What may be a habit must not hide another bug.
+    if leave_results_sound(&hits) {
+        hits.extend(guards::changed_input(lab, trial)?);
+    }
+    if leave_results_sound(&hits) && doubt::effects_are_promised(trial) {
+        hits.extend(unwritten::check(lab, trial)?);
     }
     Ok(hits)
 }

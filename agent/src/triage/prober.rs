@@ -10,7 +10,7 @@ use npufuzz_model::{Case, Doubt, Hit, Kind, KnownRegion, Reliability, Severity, 
 use super::Stop;
 use super::repeat::is_excused;
 use crate::lab::{Examination, Lab};
-use crate::oracle::Outcome;
+use crate::oracle::{Outcome, leave_results_sound};
 
 /// Varied cases may grow to this size, or to a few times the size of the hit's.
 pub(super) const AMPLE_BYTES: u64 = 8 << 20;
@@ -189,9 +189,9 @@ impl<'l, 'd> Prober<'l, 'd> {
         // Where a write into the padding is the bug itself, a doubted one is no sign of its absence.
         let is_in_padding = self.hit.signature.kind == Kind::OutOfBoundsWrite
             && self.hit.severity == Severity::Medium;
-        let is_habit = |hit: &Hit| match hit.doubt {
-            Some(Doubt::Padding) => !is_in_padding,
-            ref doubt => *doubt == Some(Doubt::UnpromisedOutput),
+        let is_habit = |hit: &Hit| {
+            leave_results_sound(std::slice::from_ref(hit))
+                && !(is_in_padding && hit.doubt == Some(Doubt::Padding))
         };
         // Another code for a refusal does not undo that the check is there.
         let is_beside = |hit: &Hit| hit.signature.kind == Kind::WrongCode;

@@ -39,7 +39,9 @@ pub(super) fn is_to_be_filled(
     }
     // A call with an empty result may return at once, and leave its statistics alone.
     let is_empty_output = |(slot, tensor): (Slot, &Tensor)| {
-        direction(&contract, slot) == Direction::Out && tensor.is_empty()
+        slot.member == output.member
+            && direction(&contract, slot) == Direction::Out
+            && tensor.is_empty()
     };
     if case.tensors().any(is_empty_output) {
         return Ok(false);
