@@ -20,9 +20,9 @@ pub(crate) fn lifts(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool
             enforces(lab, hit, rule, control)
         }
         Some(Doubt::UnprovenPromise) => {
-            let promises = promise::used_by(lab.contract(), control);
+            let promises = promise::used_by(lab.contract(), control, lab.soc());
             let uses_it = promises.iter().any(|promise| promise.name == hit.signature.cause);
-            Ok(uses_it && keeps_promise(lab, hit, control)? && takes_the_dtypes(lab, hit)?)
+            Ok(uses_it && keeps_promise(lab, hit, control)? && takes_the_dtypes(lab, hit, control)?)
         }
         Some(Doubt::UnprovenMixture) => {
             let is_as_mixed = promise::dtypes(control).eq(promise::dtypes(&hit.case));
@@ -40,8 +40,8 @@ fn keeps_promise(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, D
 }
 
 /// A dtype that the known-good call cannot have comes with demands of its own, as a packed one does.
-fn takes_the_dtypes(lab: &mut Lab<'_>, hit: &Hit) -> Result<bool, DeviceError> {
-    let Some(example) = promise::in_the_example(lab.contract(), &hit.signature.cause, &hit.case)
+fn takes_the_dtypes(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
+    let Some(example) = promise::in_the_example(lab.contract(), &hit.signature.cause, control)
     else {
         return Ok(true);
     };

@@ -6,7 +6,9 @@
 mod weak;
 
 use npufuzz_contract::{Contract, Origin};
-use npufuzz_model::{Arg, Case, Depth, Direction, Doubt, Dtype, Hit, Kind, Number, Soc, Tensor};
+use npufuzz_model::{
+    Arg, Case, Depth, Direction, Doubt, Dtype, Format, Hit, Kind, Number, Soc, Tensor,
+};
 
 use super::doubt::may_hold_indices;
 use super::trial::direction;
@@ -29,11 +31,16 @@ pub(super) fn refused(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit
     if trial.options.depth == Depth::Descriptors && !lab.fits_in_memory(case) {
         return first_broken(lab, trial, weak::size(case), |_| unprovable());
     }
-    let strong = first_broken(lab, trial, used_by(&contract, case), |name| doubt(&contract, name))?;
+    let strong =
+        first_broken(lab, trial, used_by(&contract, case, soc), |name| doubt(&contract, name))?;
     if strong.is_some() {
         return Ok(strong);
     }
-    let weak = [weak::format(&contract, case), weak::absent(&contract, case, soc)];
+    let weak = [
+        weak::format(&contract, case),
+        weak::absent(&contract, case, soc),
+        weak::rank(&contract, case, soc),
+    ];
     first_broken(lab, trial, weak.into_iter().flatten(), |_| unprovable())
 }
 
@@ -65,13 +72,17 @@ fn doubt(contract: &Contract, promise: &str) -> Doubt {
     }
 }
 
-/// For the promise of a dtype, the known-good call with the dtypes of `case`.
+/// For the promise of a dtype, the known-good call with the dtypes and the ND formats of `case`.
 pub(super) fn in_the_example(contract: &Contract, promise: &str, case: &Case) -> Option<Case> {
     let mut example = contract.example().filter(|_| promise.starts_with("dtype="))?.clone();
     for (param, dtype) in dtypes(case) {
         for member in example.args[param].members_mut() {
             match member {
-                Arg::Tensor(tensor) => tensor.dtype = dtype,
+                Arg::Tensor(tensor) => {
+                    let own = case.args[param].as_tensor().map(|own| own.format);
+                    tensor.format = own.filter(|own| *own == Format::Nd).unwrap_or(tensor.format);
+                    tensor.dtype = dtype;
+                }
                 Arg::Scalar(scalar) => {
                     (scalar.dtype, scalar.value) = (dtype, dtype.round(scalar.value))
                 }
@@ -91,11 +102,27 @@ fn all_accepted(lab: &mut Lab<'_>, cases: &[Case]) -> Result<bool, DeviceError> 
     Ok(true)
 }
 
-pub(super) fn used_by(contract: &Contract, case: &Case) -> Vec<Promise> {
-    [strided(contract, case), empty(contract, case), dtype(contract, case)]
-        .into_iter()
-        .flatten()
-        .collect()
+pub(super) fn used_by(contract: &Contract, case: &Case, soc: Soc) -> Vec<Promise> {
+    let from_the_end = axis_from_the_end(contract, case, soc);
+    let all = [strided(contract, case), empty(contract, case), dtype(contract, case), from_the_end];
+    all.into_iter().flatten().collect()
+}
+
+/// The same axes, counted from the start, make the very same call.
+fn axis_from_the_end(contract: &Contract, case: &Case, soc: Soc) -> Option<Promise> {
+    let scope = contract.scope(case, soc);
+    (0..case.args.len()).find_map(|param| {
+        let rank =
+            contract.facets(param, &scope).axis_of.as_ref()?.eval(&scope).ok()?.int().ok()?;
+        let mut plain = case.clone();
+        for member in plain.args[param].members_mut() {
+            if let Arg::Int(axis @ ..0) = member {
+                *axis += i128::from(rank.max(1));
+            }
+        }
+        let name = format!("{}-negative", contract.signature.params[param].name);
+        (plain != *case).then(|| Promise { name, without: vec![plain] })
+    })
 }
 
 fn strided(contract: &Contract, case: &Case) -> Option<Promise> {

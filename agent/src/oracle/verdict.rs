@@ -185,7 +185,8 @@ fn demanded(rule: &Broken) -> String {
 /// release of its own.
 fn newer_feature(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Doubt> {
     let (order, doubt) = other_release(lab)?;
-    (order.is_gt() && !promise::used_by(lab.contract(), trial.case).is_empty()).then_some(doubt)
+    (order.is_gt() && !promise::used_by(lab.contract(), trial.case, lab.soc()).is_empty())
+        .then_some(doubt)
 }
 
 /// How the contract's release compares with the installed one, by their first two numbers.
