@@ -66,6 +66,20 @@ pub enum Column {
     Strided,
 }
 
+impl Column {
+    fn titled(title: &str) -> Self {
+        let columns = [
+            ("格式", Self::Format),
+            ("类型", Self::Dtype),
+            ("维度", Self::Rank),
+            ("连续", Self::Strided),
+            ("说明", Self::Usage),
+        ];
+        let column = columns.into_iter().find(|(word, _)| title.contains(word));
+        column.map_or(Self::Description, |(_, column)| column)
+    }
+}
+
 impl Page {
     pub fn parse(text: &str) -> Self {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
@@ -224,16 +238,22 @@ fn parameter_row(titles: &[String], cells: &[Cell], outline: &Outline) -> Option
     let name = pattern!(r"(?-u:\w)+").find(&cells.first()?.text())?.as_str().to_owned();
     let line = cells[0].lines.first().map(|line: &Line| line.number)?;
     let mut row = Row { line, name, direction: cells.get(1)?.text(), cells: Vec::new() };
-    for (title, cell) in titles.iter().zip(cells).skip(2) {
-        let columns = [
-            ("格式", Column::Format),
-            ("类型", Column::Dtype),
-            ("维度", Column::Rank),
-            ("连续", Column::Strided),
-            ("说明", Column::Usage),
-        ];
-        let column = columns.into_iter().find(|(word, _)| title.contains(word));
-        let column = column.map_or(Column::Description, |(_, column)| column);
+    let columns: Vec<_> = titles.iter().map(|title| Column::titled(title)).collect();
+    // In a row with a cell too few or too many, the one of formats shows where the others belong.
+    let is_formats = |cell: &Cell| pattern!("^(ND|NC[A-Z]*)($|、)").is_match(&cell.text());
+    let formats = cells
+        .iter()
+        .position(is_formats)
+        .zip(columns.iter().position(|&one| one == Column::Format));
+    for (at, cell) in cells.iter().enumerate().skip(2) {
+        let column = match formats.filter(|(found, titled)| found != titled) {
+            Some((found, _)) if at + 1 < found => Some(&Column::Description),
+            Some((found, titled)) => {
+                (at + titled).checked_sub(found).and_then(|at| columns.get(at))
+            }
+            None => columns.get(at),
+        };
+        let Some(&column) = column else { continue };
         row.cells
             .extend(outline.passages(&cell.lines).into_iter().map(|passage| (column, passage)));
     }

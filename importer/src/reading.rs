@@ -10,6 +10,7 @@ mod formulas;
 mod geometry;
 mod passage;
 mod phrases;
+mod products;
 mod quantities;
 mod ranks;
 mod roles;
@@ -148,6 +149,17 @@ pub fn read(
                 }
             }
         }
+    }
+    if let Some(((plain, facts), row)) =
+        products::sizes(Terms(signature)).zip(rows.iter().flatten().next())
+    {
+        page.found.statements.extend(facts.into_iter().map(|fact| Statement {
+            claim: Claim { fact, holds: true },
+            when: vec![plain.clone()],
+            line: row.line,
+            socs: None,
+            source: Source::Prose,
+        }));
     }
     section.notes.iter().for_each(|note| page.prose(note, None, false));
     page.combinations(&section.combinations);

@@ -2,7 +2,7 @@
 
 use npufuzz_model::{CType, Direction};
 
-use crate::page::Row;
+use crate::page::{Column, Passage, Row};
 use crate::pattern;
 use crate::prototype::Prototype;
 use crate::reading::{Names, Terms};
@@ -58,6 +58,9 @@ pub fn set_directions(prototype: &mut Prototype, rows: &[Option<&Row>]) {
             Some((true, true)) => Direction::InOut,
             _ if param.name.ends_with("Ref") => Direction::InOut,
             Some((_, true)) => Direction::Out,
+            Some(_) if !declaration.starts_with("const") && row.is_some_and(is_result) => {
+                Direction::Out
+            }
             Some(_) if row.is_some_and(|row| is_written(row, is_in_place)) => Direction::InOut,
             None if is_named_output(&param.name) && !param.name.starts_with("grad") => {
                 Direction::Out
@@ -77,6 +80,17 @@ pub fn set_directions(prototype: &mut Prototype, rows: &[Option<&Row>]) {
         };
         result.into_iter().for_each(|param| param.direction = direction);
     }
+}
+
+/// Both its name and its description outweigh a direction column that says "input".
+fn is_result(row: &Row) -> bool {
+    let is_described = |(column, passage): &(Column, Passage)| {
+        *column == Column::Description
+            && pattern!("^(表示)?(反向计算的|转换后的)?(输出|目标)").is_match(&passage.text)
+    };
+    pattern!("^(gradInput|dst[A-Z].*)$|Out$").is_match(&row.name)
+        && !row.name.starts_with("gradOut")
+        && row.cells.iter().any(is_described)
 }
 
 /// The direction column may say "input" of a tensor that the row's words have written. A plain

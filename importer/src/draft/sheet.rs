@@ -165,7 +165,10 @@ impl Sheet<'_> {
             self.lift_shape(param, &mut variant);
         }
         let variant = ArgSpec { when: Some(when), ..variant };
-        self.args[param].variants.push(variant);
+        let facts = |one: &ArgSpec| ArgSpec { lines: Default::default(), ..one.clone() };
+        let variants = &mut self.args[param].variants;
+        variants.retain(|known| facts(known) != facts(&variant));
+        variants.push(variant);
         Some(())
     }
 
@@ -195,9 +198,14 @@ impl Sheet<'_> {
         let when = if conditions.is_empty() { None } else { Some(self.guard(&conditions)?) };
         let param =
             holds.names().into_iter().filter_map(|name| self.terms.0.position(name)).max()?;
-        let otherwise = consequence(statement);
+        // That a scalar "can be cast" is said of its value as often as of its dtype.
+        let is_of_scalar = matches!(&statement.claim.fact, Fact::Castable(from, _) if from.iter().all(|&one| self.is_scalar(one)));
+        let otherwise = match consequence(statement) {
+            Consequence::Rejected(None) if is_of_scalar => Consequence::Unspecified,
+            stated => stated,
+        };
         match self.rules.iter_mut().find(|(_, rule)| rule.holds == holds && rule.when == when) {
-            Some(_) if otherwise == Consequence::Rejected(None) => {}
+            Some(_) if !matches!(otherwise, Consequence::Rejected(Some(_))) => {}
             Some((_, rule)) => rule.otherwise = otherwise,
             None => self
                 .rules

@@ -1,7 +1,7 @@
 //! The facts of a clause that matched a phrase.
 
 use npufuzz_contract::Facet;
-use npufuzz_model::CType;
+use npufuzz_model::{CType, Direction};
 use regex::Captures;
 
 use super::fact::{Fact, Measure, Order, Terms};
@@ -79,7 +79,12 @@ impl Clause<'_> {
     pub fn castable(&self, from: Vec<usize>, to: Vec<usize>) -> Option<Vec<Fact>> {
         let from = if from.is_empty() { self.context.promoted.clone() } else { from };
         let is_typed = from.iter().chain(&to).all(|&param| self.terms.has(Measure::Dtype, param));
-        (is_typed && !from.is_empty() && from != to).then(|| vec![Fact::Castable(from, to)])
+        // Nothing is cast to an operand that is only read; the sentence was copied from the result's row.
+        let is_operand = |param: &usize| {
+            from.contains(param) && self.terms.0.params[*param].direction == Direction::In
+        };
+        (is_typed && !from.is_empty() && from != to && !to.iter().all(is_operand))
+            .then(|| vec![Fact::Castable(from, to)])
     }
 
     pub fn compared(

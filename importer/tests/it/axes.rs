@@ -220,3 +220,14 @@ fn a_tie_of_one_axis_becomes_a_shape_that_the_generator_can_meet() {
     assert_eq!(contract.spec.args["out"].shape.as_ref().unwrap().text(), "[self.shape[0], ANY]");
     assert!(contract.spec.rules.is_empty());
 }
+
+#[test]
+fn a_matrix_product_shares_its_sizes_as_its_flags_say() {
+    let plain = |declaration| (declaration, "-", "-");
+    let params = [plain("aclTensor *x1"), plain("aclTensor *x2"), plain("bool transposeX2"), OUT];
+    expect(
+        &contract("aclnnDemoMatmul", &params, &[], ""),
+        "[[2,3],[3,4],false,[2,4]], [[2,3],[4,3],true,[2,4]]",
+        "[[2,3],[4,3],false,[2,3]], [[2,3],[4,3],true,[2,3]], [[2,3],[3,4],false,[3,4]]",
+    );
+}

@@ -5,7 +5,7 @@ use npufuzz_model::Soc;
 use serde_json::json;
 
 use crate::sketch::{X, demo, expect};
-use crate::support::{Demo, judge, tensor};
+use crate::support::{Demo, folder_with, imported, judge, tensor};
 
 const A2: &str = "- <term>Atlas A2 训练系列产品/Atlas A2 推理系列产品</term>：";
 
@@ -51,4 +51,35 @@ fn unread_text_hedges_the_dtypes_that_it_may_limit() {
 fn an_argument_that_some_calls_skip_may_be_anything() {
     let other = ("aclTensor *other", "行数很多时不参与计算。", "2");
     expect(&demo(&[X, other, ("aclTensor *out", "-", "1")], &[]), "[[],[1],[1]]", "[[],[1,1],[]]");
+}
+
+#[test]
+fn a_cast_is_demanded_of_a_result_alone() {
+    let value = ("aclScalar *value", "需要可转换为self的数据类型。", "-");
+    let call = r#"["int8",{"dtype":"float32","value":1},"int8"]"#;
+    let out = ("aclTensor *out", "-", "-");
+    expect(&demo(&[X, value, out], &[]), call, "");
+    expect(&demo(&[X, value, out], &["value的数据类型不能转换为self的数据类型。"]), "", call);
+    let other = ("aclTensor *other", "数据类型是self与other推导后可转换的数据类型。", "-");
+    expect(&demo(&[X, other, out], &[]), r#"["float32","int8","float32"]"#, "");
+}
+
+#[test]
+fn a_name_and_a_description_outweigh_the_direction_cell() {
+    let page = Demo::default().text().replace("const aclTensor *other", "aclTensor *minOut");
+    let page = page
+        .replace("other</td><td>输入</td><td>演示用", "minOut</td><td>输入</td><td>输出的最小值");
+    let import = imported(folder_with(&[("aclnnDemo.md", &page)]).path());
+    assert_eq!(import.contracts["aclnnDemo"].outputs, ["minOut", "out"]);
+}
+
+#[test]
+fn a_row_that_lacks_a_cell_keeps_its_columns() {
+    let page =
+        Demo::default().text().replacen("<td>演示用。</td><td>-</td>", "<td>演示用。</td>", 1);
+    let import = imported(folder_with(&[("aclnnDemo.md", &page)]).path());
+    assert_eq!(
+        import.contracts["aclnnDemo"].args["self"],
+        Demo::default().contract().spec.args["self"]
+    );
 }
