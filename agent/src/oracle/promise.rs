@@ -36,11 +36,7 @@ pub(super) fn refused(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit
     if strong.is_some() {
         return Ok(strong);
     }
-    let weak = [
-        weak::format(&contract, case),
-        weak::absent(&contract, case, soc),
-        weak::rank(&contract, case, soc),
-    ];
+    let weak = [weak::format(&contract, case), weak::absent(&contract, case, soc)];
     first_broken(lab, trial, weak.into_iter().flatten(), |_| unprovable())
 }
 

@@ -1,7 +1,5 @@
 //! Promises whose refusal is reported, but which no control can prove: pages tie formats, absent
-//! arguments, ranks and sizes to the rest of a call in too many ways.
-
-use std::cmp::Ordering;
+//! arguments and sizes to the rest of a call in too many ways.
 
 use npufuzz_contract::Contract;
 use npufuzz_corpus::{Editor, FactorKind};
@@ -37,26 +35,6 @@ pub(super) fn absent(contract: &Contract, case: &Case, soc: Soc) -> Option<Promi
     let presence = factors.find(|it| it.param == param && it.kind == FactorKind::Presence)?;
     let name = format!("{}-absent", contract.signature.params[param].name);
     Some(Promise { name, without: vec![editor.set(case, &presence, &Arg::Bool(true))?] })
-}
-
-/// The least or the greatest rank that is listed for the first tensor, unless the known-good call has it.
-pub(super) fn rank(contract: &Contract, case: &Case, soc: Soc) -> Option<Promise> {
-    let (slot, tensor) = case.tensors().next()?;
-    let (own, usual) = (tensor.rank(), contract.example()?.tensor(slot)?.rank());
-    let listed = contract.facets(slot.param, &contract.scope(case, soc)).ranks?;
-    let (inner, outer) = match own.cmp(&usual) {
-        Ordering::Less => (own + 1, own.checked_sub(1)),
-        Ordering::Greater => (own - 1, Some(own + 1)),
-        Ordering::Equal => return None,
-    };
-    if outer.is_some_and(|outer| listed.contains(outer)) {
-        return None;
-    }
-    let editor = Editor::new(contract, soc);
-    let mut factors = editor.factors(case).into_iter();
-    let rank = factors.find(|it| it.param == slot.param && it.kind == FactorKind::Rank)?;
-    let without = vec![editor.set(case, &rank, &(inner as i64).into())?];
-    Some(Promise { name: format!("rank={own}"), without })
 }
 
 /// More elements than 32 bits count.

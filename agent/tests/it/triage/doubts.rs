@@ -117,17 +117,6 @@ fn a_refused_axis_from_the_end_counts_if_another_is_accepted() {
 }
 
 #[test]
-fn a_refusal_of_the_greatest_listed_rank_is_reported_as_suspect() {
-    let bench = Bench::rigged("aclnnAbs", |calls| {
-        let refused = shape(calls.last()?).len() >= 8;
-        refused.then_some(Ending::Failed { phase: Phase::First, code: 161_002 })
-    });
-    let (mut bench, deep) = (imported(bench, |_| ()), tensor("float32", &[1; 8]));
-    let hit = bench.hit(&bench.case(json!({"self": deep, "out": deep}))).unwrap();
-    assert_eq!((hit.signature.cause.as_str(), hit.doubt.is_some()), ("rank=8", true));
-}
-
-#[test]
 fn a_limit_of_rank_that_is_enforced_further_up_is_believed() {
     let deep = tensor("float32", &[1; 9]);
     let mut bench = imported(Bench::new("aclnnAbs", "abs-rank"), |_| ());
