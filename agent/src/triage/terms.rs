@@ -22,6 +22,10 @@ pub(super) fn length_conditions(
         format!("{name}.shape[{axis}]"),
         format!("{name}.shape[{}]", axis as i64 - tensor.rank() as i64),
     ];
+    // Where no other rank can be tried, the first wording stands, and rows are the likelier.
+    if axis + 1 == tensor.rank() {
+        terms.reverse();
+    }
     terms.insert(if length == 0 { 0 } else { 2 }, format!("{name}.numel"));
     terms.extend(products(contract, case, &name));
     let scope = Scope::new(case, soc);

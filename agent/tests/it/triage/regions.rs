@@ -55,7 +55,7 @@ fn a_tile_overrun_gives_its_period_and_residues_from_any_shape() {
 fn a_fault_of_two_factors_gives_both() {
     let mut bench = Bench::new("aclnnTopKTopPSample", "all");
     let found = bench.triage(&bench.case(top_k(3, 20_011, &[5, 0, 9])));
-    assert!(found.region.contains("logits.shape[1] > 8192"), "{}", found.region);
+    assert!(found.region.contains("logits.shape[-1] > 8192"), "{}", found.region);
     assert_eq!((shape(&found.hit.case), shape(&found.control)), (&[1, 8193][..], &[1, 8192][..]));
     assert!(bench.holds(&found.region, &bench.case(top_k(2, 16_384, &[3, 0]))), "{}", found.region);
     assert!(!bench.holds(&found.region, &bench.case(top_k(1, 16_384, &[128]))), "{}", found.region);
