@@ -254,7 +254,9 @@ fn leaves_nothing_open(spec: &Spec, signature: &Signature) -> bool {
     let is_closed = signature.params.iter().all(|param| {
         let Some(arg) = spec.args.get(&param.name) else { return false };
         let is_typed = arg.dtypes.is_some() || arg.dtype.is_some();
-        let is_tied = arg.shape.is_some()
+        // A formula may give no shape for some calls, and not just where a pointer is null.
+        let is_total = |shape: &Expr| !crate::pattern!("[^l] \\? null").is_match(shape.text());
+        let is_tied = arg.shape.as_ref().is_some_and(is_total)
             || arg.broadcasts_to.is_some()
             || arg.broadcasts_with.is_some() && param.direction == Direction::In;
         match param.ctype {

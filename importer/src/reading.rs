@@ -13,9 +13,12 @@ mod phrases;
 mod products;
 mod quantities;
 mod ranks;
+mod refusals;
 mod roles;
+mod rows;
 mod sentences;
 mod sizes;
+mod understanding;
 mod values;
 mod wording;
 
@@ -27,6 +30,7 @@ pub use fact::{Claim, Fact, Measure, Order, Terms, list, quoted};
 use quantities::split_outside_brackets;
 use sentences::{Demand, Reader, Reading, is_conditional};
 pub use sizes::{is_letter, last_axes, named_axes};
+pub use understanding::{Source, Statement, Understanding, Unread};
 pub use wording::Names;
 use wording::{dtypes_in, param_symbol, params_in};
 
@@ -39,91 +43,6 @@ macro_rules! phrase {
     }};
 }
 use phrase;
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Statement {
-    pub claim: Claim,
-    pub when: Vec<Claim>,
-    pub line: u32,
-    pub socs: Option<Vec<Soc>>,
-    pub source: Source,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Source {
-    /// The dtype, format, rank and contiguity columns.
-    Column,
-    Prose,
-    /// A note on dtypes that names no parameter; it is about the main operands.
-    Unaddressed,
-    ReturnCode(i32),
-}
-
-/// Text that was not understood, and what it might overrule.
-#[derive(Debug)]
-pub struct Unread {
-    pub line: u32,
-    pub socs: Option<Vec<Soc>>,
-    /// Canonical text.
-    pub text: String,
-    pub owner: Option<usize>,
-    pub params: Vec<usize>,
-    pub dtypes: Vec<npufuzz_model::Dtype>,
-    pub is_conditional: bool,
-    pub is_refusal: bool,
-    /// The dtypes of its conditions too, which may have been understood.
-    pub dtypes_around: Vec<npufuzz_model::Dtype>,
-}
-
-impl Unread {
-    /// A parameter and one of its values, of which the text says that it is not always supported.
-    pub fn excluded_choice(&self) -> Option<(usize, &str)> {
-        let found = phrase!("^若?(<P>)为([0-9]+),.*不支持该选项|不支持(<P>)为([0-9]+)$")
-            .captures(&self.text)?;
-        let (param, value) = (found.get(1).or(found.get(3))?, found.get(2).or(found.get(4))?);
-        Some((*params_in(param.as_str()).first()?, value.as_str()))
-    }
-
-    /// The parameter of a leading "when it is empty".
-    pub fn emptied(&self) -> Option<usize> {
-        params_in(phrase!("^当?<P>为空时").find(&self.text)?.as_str()).pop()
-    }
-}
-
-#[derive(Default)]
-pub struct Understanding {
-    pub statements: Vec<Statement>,
-    pub unread: Vec<Unread>,
-    /// The tensors whose shape is known by key words, though the sentences on it are unread.
-    pub by_formula: Vec<usize>,
-}
-
-impl Understanding {
-    /// The promises that the text may limit, as `Spec::hedged` names them.
-    pub fn hedges(&self, unread: &Unread) -> Vec<String> {
-        let mut dtypes = [&unread.dtypes[..], &unread.dtypes_around].concat();
-        if phrase!("仅支持(类型)?<D>").is_match(&unread.text) {
-            let meant = unread.owner.iter().chain(&unread.params);
-            dtypes.extend(meant.flat_map(|&param| self.tabled_dtypes(param)));
-        }
-        let is_of_empty = pattern!("空tensor|[为>]0|为空($|[^指])").is_match(&unread.text);
-        dtypes
-            .iter()
-            .map(ToString::to_string)
-            .chain(is_of_empty.then(|| "empty".to_owned()))
-            .collect()
-    }
-
-    /// All that the dtype column lists for a parameter.
-    pub fn tabled_dtypes(&self, param: usize) -> Vec<npufuzz_model::Dtype> {
-        let cells = self.statements.iter().filter(|one| one.source == Source::Column);
-        let listed = |one: &Statement| match &one.claim.fact {
-            Fact::Dtypes(own, dtypes) if *own == param => dtypes.clone(),
-            _ => Vec::new(),
-        };
-        cells.flat_map(listed).collect()
-    }
-}
 
 /// `rows` are by parameter.
 pub fn read(
@@ -150,17 +69,7 @@ pub fn read(
             }
         }
     }
-    if let Some(((plain, facts), row)) =
-        products::sizes(Terms(signature)).zip(rows.iter().flatten().next())
-    {
-        page.found.statements.extend(facts.into_iter().map(|fact| Statement {
-            claim: Claim { fact, holds: true },
-            when: vec![plain.clone()],
-            line: row.line,
-            socs: None,
-            source: Source::Prose,
-        }));
-    }
+    rows.iter().flatten().take(1).for_each(|first| page.product(first.line));
     section.notes.iter().for_each(|note| page.prose(note, None, false));
     page.combinations(&section.combinations);
     section.errors.iter().for_each(|(code, passage)| page.error(*code, passage));
@@ -240,37 +149,6 @@ impl PageReader<'_> {
         }
     }
 
-    /// What only the cells of a row say together.
-    fn whole_row(&mut self, row: &Row, param: usize) {
-        let terms = self.reader.terms;
-        let text_of = |is_wanted: &dyn Fn(Column, &Passage) -> bool| {
-            let cells = row.cells.iter().filter(|(column, passage)| is_wanted(*column, passage));
-            cells
-                .map(|(_, passage)| self.names.canonical(&passage.text))
-                .collect::<Vec<_>>()
-                .join("。")
-        };
-        let is_prose = |column| matches!(column, Column::Description | Column::Usage);
-        let general = text_of(&|column, passage| is_prose(column) && passage.socs.is_none());
-        let ranks = terms.is_tensor(param).then(|| {
-            ranks::mentioned(&text_of(&|column, _| column == Column::Rank), param, true, terms)
-                .or_else(|| {
-                    ranks::mentioned(&text_of(&|column, _| is_prose(column)), param, false, terms)
-                })
-        });
-        let usage = row.cells.iter().rfind(|(column, _)| is_prose(*column));
-        let line = usage.map_or(row.line, |(_, passage)| passage.line);
-        self.formulas(
-            formulas::of_row(&general.replace("。。", "。"), param, terms),
-            line,
-            None,
-            Source::Prose,
-        );
-        if let Some(ranks) = ranks.flatten() {
-            self.state(Fact::SomeRanks(param, ranks), line, None, Source::Prose);
-        }
-    }
-
     fn formulas(&mut self, facts: Vec<Fact>, line: u32, socs: Option<Vec<Soc>>, source: Source) {
         for fact in facts {
             if let Fact::Is(_, param, _) = fact {
@@ -319,59 +197,6 @@ impl PageReader<'_> {
         } else {
             Reading { unread: vec![format!("若{sentence}")], ..Reading::default() }
         }
-    }
-
-    fn error(&mut self, code: i32, passage: &Passage) {
-        let text = self.names.canonical(&passage.text);
-        let is_about_machine =
-            pattern!("平台|产品型号|(?i:runtime)|处理器|内部|aclOpExecutor|执行失败")
-                .is_match(&text);
-        let facts = formulas::of_refusal(&text, self.reader.terms);
-        self.formulas(facts, passage.line, passage.socs.clone(), Source::ReturnCode(code));
-        let headings: Vec<_> = passage.headings.iter().filter(|text| !is_remark(text)).collect();
-        // Under "any of these is not met", each line is a requirement.
-        if let [only] = headings[..]
-            && pattern!("不满足(以下[^任]*)?[:：]$").is_match(only)
-            && !is_conditional(only)
-        {
-            let reading = self.reader.requirement(text.trim_end_matches(['。', ';']), "");
-            return self.keep(reading, passage, None, Source::ReturnCode(code));
-        }
-        let mut is_governed = !headings.is_empty();
-        for sentence in
-            split_outside_brackets(&text, &['。', ';']).into_iter().filter(|_| !is_about_machine)
-        {
-            let mut reading = self.reader.refusal(sentence);
-            // Some rows state the requirement instead of its breach.
-            let is_requirement = pattern!("需|须|应|仅支持|只支持|只能|不能超过|要")
-                .is_match(&passage.text.replace("要求", "").replace("对应", ""));
-            let is_loose = reading.demands.iter().any(|demand| demand.when.is_empty());
-            let is_plain = !is_governed && !is_conditional(&text) && !text.contains(['不', '或']);
-            if is_requirement && is_plain {
-                reading = self.reader.requirement(sentence, "");
-            } else if is_requirement || is_governed && (is_loose || !headings.is_empty()) {
-                reading = Reading { unread: vec![sentence.to_owned()], ..Reading::default() };
-            }
-            is_governed |= is_conditional(sentence.trim_end_matches('时'));
-            if reading.demands.is_empty() && !is_governed && !passage.text.contains(['都', '均'])
-            {
-                reading.demands = self.required_pointers(sentence);
-            }
-            self.keep(reading, passage, None, Source::ReturnCode(code));
-        }
-    }
-
-    /// A list of pointers that must not be null, among words that name no parameter.
-    fn required_pointers(&self, sentence: &str) -> Vec<Demand> {
-        let is_list = phrase!(
-            r"^(<P>|[A-Za-z0-9_(),、或与/]|传入|必选|输入|输出|参数|入参|计算|属性|中)+(为|存在|有)空指针时?$"
-        );
-        let named = params_in(sentence).into_iter().filter(|_| is_list.is_match(sentence));
-        named
-            .filter(|&param| self.reader.terms.ctype(param).is_pointer())
-            .map(|param| Claim { fact: Fact::Null(param), holds: false })
-            .map(|claim| Demand { when: Vec::new(), claim })
-            .collect()
     }
 
     fn keep(
