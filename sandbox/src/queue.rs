@@ -179,8 +179,8 @@ impl Queue {
             let has_enough = launches * LAUNCH_BYTES + self.bytes_in_flight(first) > bytes;
             let is_for_it = usize::from(call.options.executor_cache) == self.active;
             // After a lost process the caller may well drop the rest.
-            let is_wanted =
-                !has_enough && is_for_it && !(self.has_lost_process && !self.ended.is_empty());
+            let is_after_a_loss = self.has_lost_process && !self.ended.is_empty();
+            let is_wanted = !has_enough && is_for_it && !is_after_a_loss;
             let is_kept = is_spared(self.deferred.len()) && !self.ended.is_empty();
             let Some(record) = self.reserve(call).filter(|_| is_wanted && !is_kept) else { break };
             if let Some(call) = self.deferred.pop_front() {
