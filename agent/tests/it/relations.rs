@@ -33,7 +33,7 @@ fn greatest(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::MIN, f64::max)
 }
 
-const INNOCENT: [(&str, Kernel); 12] = [
+const INNOCENT: [(&str, Kernel); 13] = [
     ("update one element", |x, at, _, _| if at == 0 { x[at].min(0.5) } else { x[at] }),
     ("add the first half to the second", |x, at, _, _| {
         x[at] + at.checked_sub(x.len().div_ceil(2)).map_or(0.0, |other| x[other])
@@ -55,6 +55,7 @@ const INNOCENT: [(&str, Kernel); 12] = [
     ("clip the norm", |x, at, n, k| {
         x[at] * (k.abs() as f64 / row(x, at, n).iter().map(|v| v.abs()).sum::<f64>()).min(1.0)
     }),
+    ("shrink with the size", |x, at, _, _| x[at] * 1024.0 / (x.len() as f64).powi(6)),
     ("add the position", |x, at, n, _| x[at] + (at % n) as f64 / 256.0),
 ];
 

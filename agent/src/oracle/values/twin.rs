@@ -104,13 +104,16 @@ pub(super) fn is_tight(dtype: Dtype, found: &[u8], expected: &[u8]) -> bool {
         return true;
     }
     let last_bits = if dtype.component().bits() >= 32 { 1e-5 } else { 1e-2 };
+    // Against a fixed floor, results that are all tiny would agree whatever they are.
+    let sizes = dtype.decode_all(expected).map(|value| value.as_f64().abs());
+    let floor = 1e-2 * sizes.filter(|size| size.is_finite()).fold(0.0, f64::max).min(1.0);
     let (mut count, mut unequal) = (0, 0);
     for (found, expected) in dtype.decode_all(found).zip(dtype.decode_all(expected)) {
         let (found, expected) = (found.as_f64(), expected.as_f64());
         count += 1;
         if found != expected && !(found.is_nan() && expected.is_nan()) {
             unequal += 1;
-            let is_near = (found - expected).abs() <= last_bits * expected.abs().max(1e-2);
+            let is_near = (found - expected).abs() <= last_bits * expected.abs().max(floor);
             if !is_near || !expected.is_finite() || dtype.integer_range().is_some() {
                 return false;
             }
