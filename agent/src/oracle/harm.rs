@@ -49,8 +49,8 @@ fn wanted_shapes(facets: &ArgSpec, scope: &Scope<'_>) -> Vec<Vec<i64>> {
     shapes.flat_map(|shape| shape.ints()).collect()
 }
 
-/// The right number of elements in another shape are the same bytes, and an operator may broadcast
-/// where its page does not say so.
+/// The right number of elements in another shape are the same bytes, a longer input holds all that
+/// is read, and an operator may broadcast where its page does not say so.
 fn serves_as(lab: &Lab<'_>, trial: &Trial<'_>, own: (Slot, &Tensor), wanted: &[i64]) -> bool {
     let (is_input, shape) = (|slot| direction(lab.contract(), slot) == Direction::In, &own.1.shape);
     let mut inputs = trial.case.tensors().filter(|(slot, _)| is_input(*slot));
@@ -60,7 +60,9 @@ fn serves_as(lab: &Lab<'_>, trial: &Trial<'_>, own: (Slot, &Tensor), wanted: &[i
         Some(both) => both == *shape && inputs.any(|(_, input)| input.shape == both),
         None => false,
     };
-    !wanted.contains(&ANY) && count(wanted) == count(shape)
+    let is_read = direction(lab.contract(), own.0) != Direction::Out && !has_empty_tensor(trial);
+    !wanted.contains(&ANY)
+        && (count(wanted) == count(shape) || is_read && count(wanted) < count(shape))
         || broadcasts && !has_empty_tensor(trial)
 }
 

@@ -78,7 +78,9 @@ fn leniency(hit: &Hit) -> Option<&'static str> {
     });
     odd_rank.min().or(match facet_of(&hit.signature.cause) {
         // A shape of the wrong size is harm, and does not get here.
-        Some((_, "rank" | "shape")) => Some("accept another shape that is a view or a broadcast"),
+        Some((_, "rank" | "shape")) => {
+            Some("accept a view, a broadcast or a longer input for a shape")
+        }
         _ if has_empty_tensor(hit) => Some("accept an empty tensor without the other checks"),
         Some((Arg::Scalar(_), "dtype" | "dtype-match")) => {
             Some("accept a scalar of an unlisted dtype")

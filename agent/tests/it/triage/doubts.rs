@@ -93,6 +93,19 @@ fn a_refusal_that_takes_an_integer_near_the_limit_of_int64_is_in_doubt() {
 }
 
 #[test]
+fn an_input_that_is_too_long_is_no_harm_and_one_that_is_too_short_is() {
+    let mut bench = Bench::new("aclnnAbs", "none");
+    bench.contract = edited("aclnnAbs", |spec| {
+        spec.args["self"].shape = Some(Expr::parse("[8]").unwrap());
+    });
+    for (length, severity) in [(16, Severity::Low), (4, Severity::Medium)] {
+        let row = tensor("float32", &[length]);
+        let hit = bench.hit(&bench.case(json!({"self": row, "out": row}))).unwrap();
+        assert_eq!(hit.severity, severity, "{length}");
+    }
+}
+
+#[test]
 fn a_logged_error_is_no_harm_if_it_is_about_a_dtype() {
     let mut bench = Bench::new("aclnnRepeat", "none");
     bench.contract = edited("aclnnRepeat", |spec| {
