@@ -131,7 +131,7 @@ fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceErro
     if let Some(mut hit) = verdict::accepted(lab, trial)? {
         // What such a call goes on to do is an effect, but tells how bad the lax check is.
         hit.overruns = guards::named_overruns(trial.case, &trial.observation);
-        if !hit.overruns.is_empty() {
+        if guards::passes_padding(&trial.observation, lab.soc()) {
             hit.severity = Severity::High;
         }
         return Ok(vec![hit]);
