@@ -1,6 +1,6 @@
 //! The verdict on a case.
 
-use npufuzz_model::{Arg, Case, Soc};
+use npufuzz_model::{Arg, Case, Direction, Soc};
 
 use crate::facets::{self, Check};
 use crate::{ArgSpec, Consequence, Contents, Contract, EvalError, Facet, Origin, Rule, Scope};
@@ -70,7 +70,7 @@ impl Contract {
                     Check::Unknown => return all_evaluated = false,
                     Check::Unpromised
                         if facet == Facet::Empty
-                            && self.inherits_emptiness(&facets, &scope, case) =>
+                            && self.inherits_emptiness(param, &scope, case) =>
                     {
                         return;
                     }
@@ -113,17 +113,20 @@ impl Contract {
         Judgement { verdict, broken, fits, all_evaluated }
     }
 
-    /// A page that lets a tensor be empty need not say it again of those that take their shape from it.
-    fn inherits_emptiness(&self, facets: &ArgSpec, scope: &Scope<'_>, case: &Case) -> bool {
-        let Some(shape) = facets.shape.as_ref().filter(|_| self.spec.origin != Origin::Curated)
-        else {
-            return false;
+    /// A page that lets a tensor be empty need not say it again of those that take their shape from
+    /// it, as any output may whose shape is not known.
+    fn inherits_emptiness(&self, param: usize, scope: &Scope<'_>, case: &Case) -> bool {
+        let (params, facets) = (&self.signature.params, self.facets(param, scope));
+        let derives_from = |other: usize| match &facets.shape {
+            Some(shape) => self.mentions(shape, &params[other].name),
+            None => params[param].direction == Direction::Out,
         };
-        case.tensors().any(|(slot, tensor)| {
-            tensor.is_empty()
-                && self.mentions(shape, &self.signature.params[slot.param].name)
-                && self.facets(slot.param, scope).empty == Some(true)
-        })
+        self.spec.origin != Origin::Curated
+            && case.tensors().any(|(slot, tensor)| {
+                tensor.is_empty()
+                    && derives_from(slot.param)
+                    && self.facets(slot.param, scope).empty == Some(true)
+            })
     }
 
     /// What follows from breaking a facet of an argument with these facets.
