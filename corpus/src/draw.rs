@@ -120,7 +120,7 @@ impl<'a> Draw<'a> {
             (Some(Contents::Index), None, Some(high)) => Some([0.into(), high]),
             (Some(Contents::Data), ..) if tensor.dtype.is_integer() => whole(-20, 20),
             (Some(Contents::Data), ..) => whole(-4, 4),
-            _ => example.map(range_of),
+            _ => example.map(range_like),
         });
         tensor.range = range.map(|range| domain.narrow(range));
         tensor.seed = param as u64 * SEEDS + self.dice.below(SEEDS as usize) as u64;
@@ -341,6 +341,17 @@ pub(crate) fn range_of(tensor: &Tensor) -> [Number; 2] {
         (Some(low), Some(high)) if (high.as_f64() - low.as_f64()).is_finite() => [low, high],
         _ => tensor.effective_range(),
     }
+}
+
+/// For contents like a tensor's. Equal floats would hide every wrong index, so they get some room,
+/// on their side of 0.
+pub(crate) fn range_like(tensor: &Tensor) -> [Number; 2] {
+    let [low, high] = range_of(tensor);
+    if low != high || !tensor.dtype.is_float() {
+        return [low, high];
+    }
+    let other = if low.as_f64() == 0.0 { 0.5 } else { low.as_f64() / 2.0 };
+    [lesser(low, other.into()), greater(low, other.into())]
 }
 
 pub(crate) fn dtype_of(arg: &Arg) -> Option<Dtype> {

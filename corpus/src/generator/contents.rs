@@ -7,7 +7,7 @@ use super::draft::Draft;
 use super::numbers::{extreme, float_limits, inexact, outside, special};
 use crate::dice::Dice;
 use crate::domain::{Domain, spelt};
-use crate::draw::range_of;
+use crate::draw::{range_like, range_of};
 use crate::place::{FactorKind, Place};
 
 impl Draft<'_> {
@@ -73,7 +73,7 @@ impl Draft<'_> {
                         .or(spec.one_of.as_ref().map(|_| true))
                         .is_none()
                 {
-                    (tensor.range, tensor.values) = (Some(range_of(tensor)), Vec::new());
+                    (tensor.range, tensor.values) = (Some(range_like(tensor)), Vec::new());
                 }
                 tensor.seed =
                     if tensor.values.is_empty() { self.dice.below(1 << 16) as u64 } else { 0 };

@@ -11,13 +11,14 @@ use crate::domain::ints;
 /// In these, `X` and `Y` stand for input tensors, `L` for a list of them, `D` and `K` for integers,
 /// `A`, `B` and `C` for arrays of integers, and `F` for a flag. `D` names an axis of the first name.
 /// The first that fits is taken, so those that explain an axis argument come first.
-const FORMULAS: [&str; 22] = [
+const FORMULAS: [&str; 23] = [
     "reduce($X.shape, $D, $F)",
     "reduce($X.shape, $A, $F)",
     "with($L[0].shape, $D, sum($L.map(t, t.shape[$D])))",
     "insert($L[0].shape, $D, size($L))",
     "with($X.shape, $D, $Y.numel)",
     "with($X.shape, $D, $K)",
+    "with($X.shape, $D, $X.shape[$D] / 2)",
     "$A.map(d, $X.shape[d])",
     "reduce($X.shape, $D, false)",
     "reduce($X.shape, $D, true)",

@@ -109,6 +109,26 @@ fn contents_of_unknown_meaning_stay_within_the_example_and_the_axis() {
 }
 
 #[test]
+fn floats_that_are_all_equal_in_the_example_vary_below_that_value() {
+    let text = r#"
+        operator = "aclnnOnes"
+        origin = "imported"
+        signature = ["aclTensor* x", "aclTensor* out"]
+        outputs = ["out"]
+        example = '{"x":{"dtype":"float32","shape":[9],"values":[4.0]},"out":{"dtype":"float32","shape":[9]}}'
+    "#;
+    let contract = Arc::new(Contract::parse("ones.toml", text).unwrap());
+    let count = |test: &str| {
+        let test =
+            Expr::parse(&format!("x.dtype == 'float32' && x.numel > 0 && ({test})")).unwrap();
+        let generated = cases(&contract, Settings::default(), 1, 200);
+        generated.filter(|new| holds(&contract, &test, &new.case)).count()
+    };
+    assert!(count("x.min < x.max") > 100);
+    assert_eq!(count("x.min < 2 || x.max > 4"), 0);
+}
+
+#[test]
 fn refusals_teach_which_calls_an_incomplete_contract_allows() {
     let contract = shapeless();
     let accepts = "out.shape == x.shape && gamma.shape == [x.shape[-1]] && index.rank == 1 \
