@@ -8,6 +8,7 @@ mod inherited;
 mod known_good;
 mod letters;
 mod measures;
+mod mentioned;
 mod parameters;
 mod presence;
 mod relations;
@@ -61,7 +62,8 @@ pub fn contract(
     let rows: Vec<_> = (0..prototype.declarations.len()).map(row_of).collect();
     set_directions(&mut prototype, &rows);
     let signature = &prototype.signature;
-    let names = parameters::with_synonyms(names, Terms(signature)).counting_as_in(&page.text);
+    let names = parameters::with_synonyms(names, Terms(signature))
+        .counting_as_in(&page.text, &section.rows);
     let understanding = reading::read(&section, &rows, signature, &names);
 
     let mut spec = Spec {
@@ -149,13 +151,12 @@ fn write_rules(
             statements.map(|statement| as_meant(statement, understanding, sheet.terms)).collect();
         statements.sort_by_key(turn);
         statements.iter().for_each(|statement| sheet.add(statement));
-        understanding
-            .unread
-            .iter()
-            .filter(|unread| applies(&unread.socs))
-            .for_each(|unread| sheet.doubt(unread, understanding));
+        let unread: Vec<_> =
+            understanding.unread.iter().filter(|unread| applies(&unread.socs)).collect();
+        unread.iter().for_each(|unread| sheet.doubt(unread, understanding));
         sheet.inherit_lists();
         statements.iter().for_each(|statement| sheet.fill_in(statement, &understanding.unread));
+        sheet.admit_mentioned_ranks(&unread);
         sheet.settle_contradictions();
         sheet.limit_promises();
         sheet

@@ -5,9 +5,11 @@ mod axes;
 mod clause;
 mod columns;
 mod combinations;
+mod conventions;
 mod fact;
 mod formulas;
 mod geometry;
+mod mentions;
 mod passage;
 mod phrases;
 mod products;
@@ -27,6 +29,7 @@ use npufuzz_model::{CType, Signature, Soc};
 use crate::page::{Column, Passage, Row, Section};
 use crate::pattern;
 pub use fact::{Claim, Fact, Measure, Order, Terms, list, quoted};
+pub use mentions::Mention;
 use quantities::split_outside_brackets;
 use sentences::{Demand, Reader, Reading, is_conditional};
 pub use sizes::{is_letter, last_axes, named_axes};
@@ -69,7 +72,7 @@ pub fn read(
             }
         }
     }
-    rows.iter().flatten().take(1).for_each(|first| page.product(first.line));
+    page.product(rows);
     section.notes.iter().for_each(|note| page.prose(note, None, false));
     page.combinations(&section.combinations);
     section.errors.iter().for_each(|(code, passage)| page.error(*code, passage));
@@ -104,16 +107,11 @@ impl PageReader<'_> {
         if let Some(elsewhere) = on_other_socs(passage) {
             return self.prose(&elsewhere, owner, is_description);
         }
-        let heading = passage
-            .headings
-            .last()
-            .map(|heading| self.names.canonical(heading))
-            .unwrap_or_default();
-        let introduced =
-            phrase!("^(?:关于)?(<P>)").captures(&heading).map(|found| found[1].to_owned());
-        let subject =
-            owner.map(|param| param_symbol(param).to_string()).or(introduced).unwrap_or_default();
+        let heading = self.heading(passage);
         let text = self.names.canonical(&passage.text);
+        let subject = owner.or(topic(&heading, &text));
+        let subject = subject.map(|param| param_symbol(param).to_string()).unwrap_or_default();
+        let text = declaration().replace(&text, "");
         if let Some(reading) = owner.and_then(|owner| self.listed_choice(&text, &heading, owner)) {
             return self.keep(reading, passage, owner, Source::Column);
         }
@@ -147,6 +145,11 @@ impl PageReader<'_> {
                 self.keep(reading, passage, owner, source);
             }
         }
+    }
+
+    /// The nearest one, in canonical form.
+    fn heading(&self, passage: &Passage) -> String {
+        passage.headings.last().map(|heading| self.names.canonical(heading)).unwrap_or_default()
     }
 
     fn formulas(&mut self, facts: Vec<Fact>, line: u32, socs: Option<Vec<Soc>>, source: Source) {
@@ -221,7 +224,7 @@ impl PageReader<'_> {
             }
             // "Mode is 2, which means …" explains a value; only an insistent page demands it.
             let is_insistent = || {
-                pattern!(r"仅|只|须|需|固定|恒|要求|即可|(范围为|支持)\s*\{|^支持[A-Z]+。?$|^值\s*=\s*[0-9]+。?$")
+                pattern!(r"仅|只|须|需|固定|恒|要求|即可|不支持，传|(范围为|支持)\s*\{|^支持[A-Z]+。?$|^值\s*=\s*[0-9]+。?$")
                     .is_match(&passage.text)
                     && !pattern!(r"仅当|支持[0-9][:：]|^\w+\s*=\s*[0-9]+[,，]")
                         .is_match(&passage.text)
@@ -238,6 +241,15 @@ impl PageReader<'_> {
                     continue;
                 }
                 _ => {}
+            }
+            // Where null is all that is supported, anything else is refused.
+            if let Fact::Null(param) = claim.fact
+                && claim.holds
+                && source == Source::Prose
+                && demand.when.is_empty()
+                && pattern!("[不只仅]支持|必须|固定").is_match(&passage.text)
+            {
+                self.state(Fact::Reserved(param), line, socs.clone(), source);
             }
             if source == Source::Prose && !demand.when.is_empty() {
                 self.allow_unlisted(&claim, passage);
@@ -261,11 +273,15 @@ impl PageReader<'_> {
         // A cell that has slipped by a column only repeats the C type of a number.
         let is_untyped = owner.is_some_and(|owner| !self.reader.terms.has(Measure::Dtype, owner));
         reading.unread.retain(|text| !is_untyped || !phrase!("^(类型支持)?<D>$").is_match(text));
+        let topic = (owner.is_none() && !reading.unread.is_empty())
+            .then(|| topic(&self.heading(passage), &self.names.canonical(&passage.text)))
+            .flatten();
         self.found.unread.extend(reading.unread.into_iter().map(|text| Unread {
             dtypes_around: reading.dtypes_around.clone(),
             line,
             socs: socs.clone(),
             owner,
+            topic,
             params: params_in(&text),
             dtypes: dtypes_in(&text),
             is_conditional: is_conditional(&text),
@@ -273,6 +289,16 @@ impl PageReader<'_> {
             text,
         }));
     }
+}
+
+/// The parameter that a note declares anew, or else that its heading opens with.
+fn topic(heading: &str, text: &str) -> Option<usize> {
+    let declared = declaration().find(text);
+    params_in(declared.or(phrase!("^(?:关于)?<P>").find(heading))?.as_str()).pop()
+}
+
+fn declaration() -> &'static regex::Regex {
+    phrase!(r"^<P>\([^()]*,计算输[入出]\):")
 }
 
 /// "These dtypes are for this product only" is a note on all the others.

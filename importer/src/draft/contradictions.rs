@@ -9,6 +9,7 @@ impl Sheet<'_> {
     /// A parameter may be tied to another whose list has nothing in common with its own.
     pub fn settle_contradictions(&mut self) {
         for param in 0..self.args.len() {
+            self.settle_gradient(param);
             self.settle_variants(param);
             let own = self.args[param].clone();
             let other = |measure| self.anchor(&own, measure).map(|anchor| &self.args[anchor]);
@@ -37,6 +38,18 @@ impl Sheet<'_> {
                 arg.otherwise.insert(Facet::DtypeMatch, Consequence::Unspecified);
             }
         }
+    }
+
+    /// A gradient has the axes of its argument. A page that ties one to a third tensor may have slipped.
+    fn settle_gradient(&mut self, param: usize) {
+        let name = self.terms.name(param);
+        let is_argument = |stem: &&str| self.terms.0.position(stem).is_some();
+        let Some(argument) = name.strip_suffix("GradOut").filter(is_argument) else { return };
+        let axis = format!("{name}.shape[");
+        let slips = self.rules.extract_if(.., |(_, rule)| {
+            rule.holds.text().starts_with(&axis) && !rule.holds.names().contains(argument)
+        });
+        self.dropped.extend(slips.filter_map(|(_, rule)| rule.line));
     }
 
     /// Two shapes under one condition are choices, or stand under further ones that were not seen.

@@ -16,16 +16,19 @@ impl Sheet<'_> {
         if unread.is_refusal {
             return;
         }
+        self.admit_described_choices(unread);
+        self.admit_described_dtypes(unread, understanding);
         let text = unread.text.as_str();
         let is_exception =
             unread.is_conditional || unread.socs.is_some() || pattern!("或|也|可").is_match(text);
-        let meant: Vec<usize> = match unread.owner {
-            Some(owner) => vec![owner],
-            None if unread.params.is_empty() && unread.socs.is_some() => {
-                (0..self.args.len()).collect()
-            }
-            None => unread.params.clone(),
-        };
+        let meant: Vec<usize> =
+            match unread.owner.or(unread.topic.filter(|_| unread.params.is_empty())) {
+                Some(owner) => vec![owner],
+                None if unread.params.is_empty() && unread.socs.is_some() => {
+                    (0..self.args.len()).collect()
+                }
+                None => unread.params.clone(),
+            };
         if pattern!("(^|[^不])支持|可为").is_match(text) && unread.socs.is_some() {
             self.doubt_dtypes(&meant, unread, understanding);
         }
@@ -87,17 +90,22 @@ impl Sheet<'_> {
         };
         let is_new = |dtype| is_addressed(dtype) && !tabled.concat().contains(&dtype);
         for (&param, own) in meant.iter().zip(&tabled) {
-            let Some(listed) = &mut self.args[param].dtypes else { continue };
+            let Some(listed) = &self.args[param].dtypes else { continue };
             let new = unread.dtypes.iter().filter(|dtype| is_new(**dtype));
             let is_widened = !unread.dtypes.iter().all(|dtype| listed.contains(dtype));
             let all = own.iter().filter(|_| is_widened).chain(new);
-            let more: Vec<_> = all.copied().filter(|dtype| !listed.contains(dtype)).collect();
-            listed.extend(&more);
-            let (name, dtype) =
-                (self.terms.name(param), self.terms.of_first(Measure::Dtype, param));
-            let test = format!("{name} == null || !({dtype} in {})", list(&quoted(&more)));
-            self.doubt_unless(param, (!more.is_empty()).then_some(&test), Some(unread.line));
+            self.admit_dtypes(param, all.copied().collect(), unread.line);
         }
+    }
+
+    /// Those that the parameter lacks are neither refused nor promised.
+    pub fn admit_dtypes(&mut self, param: usize, mut more: Vec<Dtype>, line: u32) {
+        let Some(listed) = &mut self.args[param].dtypes else { return };
+        more.retain(|dtype| !listed.contains(dtype));
+        listed.extend(&more);
+        let (name, dtype) = (self.terms.name(param), self.terms.of_first(Measure::Dtype, param));
+        let test = format!("{name} == null || !({dtype} in {})", list(&quoted(&more)));
+        self.doubt_unless(param, (!more.is_empty()).then_some(&test), Some(line));
     }
 
     /// A listed value that the page calls unsupported in some calls is not promised.

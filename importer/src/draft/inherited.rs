@@ -3,7 +3,7 @@
 
 use npufuzz_contract::{ArgSpec, Consequence, Facet};
 
-use super::sheet::Sheet;
+use super::sheet::{Sheet, is_bounded};
 use crate::pattern;
 use crate::reading::{Fact, Measure, Statement, Unread};
 
@@ -33,9 +33,15 @@ impl Sheet<'_> {
     pub fn fill_in(&mut self, statement: &Statement, unread: &[Unread]) {
         match &statement.claim.fact {
             Fact::SomeRanks(param, ranks) => {
-                let arg = &self.args[*param];
-                if arg.ranks.is_none() && arg.rank.is_none() && arg.shape.is_none() {
+                if is_rankless(&self.args[*param]) {
                     self.ranks(*param, ranks.iter().copied().collect(), false, statement);
+                }
+            }
+            Fact::SomeChoices(param, choices) => {
+                let arg = &self.args[*param];
+                if !is_bounded(arg) && !arg.variants.iter().any(is_bounded) {
+                    let fact = Fact::OneOf(Measure::Value, *param, choices.clone());
+                    self.restate(fact, statement, Self::measured);
                 }
             }
             &Fact::ShapedLike(param, other) if self.is_shapeless(param, other, unread) => {
@@ -79,6 +85,10 @@ impl Sheet<'_> {
             self.terms.of(measure, other) == source || self.terms.of_first(measure, other) == source
         })
     }
+}
+
+pub fn is_rankless(arg: &ArgSpec) -> bool {
+    arg.ranks.is_none() && arg.rank.is_none() && arg.shape.is_none()
 }
 
 fn cite(heir: &mut ArgSpec, giver: &ArgSpec, facet: Facet, is_given: bool) {

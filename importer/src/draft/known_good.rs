@@ -12,7 +12,7 @@ pub fn adopt(
 ) -> Result<(), String> {
     let contract = Contract::from_spec(spec.clone())?;
     let mut best: Option<(usize, Case)> = None;
-    for call in calls {
+    for call in calls.map(with_named_groups) {
         let fit = socs.iter().position(|&soc| breaches(&contract, &call, soc).is_empty());
         let fit = fit.unwrap_or(socs.len());
         if best.as_ref().is_none_or(|(known, _)| fit < *known) {
@@ -38,6 +38,16 @@ pub fn adopt(
         }
     }
     Ok(())
+}
+
+/// A program asks the collective library for the name of each group, and so seems to pass none.
+fn with_named_groups(mut call: Case) -> Case {
+    for (name, given) in call.args.iter_mut().filter(|(name, _)| name.starts_with("group")) {
+        if matches!(given, Arg::Text(text) if text.is_empty()) {
+            *given = Arg::Text(name.clone());
+        }
+    }
+    call
 }
 
 fn breaches(contract: &Contract, call: &Case, soc: Soc) -> Vec<Broken> {
@@ -84,7 +94,10 @@ fn allow(arg: &mut ArgSpec, facet: Facet, given: &Arg) {
     match facet {
         Facet::Null => arg.optional = Some(true),
         Facet::NullMember => arg.null_members = Some(true),
-        Facet::Absent => (arg.absent, arg.optional) = (None, Some(true)),
+        Facet::Absent => {
+            (arg.absent, arg.optional) = (None, Some(true));
+            arg.otherwise.remove(&facet);
+        }
         Facet::Dtype => widen(&mut arg.dtypes, given.members().iter().filter_map(dtype_of)),
         Facet::Format => widen(&mut arg.formats, tensors().map(|tensor| tensor.format)),
         Facet::DtypeMatch => (arg.dtype, arg.promotes_with, arg.cast_from) = (None, None, None),

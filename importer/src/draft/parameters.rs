@@ -14,7 +14,10 @@ pub fn names(prototype: &Prototype, on_page: Option<&Prototype>, rows: &[Row]) -
     };
     let mut known = numbered(prototype);
     let on_page = on_page.filter(|other| other.declarations.len() == known.len());
-    known.extend(on_page.map(numbered).unwrap_or_default());
+    // A parameter that became optional may have moved as well.
+    let mut aliases = on_page.map(numbered).unwrap_or_default();
+    aliases.retain(|(name, _)| prototype.signature.position(&format!("{name}Optional")).is_none());
+    known.extend(aliases);
     // A row that no name explains stands for the parameter in its place, if that has no other.
     let names = Names::new(&known);
     let taken: Vec<_> = rows.iter().filter_map(|row| names.position(&row.name)).collect();

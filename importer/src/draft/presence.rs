@@ -45,7 +45,7 @@ pub fn presence(
     let is_essential = outputs.map(|output| &output.name).eq([&own.name]) || param == 0;
     let has_mask = signature.params.iter().any(|other| other.ctype == CType::BoolArray)
         && own.direction == Direction::Out;
-    if is_marked || plainly(Fact::MayBeNull(param), true) {
+    if is_marked || plainly(Fact::MayBeNull(param), true) || plainly(Fact::Reserved(param), true) {
         arg.optional = Some(true);
     } else if is_discussed
         || row.is_none()

@@ -15,7 +15,14 @@ impl Sheet<'_> {
     ) -> Option<()> {
         let stated: Ranks = shapes.iter().map(Vec::len).collect();
         let known = self.args[param].ranks.filter(|known| *known != stated);
-        if let Some(known) = known.filter(|_| statement.when.is_empty()) {
+        // A refusal of all but one shape is narrower than a limit on ranks.
+        let is_narrower = |known: &Ranks| {
+            matches!(statement.source, Source::ReturnCode(_))
+                && known.iter().count() > 5
+                && shapes.concat().iter().all(|length| length.parse::<u64>().is_ok())
+        };
+        if let Some(known) = known.filter(|known| statement.when.is_empty() && !is_narrower(known))
+        {
             self.name_by_rank(param, shapes, statement);
             return self.some_of_its_shapes(param, known, stated, statement);
         }

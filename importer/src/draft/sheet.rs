@@ -47,7 +47,11 @@ impl Sheet<'_> {
                 self.args[param].absent = Some(true);
             }
             (Fact::MayBeNull(_) | Fact::SomeRanks(..) | Fact::ShapedLike(..), true)
+            | (Fact::SomeChoices(..), true)
             | (Fact::Ignored(_), false) => {}
+            (&Fact::Reserved(param), true) => {
+                self.args[param].otherwise.insert(Facet::Absent, consequence(statement));
+            }
             (Fact::Names(letter, param, axis), true) => {
                 self.name_or_tie(*param, letter, *axis, statement)?;
             }
@@ -125,9 +129,7 @@ impl Sheet<'_> {
             Facet::Size => {
                 arg.min_shape.is_some() || arg.max_shape.is_some() || arg.multiples.is_some()
             }
-            Facet::Value => [&arg.min, &arg.max, &arg.above, &arg.below, &arg.one_of, &arg.axis_of]
-                .iter()
-                .any(|bound| bound.is_some()),
+            Facet::Value => is_bounded(arg),
             _ => false,
         };
         let is_output = self.terms.is_output(param);
@@ -277,6 +279,11 @@ impl Sheet<'_> {
     pub fn is_scalar(&self, param: usize) -> bool {
         self.terms.ctype(param) == CType::Scalar
     }
+}
+
+pub fn is_bounded(arg: &ArgSpec) -> bool {
+    let bounds = [&arg.min, &arg.max, &arg.above, &arg.below, &arg.one_of, &arg.axis_of];
+    bounds.iter().any(|bound| bound.is_some())
 }
 
 pub fn consequence(statement: &Statement) -> Consequence {

@@ -33,8 +33,8 @@ pub fn support(outline: &Outline) -> BTreeMap<Soc, bool> {
 
 /// The SoCs that a text starts by naming, and the rest of it. Older products give no SoC.
 pub fn leading(text: &str) -> Option<(Vec<Soc>, &str)> {
-    let found =
-        pattern!(&format!(r"^(?:对于|针对|在)?({NAMES})(?:[:：]\s*|$|上[，,]?)")).captures(text)?;
+    let found = pattern!(&format!(r"^(?:对于|针对|在)?[ `]*({NAMES})(?:[:：]\s*|$|[ `]*上[，,]?)"))
+        .captures(text)?;
     let families = [
         (Soc::Ascend910B, pattern!(r"Atlas\s*(800I\s*)?A2")),
         (Soc::Ascend910_93, pattern!(r"Atlas\s*A3")),

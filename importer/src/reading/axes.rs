@@ -62,7 +62,7 @@ pub const PHRASES: &[(&str, Reader)] = &[
     // Shapes that are put together from others.
     (r"(?<a><PS>)shape(?<not>不)?为(?<v>.*<P>\.?shape.*)", joined),
     (r"(?<a><PS>)(?:shape)?与(?<v><P>\.shape\[.*\])(?<not>不)?一致", joined),
-    (r"(?<v><P>\.shape\[.*\])与(?<a><P>)shape(?<not>不)?一致", joined),
+    (r"(?<v><P>\.?shape\[.*\])与(?<a><P>)shape(?<not>不)?一致", joined),
     (r"(?<a><P>)shape为(?<b><P>)", |c| {
         let array = c.terms.name(c.integers("b")?);
         pattern!("(?i)shape$|^inputSizes$").is_match(&array).then_some(())?;
@@ -161,7 +161,8 @@ fn same_as_grid(clause: &Clause<'_>) -> Option<Vec<Fact>> {
 fn joined(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let terms = clause.terms;
     let spell = |part: &str| {
-        let Some(found) = phrase!(r"^(<P>)\.?shape(?:\[(-?[0-9])?:(-?[0-9])?\])?$").captures(part)
+        let Some(found) =
+            phrase!(r"^(<P>)\.?shape(?:\[(-?[0-9]|<P>第-1维)?:(-?[0-9])?\])?$").captures(part)
         else {
             let [lengths] = &terms.shapes(part)?[..] else { return None };
             let fixed = |one: &String| one.parse::<u32>().map_or("ANY".into(), |_| one.clone());
@@ -171,8 +172,10 @@ fn joined(clause: &Clause<'_>) -> Option<Vec<Fact>> {
         let shape = terms.of(Measure::Shape, source);
         Some(match [2, 3].map(|group| found.get(group).map(|bound| bound.as_str())) {
             [None, None] => shape,
-            [Some(from), None] => format!("slice({shape}, {from})"),
-            [from, Some(to)] => format!("slice({shape}, {}, {to})", from.unwrap_or("0")),
+            [Some(from), None] => format!("slice({shape}, {})", terms.number(from)?),
+            [from, Some(to)] => {
+                format!("slice({shape}, {}, {to})", terms.number(from.unwrap_or("0"))?)
+            }
         })
     };
     let parts: Option<Vec<_>> =

@@ -313,7 +313,11 @@ pub fn multiple(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     clause.each(|param| {
         let measure = clause.measure(param).filter(|&measure| clause.is_numeric(measure, param))?;
         let is_whole = measure != Measure::Value || clause.terms.is_whole(param);
-        is_whole.then(|| Fact::Multiple(measure, param, unit.to_owned()))
+        // Groups divide an axis, though a page may say that it divides them.
+        let is_reversed = clause.terms.name(param).starts_with("group")
+            && measure == Measure::Value
+            && unit.contains(".shape[");
+        (is_whole && !is_reversed).then(|| Fact::Multiple(measure, param, unit.to_owned()))
     })
 }
 

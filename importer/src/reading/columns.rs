@@ -1,6 +1,9 @@
 //! The terse cells of the dtype, format, rank and contiguity columns.
 
+use npufuzz_model::CType;
+
 use super::sentences::is_conditional;
+use super::sizes::{common_end, is_letter, last_axes};
 use super::wording::{param_symbol, params_in};
 use super::{Fact, Measure, PageReader, Source, phrase, phrases};
 use crate::page::{Column, Passage};
@@ -17,6 +20,9 @@ impl PageReader<'_> {
         };
         let text = self.names.canonical(&without_footnotes(&passage.text));
         let text = text.trim_end_matches(['。', '、', ';', ',']);
+        if column == Column::Rank && terms.ctype(param) == CType::IntArray {
+            self.name_members(text, passage, param);
+        }
         if !applies || pattern!("^([-/—]*|无|不涉及|None|acl类型|aclDataType|注:)$").is_match(text)
         {
             return;
@@ -43,11 +49,34 @@ impl PageReader<'_> {
                 "不支持非连续".into()
             }
             Column::Format if phrases::formats(text).is_some() => format!("格式支持{text}"),
+            Column::Format if text == "ND(支持非连续tensor)" => "格式支持ND,支持非连续".into(),
+            Column::Format if pattern!("^[0-9]维ND$").is_match(text) => {
+                format!("维度为{}", text.replace("ND", ",格式支持ND"))
+            }
             Column::Format if text.starts_with('与') => format!("格式{text}"),
             _ => text.into(),
         };
         let reading = self.under_headings(passage, &sentence, &param_symbol(param).to_string());
         self.keep(reading, passage, Some(param), Source::Column);
+    }
+
+    /// The cell of an array that holds a shape has a letter for each member.
+    fn name_members(&mut self, text: &str, passage: &Passage, array: usize) {
+        let shapes = self.reader.terms.shapes(text).unwrap_or_default();
+        let Some(longest) = shapes.iter().max_by_key(|shape| shape.len()) else { return };
+        if longest.len() < 3 || !shapes.concat().iter().all(|length| is_letter(length)) {
+            return;
+        }
+        let mut letters = last_axes(&common_end(&shapes));
+        for (at, letter) in longest.iter().enumerate() {
+            let stays =
+                |shape: &Vec<String>| !shape.contains(letter) || shape.get(at) == Some(letter);
+            letters.extend(shapes.iter().all(stays).then(|| (letter.clone(), at as i64)));
+        }
+        for (letter, at) in letters {
+            let fact = Fact::Names(letter, array, at);
+            self.state(fact, passage.line, passage.socs.clone(), Source::Column);
+        }
     }
 }
 

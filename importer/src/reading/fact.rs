@@ -8,6 +8,8 @@ use npufuzz_model::{CType, Dtype, Format, Signature};
 pub enum Fact {
     Null(usize),
     MayBeNull(usize),
+    /// Anything but null is refused.
+    Reserved(usize),
     Empty(usize),
     MayBeEmpty(usize),
     MayBeStrided(usize),
@@ -47,6 +49,8 @@ pub enum Fact {
     Names(String, usize, i64),
     /// The ranks that its row names for one case or another; they hold where nothing else gives one.
     SomeRanks(usize, Vec<usize>),
+    /// The values that its row explains; they hold where nothing else bounds it.
+    SomeChoices(usize, Vec<String>),
     /// The first has the shape of the second, where nothing else gives it one.
     ShapedLike(usize, usize),
     /// Its shape, rank or dtype is what the expression gives, unless that is null.

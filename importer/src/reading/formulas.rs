@@ -165,8 +165,10 @@ fn collapsed(text: &str, param: usize, terms: Terms<'_>) -> Option<String> {
 
 /// A statistic of a norm starts with the axes of the input that the weight does not cover.
 fn statistics(text: &str, param: usize, terms: Terms<'_>) -> Option<Fact> {
-    let found = phrase!("与(<P>)(?:shape)?前几维(?:维度)?一致|前几维\\)与(<P>)对应维度一致")
-        .captures(text)?;
+    let found = phrase!(
+        r"与<P>(?:shape)?前几维(?:维度)?一致|前几维\)与<P>对应维度一致|为<P>\.shape\[0:n\]"
+    )
+    .captures(text)?;
     let weight = terms.find(pattern!("^gamma$"), &[CType::Tensor])?;
     let input = params_in(&found[0]).pop().filter(|&one| terms.ctype(one) == CType::Tensor)?;
     let [own, input, weight] = [param, input, weight].map(|param| terms.name(param));

@@ -187,7 +187,7 @@ const PHRASES: &[(&str, Reader)] = &[
         same,
     ),
     (r"(?<a><PS>)值?[与同](?<b><PS>)(?<m><A>)(?<not>不)?一致", same),
-    (r"(?<a><P>)(?<m><A>)同(?<b><P>)", same),
+    (r"(?<a><P>)(?<m><A>)同(?<b><P>)(?<n><A>)?", same),
     (r"(?<a><P>)(?<m>shape|类型|维度)(?<not>不)?为(?<b><P>)(?<n>shape|类型|维度)", same),
     // Images and matrices.
     (

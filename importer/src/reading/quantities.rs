@@ -5,6 +5,7 @@ use regex::Captures;
 
 use super::arithmetic;
 use super::fact::{Measure, Terms};
+use super::mentions::is_layout;
 use super::phrase;
 use super::sizes::is_letter;
 use super::wording::params_in;
@@ -62,6 +63,11 @@ impl Terms<'_> {
     }
 
     fn operand(self, text: &str) -> Option<String> {
+        // An operator may take the shape of "the input" in its place.
+        if text == "input个数" {
+            let shape = self.find(pattern!("^shape$"), &[CType::IntArray])?;
+            return Some(format!("product({})", self.name(shape)));
+        }
         let text = phrase!(r"^len\((<P>)\)$").replace(text, "${1}长度");
         let (symbol, words) = text.split_at_checked(phrase!("^<P>").find(&text)?.end())?;
         let param = params_in(symbol).pop()?;
@@ -89,7 +95,8 @@ impl Terms<'_> {
         let product = |axes: &str| Some(format!("product(slice({shape}, {axes}))"));
         if let Some(found) = phrase!(r"^\.shape\[(-?[0-9]|<P>)\]$").captures(words) {
             Some(format!("length_at({shape}, {})", self.number(&found[1])?))
-        } else if pattern!("^除第-1维之?外(所有)?(维度|个数)(大小)?(乘积|之积)$").is_match(words)
+        } else if pattern!("^除第-1维之?外(所有|其[余他它])?(维度|个数)(大小)?(乘积|之积)$")
+            .is_match(words)
         {
             product("0, -1")
         } else if let Some(found) =
@@ -170,6 +177,9 @@ impl Terms<'_> {
         let found = pattern!(r"^(?:([0-9])维:?)?([\[(](.*)[\])])$").captures(text)?;
         // In `(a)*(b)` the first bracket is not closed by the last.
         split_outside_brackets(&found[2], &['*', '+', '-']).get(1).is_none().then_some(())?;
+        if is_layout(&found[3]) {
+            return Some(found[3].chars().map(String::from).collect());
+        }
         let lengths = split_outside_brackets(&found[3], &[',', '、']);
         let rank = found.get(1).and_then(|rank| rank.as_str().parse::<usize>().ok());
         let length = |words: &&str| {
@@ -184,7 +194,7 @@ impl Terms<'_> {
 
     fn length(self, text: &str) -> Option<String> {
         let word = |word: &str| match params_in(word)[..] {
-            [] => is_letter(word).then(|| word.to_owned()),
+            [] => is_letter(word).then(|| word.to_owned()).or_else(|| self.operand(word)),
             [param, ..] => {
                 self.operand(word).filter(|_| self.is_whole(param) || self.is_tensor(param))
             }

@@ -4,7 +4,7 @@ use super::fact::{Claim, Fact};
 use super::quantities::split_outside_brackets;
 use super::sentences::{Demand, Reading, is_conditional};
 use super::wording::params_in;
-use super::{PageReader, Source, formulas, is_remark, phrase};
+use super::{PageReader, Source, conventions, formulas, is_remark, phrase};
 use crate::page::Passage;
 use crate::pattern;
 
@@ -14,15 +14,18 @@ impl PageReader<'_> {
         let is_about_machine =
             pattern!("平台|产品型号|(?i:runtime)|处理器|内部|aclOpExecutor|执行失败")
                 .is_match(&text);
-        let facts = formulas::of_refusal(&text, self.reader.terms);
+        let mut facts = formulas::of_refusal(&text, self.reader.terms);
+        facts.extend(conventions::of_refusal(&text, self.reader.terms));
         self.formulas(facts, passage.line, passage.socs.clone(), Source::ReturnCode(code));
         let headings: Vec<_> = passage.headings.iter().filter(|text| !is_remark(text)).collect();
         // Under "any of these is not met", each line is a requirement.
-        if let [only] = headings[..]
-            && pattern!("不满足(以下[^任]*)?[:：]$").is_match(only)
-            && !is_conditional(only)
-        {
-            let reading = self.reader.requirement(text.trim_end_matches(['。', ';']), "");
+        let is_unmet = |heading: &str| {
+            pattern!("不满足(以下[^任]*)?[:：]$").is_match(heading) && !is_conditional(heading)
+        };
+        let listed = matches!(headings[..], [only] if is_unmet(only)).then_some(text.as_str());
+        let inline = text.strip_prefix("shape不满足:").filter(|_| headings.is_empty());
+        if let Some(demand) = listed.or(inline) {
+            let reading = self.reader.requirement(demand.trim_end_matches(['。', ';']), "");
             return self.keep(reading, passage, None, Source::ReturnCode(code));
         }
         let mut is_governed = !headings.is_empty();

@@ -23,7 +23,8 @@ impl Terms<'_> {
             .filter(move |&param| self.is_tensor(param) && self.is_output(param) == are_outputs)
     }
 
-    /// The text with "the input" and "the output" as parameters, where only one is required.
+    /// The text with "the input" and "the output" as parameters, where only one is required or has
+    /// that name.
     pub fn with_roles(self, text: &str) -> String {
         let role = pattern!(
             "(输入|输出)(?:tensor|矩阵)?(类型|shape|格式|维度|个数|第[-+]|前[0-9]|一致|为[0-9]维)"
@@ -33,6 +34,9 @@ impl Terms<'_> {
             match tensors.filter(|&one| !self.name(one).contains("Optional")).collect::<Vec<_>>()[..]
             {
                 [only] => format!("{}{}", param_symbol(only), &found[2]),
+                [first, ..] if self.name(first) == "input" => {
+                    format!("{}{}", param_symbol(first), &found[2])
+                }
                 _ => found[0].to_owned(),
             }
         };
@@ -44,6 +48,10 @@ impl Terms<'_> {
         let moves_axes = pattern!("(?i)^(is_?)?trans|transpose|^adj|layout|^perm[A-Z_]?[xy]");
         (0..self.0.params.len())
             .any(|param| !self.is_tensor(param) && moves_axes.is_match(&self.name(param)))
+    }
+
+    pub fn is_attention(self) -> bool {
+        self.find(pattern!("^query$"), &[CType::Tensor]).is_some()
     }
 
     /// Where a flag, a blocked format or packing moves the axes of a matrix, the page's words do

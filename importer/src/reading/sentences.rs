@@ -42,11 +42,11 @@ impl Reader<'_> {
         let whole = || Reading { unread: vec![sentence.to_owned()], ..Reading::default() };
         let Some((when, body)) = self.conditions(sentence, subject) else { return whole() };
         let branches = pattern!("^(.+?),(?:否则|其他情况下?),?(.+)$").captures(body);
-        if let (Some(branches), [condition]) = (branches, &when[..]) {
+        if let Some((branches, contrary)) = branches.zip(self.contrary(&when)) {
             let mut reading = self.branch(&branches[1], &when, subject);
             let is_of_shape = branches[1].contains("shape") && branches[2].starts_with('为');
             let other = [if is_of_shape { "shape" } else { "" }, &branches[2]].concat();
-            let other = self.branch(&other, &[condition.clone().denied()], subject);
+            let other = self.branch(&other, &[contrary], subject);
             reading.demands.extend(other.demands);
             reading.unread.extend(other.unread.iter().map(|text| format!("否则{text}")));
             return reading;
@@ -55,6 +55,15 @@ impl Reader<'_> {
             return whole();
         }
         self.branch(body, &when, subject)
+    }
+
+    /// That not all of the conditions hold.
+    fn contrary(&self, when: &[Claim]) -> Option<Claim> {
+        if let [only] = when {
+            return Some(only.clone().denied());
+        }
+        let tests: Vec<_> = when.iter().map(|one| self.terms.test(one)).collect::<Option<_>>()?;
+        (!tests.is_empty()).then(|| Claim { fact: Fact::Test(tests.join(" && ")), holds: false })
     }
 
     /// Clauses that share their conditions.
@@ -294,21 +303,31 @@ struct Head {
     measure: String,
     /// After a clause that was not understood, "the value" may be that of anything in it.
     is_lost: bool,
+    /// Whether such a clause named another parameter, whose axes may be meant from then on.
+    has_rival: bool,
 }
 
 impl Head {
     fn new(subject: &str) -> Self {
-        Self { subject: subject.to_owned(), measure: String::new(), is_lost: false }
+        Self {
+            subject: subject.to_owned(),
+            measure: String::new(),
+            is_lost: false,
+            has_rival: false,
+        }
     }
 
     fn candidates(&self, text: &str) -> Vec<String> {
-        let Self { subject, measure, is_lost } = self;
+        let Self { subject, measure, is_lost, has_rival } = self;
         if text.starts_with(|first| param_of(first).is_some()) || subject.is_empty() {
             return vec![text.to_owned()];
         }
         let is_plain =
             phrase!(r"^(类型|shape|格式|维度|(字符串)?长度|个数|NC维度|不能与<P>一致$|(仅?支持|为)[0-9][-~或0-9维]*维(tensor)?$|[0-9]维tensor$|值?范围[为在]?\[-<P>维度)|空tensor|空指针|非连续")
-                .is_match(text);
+                .is_match(text)
+                || !has_rival && phrase!("^除?第[-+][0-7]维|^与<PS>(类型与)?shape一致$").is_match(text);
+        // A count of axes from none up is that of a batch which the last clause explained.
+        let is_plain = is_plain && !(*is_lost && pattern!("^支持0[-~][1-7]维$").is_match(text));
         if measure.contains("第-1维") && pattern!("^其[余他它]维").is_match(text) {
             return vec![format!("{subject}除第-1维外{text}")];
         }
@@ -329,6 +348,9 @@ impl Head {
         }
         let names_others = text.contains(|letter: char| letter.is_ascii_alphabetic())
             || !params_in(text).is_empty();
+        let own = params_in(&self.subject);
+        self.has_rival |=
+            understood.is_none() && params_in(text).iter().any(|one| !own.contains(one));
         let turns_to_values = self.measure == "长度" && text.contains('值');
         self.is_lost |=
             understood.is_none() && (names_others || turns_to_values || text.contains('维'));

@@ -4,7 +4,7 @@ use npufuzz_model::{Dtype, Soc};
 
 use super::fact::{Claim, Fact};
 use super::phrase;
-use super::wording::params_in;
+use super::wording::{dtypes_in, params_in};
 use crate::pattern;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -34,6 +34,8 @@ pub struct Unread {
     /// Canonical text.
     pub text: String,
     pub owner: Option<usize>,
+    /// The parameter with which a note, or its heading, opens.
+    pub topic: Option<usize>,
     pub params: Vec<usize>,
     pub dtypes: Vec<Dtype>,
     pub is_conditional: bool,
@@ -49,6 +51,18 @@ impl Unread {
             .captures(&self.text)?;
         let (param, value) = (found.get(1).or(found.get(3))?, found.get(2).or(found.get(4))?);
         Some((*params_in(param.as_str()).first()?, value.as_str()))
+    }
+
+    /// A parameter and several values, for which the text describes what happens.
+    pub fn described_choices(&self) -> Option<(usize, Vec<&str>)> {
+        let found = phrase!("(<P>)(?:配置)?为([0-9](?:、[0-9])+)时").captures(&self.text)?;
+        Some((params_in(&found[1]).pop()?, found.get(2)?.as_str().split('、').collect()))
+    }
+
+    /// Parameters and dtypes, for which the text describes what happens.
+    pub fn described_dtypes(&self) -> Option<(Vec<usize>, Vec<Dtype>)> {
+        let found = phrase!("(<PS>)类型为(<D>+)时").captures(&self.text)?;
+        (!self.text.contains('不')).then(|| (params_in(&found[1]), dtypes_in(&found[2])))
     }
 
     /// The parameter of a leading "when it is empty".

@@ -4,7 +4,7 @@
 use npufuzz_model::CType;
 
 use super::clause::Clause;
-use super::fact::{Fact, Measure, list};
+use super::fact::{Fact, Measure, Order, list};
 use super::phrases::Reader;
 
 pub const PHRASES: &[(&str, Reader)] = &[
@@ -19,6 +19,23 @@ pub const PHRASES: &[(&str, Reader)] = &[
     (r"(?<a><P>)大小(?<not>不)?为(?<v>[0-9](?:或[0-9])*)", |c| {
         c.integers("a").and_then(|_| c.chosen(|_| Some(Measure::Length)))
     }),
+    (r"(?<a><P>)不(?:支持|能为)空数组", |c| {
+        Some(vec![Fact::Compare(Measure::Length, c.integers("a")?, Order::AtLeast, "1".into())])
+    }),
+    // The spatial lengths come last in an array of sizes.
+    (
+        r"(?<a><P>)(?<v>最?后[两三]个元素|L轴|H维或W维)(?:中某个)?值?(?:(?<not>≤0|<1)|>0)",
+        |c| {
+            let count = ["L", "两H", "三"]
+                .iter()
+                .position(|word| c.text("v").contains(|one| word.contains(one)))?
+                + 1;
+            Some(vec![Fact::Test(format!(
+                "min(slice({}, -{count})) > 0",
+                c.terms.name(c.integers("a")?)
+            ))])
+        },
+    ),
     (r"(?<a><P>)指定轴(?<not>为空轴)", |c| {
         let axis = c.one("a").filter(|&axis| c.terms.ctype(axis) == CType::Int64)?;
         let length = c.terms.of(Measure::Along(axis), c.terms.tensors(false).next()?);

@@ -10,6 +10,7 @@ use npufuzz_model::Dtype;
 use regex::{Captures, Regex};
 
 use super::passage;
+use crate::page::{Column, Passage, Row};
 use crate::pattern;
 
 const FIRST_PARAM: u32 = 0xE000;
@@ -25,6 +26,7 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(?i)broadcast|广播", "broadcast"),
     (r"(?i)shapesize", "总数"),
     (r"元素(的)?(个数|数量|总数|数)", "个数"),
+    (r"中?每个tensor的?个数", "总数"),
     (r"时候", "时"),
     (r"(超出|除)了", "$1"),
     (r"(?i)(数据|元素数据)?(shape|形状)", "shape"),
@@ -111,6 +113,8 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(shape与<P>相比),", "$1"),
     (r"(除[^,。]{1,8}外),(其[余他它]维|shape与)", "$1$2"),
     (r"一致、(<P>第|类型)", "一致,$1"),
+    (r"(<P>)channels", "${1}通道数"),
+    (r"(个数为1或)个数", "$1"),
     (r"(为1或)(?:与([^,。]+)一致|为)", "$1$2"),
     (r"(可|能)整除([0-9]+)", "${1}被${2}整除"),
     (
@@ -144,6 +148,33 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(^|[,。;]|<P>)值(-?[0-9][0-9、或]+($|[,。;]))", "${1}值为$2"),
     (r"不能有0", "不能为0"),
     (r"右对齐时", "右对齐"),
+    (r";否则", ",否则"),
+    (r"与输入\p{Han}{2,4}(<P>)一致", "与${1}一致"),
+    (r"(^|[,。])与(<P>)个数一致", "${1}个数与${2}个数一致"),
+    (r"当提供(<P>)时输出,", "当${1}存在时,"),
+    (
+        r"^shape支持[0-9]维(\([^()]*\))或当(<P>为[Tt]rue)时(\([^()]*\))",
+        "当${2}时,shape为$3,否则shape为$1",
+    ),
+    (r"不支持(?:该功能|该参数)?,传入?(空指针|0|false)(?:空指针)?(?:即可)?($|[。;.])", "仅支持$1$2"),
+    (r"(^|[,。;])仅支持(<P>)值为?([0-9])", "$1${2}仅支持$3"),
+    (r"(?:tensorList)?支持包含长度为([0-9]+)[-~]([0-9]+)", "长度范围为[$1,$2]"),
+    (r"(^|[,。;])列表(长度为[0-9]+($|[,。;]))", "$1$2"),
+    (r"tensor中元素仅支持一个|仅?包含一个元素tensor|仅支持一个元素", "个数为1"),
+    (r"(?:输出|为)一个(类型为<D>),(?:一|1)维(个数为1)", "$1,维度为1维,$2"),
+    (r"(?:值值域|可选值范围|值范围限制)为", "值范围为"),
+    (r"(值范围在\[[^\]]*\])浮点数", "$1"),
+    (r"范围([0-9.]+)<(<P>)<([0-9.]+)", "${2}范围为($1,$3)"),
+    (r"(^|[,:])([0-9])≤(<P>维度)≤([0-9])", "$1${3}在[$2,$4]"),
+    (r"(第[-+][0-3]维)与(第[-+][0-3]维)(>0)", "$1$3,$2$3"),
+    (r"或(第[-+][0-3]维)与(第[-+][0-3]维)(与<P>第[-+][0-3]维不一致)", "或$1$3,或$2$3"),
+    (r"½([A-Z])\(([A-Z]-1)\)", "$1*($2)//2"),
+    (r"^(<P>)中,(shape|类型)", "$1$2"),
+    (r"([0-9]维或[0-9]维tensor)\(([0-9]维时(?:[^()]|\([^()]*\))*)\)", "$1;$2"),
+    (
+        r"(?:Device侧)?([0-9])[D维]\(shape[^()]*\)或([0-9])[D维]\(shape[^()]*\)tensor",
+        "为${1}维或${2}维tensor",
+    ),
     (r"(^|[。;])(当传入有效数据时|如果提供|使用时),", "${1}存在时,"),
     (r"(^|[,。;当])(没有|无)(<P>)时", "$1${3}不存在时"),
     (r"(^|[,。;当])有(<P>)时", "$1${2}存在时"),
@@ -166,6 +197,8 @@ const REWRITES: &[(&str, &str)] = &[
     (r"(<P>)[/,与](<P>)", "$1、$2"),
     (r"(<D>)[/,与、或]+(<D>)", "$1$2"),
     (r"(<D>)[/,与、或]+(<D>)", "$1$2"),
+    (r"^关于(<PS>)shape约束:([\[(])", "${1}shape为$2"),
+    (r"(?:^|,)本页?接口仅支持(<P>(?:[、/](?:<P>|out))*)为(<D>+)、", ";${1}类型仅支持$2;"),
     (r"(满足)?(-?[0-9.]+)≤(<P>)≤([0-9.]+)($|[,。;])", "在[$2,$4]范围@$3$5"),
     (r"(^|[,且。;])(<P>)?(不)?在(\[[^\]]*\])范围@(<P>)", "$1$5${3}在$4"),
 ];
@@ -198,9 +231,10 @@ impl Names {
     }
 
     /// "Dimension 2" is the second axis on some pages and the third on others.
-    pub fn counting_as_in(self, page: &str) -> Self {
+    pub fn counting_as_in(self, page: &str, rows: &[Row]) -> Self {
         let from_zero = pattern!("第[0零]个?[维轴]").is_match(page);
-        let from_one = pattern!("第1维度?[为是]N|第2维度?(固定)?[为是](C|channel)").is_match(page);
+        let from_one = pattern!("第1维度?[为是]N|第2维度?(固定)?[为是](C|channel)").is_match(page)
+            || rows.iter().any(|row| names_last_axis_by_rank(row, page));
         Self { first_axis: (from_zero != from_one).then_some(from_one.into()), ..self }
     }
 
@@ -222,7 +256,7 @@ impl Names {
         let narrow = pattern!(r"\.n?dims?(\(\))?").replace_all(&narrow, "维度");
         let narrow = pattern!(r#""([A-Za-z_0-9]+)"参数"#).replace_all(&narrow, "$1");
         let narrow = narrow.replace("只在训练场景输出", "只在training为true时输出");
-        let narrow = pattern!("([a-z])(broadcast)").replace_all(&narrow, "$1 $2");
+        let narrow = pattern!("([a-z])(broadcast|shape)").replace_all(&narrow, "$1 $2");
         let counted = |found: &Captures<'_>| match found[1].parse::<u32>().ok().zip(self.first_axis)
         {
             Some((figure, first)) => format!("第+{}维", figure - first),
@@ -253,12 +287,35 @@ impl Names {
             (Some(param), _) => param_symbol(param).into(),
             (_, Some(dtype)) => char::from_u32(FIRST_DTYPE + dtype as u32).into_iter().collect(),
             _ => match word {
-                "FLOAT8" => ["float8_e5m2", "float8_e4m3fn"].map(|one| self.symbol(one)).concat(),
-                "FLOAT4" => ["float4_e2m1", "float4_e1m2"].map(|one| self.symbol(one)).concat(),
-                _ => word.to_owned(),
+                "FLOAT8" | "fp8" => {
+                    ["float8_e5m2", "float8_e4m3fn"].map(|one| self.symbol(one)).concat()
+                }
+                "FLOAT4" | "fp4" => {
+                    ["float4_e2m1", "float4_e1m2"].map(|one| self.symbol(one)).concat()
+                }
+                _ => match word.strip_suffix("_shape").and_then(|stem| self.position(stem)) {
+                    Some(param) => format!("{}.shape", param_symbol(param)),
+                    None => word.to_owned(),
+                },
             },
         }
     }
+}
+
+/// A tensor of rank 2 has a "dimension 2" only if counting starts at 1.
+fn names_last_axis_by_rank(row: &Row, page: &str) -> bool {
+    let Some((_, rank)) = row.cells.iter().find(|(column, _)| *column == Column::Rank) else {
+        return false;
+    };
+    let axis = format!("第{}维", rank.text.trim_end_matches('维'));
+    let in_own_row = |(_, cell): &(Column, Passage)| {
+        cell.text
+            .split(['。', '，', '；'])
+            .any(|clause| clause.trim_start_matches("shape").starts_with(&axis))
+    };
+    rank.text.starts_with(['1', '2', '3', '4'])
+        && (row.cells.iter().any(in_own_row)
+            || ["", "的"].iter().any(|joint| page.contains(&format!("{}{joint}{axis}", row.name))))
 }
 
 /// One or two letters name sizes as well, and there `K` and `k` differ.

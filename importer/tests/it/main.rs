@@ -1,9 +1,11 @@
 //! The importer on pages, programs, packages and case files written for these tests.
 
 mod axes;
+mod conventions;
 mod derived;
 mod doubts;
 mod examples;
+mod mentions;
 mod package;
 mod pages;
 mod phrases;
