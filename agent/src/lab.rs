@@ -181,13 +181,18 @@ impl<'a> Lab<'a> {
             poison_workspace: false,
             read_back: false,
             executor_cache: false,
-            timeout: self.notebook.limit(case, self.settings.timeout),
+            timeout: self.notebook.limit(self.paced(case), self.settings.timeout),
         }
     }
 
     /// A limit that spares most of the wait for a hang, but proves none.
     pub(crate) fn cut_off(&self, case: &Case) -> Duration {
-        self.notebook.cut_off(case, self.settings.timeout)
+        self.notebook.cut_off(self.paced(case), self.settings.timeout)
+    }
+
+    /// The case whose size predicts the time. Descriptors alone take no longer for being large.
+    fn paced<'c>(&'c self, case: &'c Case) -> &'c Case {
+        self.contract.example().filter(|_| !self.fits_in_memory(case)).unwrap_or(case)
     }
 
     pub(crate) fn try_out<'c>(

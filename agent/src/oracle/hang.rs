@@ -21,7 +21,11 @@ pub(super) fn settle(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>
     if bytes(trial.case) <= SMALL_BYTES {
         return Ok(Some(hit));
     }
-    let Some(expected) = expected_time(lab, trial.case)? else { return Ok(Some(hit)) };
+    let Some(expected) = expected_time(lab, trial)? else {
+        // A first phase may well walk over every one of 2^31 elements.
+        let is_huge = !lab.fits_in_memory(trial.case);
+        return Ok(Some(Hit { doubt: hit.doubt.or(is_huge.then_some(Doubt::Slow)), ..hit }));
+    };
     let limit = expected.saturating_mul(MARGIN);
     if limit <= trial.options.timeout {
         return Ok(Some(hit));
@@ -40,7 +44,7 @@ pub(super) fn unproven(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
         _ if trial.excuses_kernel() => return None,
         _ => "kernel",
     };
-    let may_be_slow = lab.contract().has_tag(Tag::Slow) || !lab.fits_in_memory(trial.case);
+    let may_be_slow = lab.contract().has_tag(Tag::Slow);
     let expected = format!("a return within {:.1?}", trial.options.timeout);
     Some(Hit {
         doubt: may_be_slow.then_some(Doubt::Slow),
@@ -50,17 +54,19 @@ pub(super) fn unproven(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
 
 /// Scaled up from the first smaller case that finishes in a fraction of the limit. If even a small
 /// one does not, size is not the reason.
-fn expected_time(lab: &mut Lab<'_>, case: &Case) -> Result<Option<Duration>, DeviceError> {
+fn expected_time(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Duration>, DeviceError> {
+    let (case, depth) = (trial.case, trial.options.depth);
     let mut smaller = case.clone();
     for _ in 0..MAX_STEPS {
         let Some(next) = quartered(lab, &smaller) else { break };
         smaller = next;
         let timeout = lab.cut_off(&smaller).max(lab.settings().timeout / MARGIN);
-        let seen = lab.call(&smaller, &CallOptions { timeout, ..lab.options(&smaller) })?;
+        let options = CallOptions { depth, ..lab.options(&smaller) };
+        let seen = lab.call(&smaller, &CallOptions { timeout, ..options })?;
         match Outcome::of(&seen) {
             Outcome::Accepted => {
                 // The first call of a process also loads kernels.
-                let warm = lab.call(&smaller, &lab.options(&smaller))?;
+                let warm = lab.call(&smaller, &options)?;
                 let ratio = bytes(case) as f64 / bytes(&smaller) as f64;
                 let growth = ratio * ratio.sqrt().min(MAX_EXTRA_GROWTH);
                 let seconds = seen.elapsed.min(warm.elapsed).as_secs_f64() * growth;

@@ -106,6 +106,19 @@ fn an_input_that_is_too_long_is_no_harm_and_one_that_is_too_short_is() {
 }
 
 #[test]
+fn a_first_phase_that_hangs_on_huge_descriptors_counts_if_one_of_like_size_returns() {
+    for (least, doubt) in [(1 << 31, None), (1 << 10, Some(Doubt::Slow))] {
+        let mut bench = Bench::rigged("aclnnAbs", move |calls| {
+            let hangs = shape(calls.last()?)[0] > least;
+            hangs.then_some(Ending::TimedOut { phase: Phase::First, frames: Vec::new() })
+        });
+        let huge = tensor("float32", &[(1 << 31) + 1]);
+        let hit = bench.hit(&bench.case(json!({"self": huge, "out": huge}))).unwrap();
+        assert_eq!(hit.doubt, doubt);
+    }
+}
+
+#[test]
 fn a_logged_error_is_no_harm_if_it_is_about_a_dtype() {
     let mut bench = Bench::new("aclnnRepeat", "none");
     bench.contract = edited("aclnnRepeat", |spec| {
