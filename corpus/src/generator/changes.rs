@@ -1,5 +1,7 @@
 //! Changes that lanes make to a draft, beyond a single twist or breach.
 
+use npufuzz_model::CType;
+
 use super::breach::Breach;
 use super::draft::{Dependents, Draft};
 use super::sweep::Role;
@@ -49,11 +51,22 @@ impl Draft<'_> {
 
     /// Something that takes another path through the checks, such as an early return.
     pub fn oddity(&mut self) -> Option<()> {
-        use Twist::{Deterministic, ExtremeValue, LongList, Presence, Rank, View};
+        use Twist::{Deterministic, ExtremeValue, LongList, Presence, Rank, Value, View};
         if self.dice.chance(0.5) {
             return self.empty(true);
         }
+        let params = self.contract.signature.params.iter().enumerate();
+        let arrays = params.filter(|(_, param)| param.ctype == CType::IntArray).map(|(at, _)| at);
+        // An empty array often stands for all axes, or for a default.
+        if let Some(array) = self.dice.among(arrays).filter(|_| self.dice.chance(0.25)) {
+            return self.force(
+                Place::whole(array, FactorKind::Count),
+                &0.into(),
+                Dependents::Recomputed,
+            );
+        }
         let twist = self.dice.one_of([
+            Value,
             ExtremeValue,
             ExtremeValue,
             ExtremeValue,
