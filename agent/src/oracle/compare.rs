@@ -3,7 +3,9 @@
 use std::fmt;
 
 use npufuzz_contract::{Comparable, Contract};
-use npufuzz_model::{Against, Case, Direction, Dtype, Mismatch, Number, Slot, Soc};
+use npufuzz_model::{
+    Against, Arg, Case, Direction, Dtype, Mismatch, Number, PATTERN_LENGTH, Slot, Soc,
+};
 
 use super::doubt::may_hold_indices;
 use super::trial::{direction, with_facets};
@@ -49,7 +51,9 @@ impl Tolerance {
         match comparable {
             Some(Comparable::Never) => None,
             Some(Comparable::Exact) => Some(Self::EXACT),
-            None if holds_positions(contract, case, slot) => None,
+            None if holds_positions(contract, case, slot) && may_have_ties(contract, case, soc) => {
+                None
+            }
             _ => {
                 let terms = terms.map_or_else(|| guess_terms(case, slot), |terms| terms as f64);
                 Some(Self::of_call(case, slot, terms))
@@ -197,6 +201,36 @@ fn holds_positions(contract: &Contract, case: &Case, slot: Slot) -> bool {
         && case.tensors().any(|(other, _)| is_other_output(other))
 }
 
+/// Unless the only input is pseudo-random float32, and the axis that an argument names is too short
+/// for its pattern to come round.
+fn may_have_ties(contract: &Contract, case: &Case, soc: Soc) -> bool {
+    let mut inputs =
+        case.tensors().filter(|(slot, _)| direction(contract, *slot) != Direction::Out);
+    let (Some((_, input)), None) = (inputs.next(), inputs.next()) else { return true };
+    let scope = contract.scope(case, soc);
+    let axis = case.args.values().enumerate().find_map(|(param, arg)| match arg {
+        Arg::Int(axis) if contract.facets(param, &scope).axis_of.is_some() => {
+            axis.checked_rem_euclid(input.rank() as i128)
+        }
+        _ => None,
+    });
+    let Some((&length, inner)) = axis.and_then(|axis| input.shape[axis as usize..].split_first())
+    else {
+        return true;
+    };
+    let mut pattern: Vec<_> =
+        input.pattern().iter().map(|n| (n.as_f64() as f32).to_bits()).collect();
+    pattern.sort_unstable();
+    pattern.dedup();
+    let period = PATTERN_LENGTH as i64;
+    input.dtype != Dtype::Float32
+        || !input.values.is_empty()
+        || input.overlaps_itself()
+        || pattern.len() < input.pattern_length()
+        || length > period
+        || inner.iter().any(|length| length % period == 0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -234,5 +268,30 @@ mod tests {
         assert_eq!(differing(Dtype::Float32, 1.0, &[-nan, inf, -0.0], &[nan, inf, 0.0]), None);
         let (found, expected) = ([nan, 1.0, -inf, 1.0], [1.0, nan, inf, inf]);
         assert_eq!(differing(Dtype::Float32, 1.0, &found, &expected), Some(4));
+    }
+
+    #[test]
+    fn positions_are_compared_only_where_no_two_values_can_tie() {
+        let text = r#"
+            operator = "aclnnX"
+            signature = ["aclTensor* x", "int64_t dim", "aclTensor* values", "aclTensor* at"]
+            outputs = ["values", "at"]
+            args.dim = { axis_of = "x.rank" }
+        "#;
+        let contract = Contract::parse("x.toml", text).unwrap();
+        let is_compared = |x: &str| {
+            let out =
+                r#""values":{"dtype":"float32","shape":[]},"at":{"dtype":"int64","shape":[]}"#;
+            let json = format!(r#"{{"operator":"aclnnX","args":{{"x":{{{x}}},"dim":0,{out}}}}}"#);
+            let mut case = Case::from_json(&json).unwrap();
+            contract.signature.conform(&mut case).unwrap();
+            let at = Slot { param: 3, member: None };
+            Tolerance::of_output(&contract, &case, Soc::Ascend910B, at).is_some()
+        };
+        assert!(is_compared(r#""dtype":"float32","shape":[3,2000]"#));
+        assert!(!is_compared(r#""dtype":"float32","shape":[2000,3]"#));
+        assert!(!is_compared(r#""dtype":"float32","shape":[3,502]"#));
+        assert!(!is_compared(r#""dtype":"float32","shape":[3,9],"range":[1,1]"#));
+        assert!(!is_compared(r#""dtype":"float16","shape":[3,9]"#));
     }
 }
