@@ -5,7 +5,7 @@
 
 mod weak;
 
-use npufuzz_contract::{Contract, Origin};
+use npufuzz_contract::{ArgSpec, Contract, Expr, Origin, Scope};
 use npufuzz_model::{
     Arg, Case, Depth, Direction, Doubt, Dtype, Format, Hit, Kind, Number, Soc, Tensor,
 };
@@ -108,8 +108,7 @@ pub(super) fn used_by(contract: &Contract, case: &Case, soc: Soc) -> Vec<Promise
 fn axis_from_the_end(contract: &Contract, case: &Case, soc: Soc) -> Option<Promise> {
     let scope = contract.scope(case, soc);
     (0..case.args.len()).find_map(|param| {
-        let rank =
-            contract.facets(param, &scope).axis_of.as_ref()?.eval(&scope).ok()?.int().ok()?;
+        let rank = axis_count(&contract.facets(param, &scope), &scope)?;
         let mut plain = case.clone();
         for member in plain.args[param].members_mut() {
             if let Arg::Int(axis @ ..0) = member {
@@ -119,6 +118,15 @@ fn axis_from_the_end(contract: &Contract, case: &Case, soc: Soc) -> Option<Promi
         let name = format!("{}-negative", contract.signature.params[param].name);
         (plain != *case).then(|| Promise { name, without: vec![plain] })
     })
+}
+
+/// Of the axes that an argument may name, if it does: pages also give that as bounds.
+fn axis_count(facets: &ArgSpec, scope: &Scope<'_>) -> Option<i64> {
+    let int = |expr: &Option<Expr>| expr.as_ref()?.eval(scope).ok()?.int().ok();
+    let is_rank = || facets.max.as_ref().is_some_and(|max| max.text().contains(".rank"));
+    let by_bounds =
+        || int(&facets.max)?.checked_add(1).filter(|count| int(&facets.min) == Some(-count));
+    int(&facets.axis_of).or_else(|| by_bounds().filter(|_| is_rank()))
 }
 
 fn strided(contract: &Contract, case: &Case) -> Option<Promise> {

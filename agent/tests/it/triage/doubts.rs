@@ -132,14 +132,23 @@ fn a_logged_error_is_no_harm_if_it_is_about_a_dtype() {
 
 #[test]
 fn a_refused_axis_from_the_end_counts_if_another_is_accepted() {
-    let bench = Bench::rigged("aclnnSoftmax", |calls| {
-        let case = calls.last()?;
-        let refused = case.args["dim"] == (-(shape(case).len() as i64)).into();
-        refused.then_some(Ending::Failed { phase: Phase::First, code: 161_002 })
-    });
-    let rows = tensor("float32", &[2, 3]);
-    let args = json!({"self": rows, "dim": -2, "out": rows});
-    assert_eq!(doubts(&mut imported(bench, |_| ()), args), [Some(Doubt::UnprovenPromise), None]);
+    for is_given_by_bounds in [false, true] {
+        let bench = Bench::rigged("aclnnSoftmax", |calls| {
+            let case = calls.last()?;
+            let refused = case.args["dim"] == (-(shape(case).len() as i64)).into();
+            refused.then_some(Ending::Failed { phase: Phase::First, code: 161_002 })
+        });
+        let mut bench = imported(bench, |spec| {
+            let [min, max] = ["-self.rank", "self.rank - 1"].map(|text| Expr::parse(text).ok());
+            let dim = &mut spec.args["dim"];
+            if is_given_by_bounds {
+                (dim.axis_of, dim.min, dim.max) = (None, min, max);
+            }
+        });
+        let rows = tensor("float32", &[2, 3]);
+        let args = json!({"self": rows, "dim": -2, "out": rows});
+        assert_eq!(doubts(&mut bench, args), [Some(Doubt::UnprovenPromise), None]);
+    }
 }
 
 #[test]
