@@ -52,9 +52,9 @@ pub(crate) fn apply(
 
 /// Whether the hits may all be habits, which spoil no other output.
 pub(crate) fn leave_results_sound(hits: &[Hit]) -> bool {
-    hits.iter().all(|hit| match hit.doubt {
-        Some(Doubt::Padding | Doubt::UnpromisedOutput) => true,
-        ref doubt => doubt.is_some() && hit.signature.kind == Kind::InputModified,
+    hits.iter().all(|hit| {
+        let is_in_place = hit.signature.kind == Kind::InputModified;
+        hit.doubt.as_ref().is_some_and(|doubt| doubt.is_on_a_habit() || is_in_place)
     })
 }
 

@@ -35,6 +35,11 @@ pub enum Doubt {
 }
 
 impl Doubt {
+    /// Whether the kernel may do so on purpose, and its results are sound.
+    pub fn is_on_a_habit(&self) -> bool {
+        matches!(self, Self::Padding | Self::UnpromisedOutput)
+    }
+
     /// Whether some control could remove it.
     pub fn liftable(&self) -> bool {
         matches!(

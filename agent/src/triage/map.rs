@@ -18,7 +18,7 @@ const PATIENCE: usize = 24;
 const PATIENCE_WITH_FAULTS: usize = 5;
 /// A number may be a count of iterations, so it is not raised far past this.
 const MODEST_NUMBER: i64 = 256;
-/// Members of a long list are alike.
+/// Members of a long list are alike, but for those that shrinking left odd.
 const MEMBERS_VARIED: usize = 3;
 const MAX_CULPRITS: usize = 8;
 
@@ -104,9 +104,15 @@ impl Mapper<'_, '_, '_> {
     }
 
     fn is_worth_varying(&self, factor: &Factor) -> bool {
-        let is_null = factor.kind == FactorKind::Presence && factor.value == Arg::Bool(false);
+        let is_odd = match (&factor.kind, &factor.value) {
+            (FactorKind::Presence, Arg::Bool(false)) | (FactorKind::Length { .. }, Arg::Int(0)) => {
+                true
+            }
+            (FactorKind::Layout, Arg::Text(layout)) => layout != "contiguous",
+            _ => false,
+        };
         let is_array = factor.kind == FactorKind::Value;
-        is_null || is_array || factor.member.is_none_or(|member| member < MEMBERS_VARIED)
+        is_odd || is_array || factor.member.is_none_or(|member| member < MEMBERS_VARIED)
     }
 
     fn vary(&mut self, factor: &Factor) -> Result<(), Stop> {

@@ -186,13 +186,8 @@ impl<'l, 'd> Prober<'l, 'd> {
             let hit = Hit { history: Vec::new(), ..objections.swap_remove(same) };
             return (Answer::Shows, Some(hit));
         }
-        // Where a write into the padding is the bug itself, a doubted one is no sign of its absence.
-        let is_in_padding = self.hit.signature.kind == Kind::OutOfBoundsWrite
-            && self.hit.severity == Severity::Medium;
-        let is_habit = |hit: &Hit| {
-            leave_results_sound(std::slice::from_ref(hit))
-                && !(is_in_padding && hit.doubt == Some(Doubt::Padding))
-        };
+        let is_habit =
+            |hit: &Hit| leave_results_sound(std::slice::from_ref(hit)) && !self.may_be_it(hit);
         // Another code for a refusal does not undo that the check is there.
         let is_beside = |hit: &Hit| hit.signature.kind == Kind::WrongCode;
         let answer = match outcome {
@@ -206,6 +201,17 @@ impl<'l, 'd> Prober<'l, 'd> {
             _ => Answer::Unclear,
         };
         (answer, None)
+    }
+
+    /// Where a write into the padding, or a gap in that output, is the bug itself, a doubted one is no
+    /// sign of its absence.
+    fn may_be_it(&self, doubted: &Hit) -> bool {
+        let output = |hit: &Hit| hit.mismatch.as_ref().map(|mismatch| mismatch.slot.param);
+        doubted.signature.kind == self.hit.signature.kind
+            && match doubted.doubt {
+                Some(Doubt::Padding) => self.hit.severity == Severity::Medium,
+                _ => self.hit.doubt.is_none() && output(doubted) == output(&self.hit),
+            }
     }
 
     fn is_same(&self, hit: &Hit) -> bool {

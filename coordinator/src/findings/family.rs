@@ -72,9 +72,9 @@ impl<'a> Family<'a> {
         let mut socs: Vec<_> = shown.map(|evidence| evidence.build.soc).chain(lead.soc).collect();
         socs.sort();
         socs.dedup();
-        // The region of a write into the padding was mapped with its habit in mind.
-        let proven =
-            others().filter(|entry| entry.hit.doubt != Some(Doubt::Padding) || lead.is_doubted());
+        // What passed for a habit was mapped as one, and its region is too wide for the bug.
+        let is_habit = |entry: &Entry| entry.hit.doubt.as_ref().is_some_and(Doubt::is_on_a_habit);
+        let proven = others().filter(|entry| lead.is_doubted() || !is_habit(entry));
         let triggers = [&lead].into_iter().chain(proven).flat_map(|entry| &entry.trigger);
         let mut merged = self.ids();
         merged.retain(|id| *id != self.root.id);

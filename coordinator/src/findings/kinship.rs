@@ -39,7 +39,7 @@ impl Pair<'_> {
         if inside == [true; 2] && self.entries[0].is_doubted() == self.entries[1].is_doubted()
             || !self.strict && self.concerns_a_check() && self.share_a_rule()
             || !self.strict && self.concerns_a_check() && self.differ_in_the_argument()
-            || self.is_a_short_overrun_of_the_other(inside)
+            || self.is_an_unproven_form_of_the_other(inside)
             || !self.strict && self.crash_on_null_members()
             || !self.strict && self.same_bucket() && self.share_a_huge_number()
             || !self.strict && self.same_bucket() && self.share_a_threshold()
@@ -99,13 +99,16 @@ impl Pair<'_> {
         left.is_some() && left == right
     }
 
-    /// A real overrun may stay in the padding too. A habit would show in smaller calls than it does.
-    fn is_a_short_overrun_of_the_other(&self, inside: [bool; 2]) -> bool {
-        [0, 1].into_iter().any(|at| {
-            self.entries[at].hit.doubt == Some(Doubt::Padding)
-                && !self.entries[1 - at].is_doubted()
-                && inside[at]
-        })
+    /// A real overrun may stay in the padding, and a real gap may lack its proof. A habit would have
+    /// shrunk to a call outside the bug's region.
+    fn is_an_unproven_form_of_the_other(&self, inside: [bool; 2]) -> bool {
+        let output = |entry: &Entry| entry.hit.mismatch.as_ref().map(|at| at.slot.param);
+        output(self.entries[0]) == output(self.entries[1])
+            && [0, 1].into_iter().any(|at| {
+                self.entries[at].hit.doubt.as_ref().is_some_and(Doubt::is_on_a_habit)
+                    && !self.entries[1 - at].is_doubted()
+                    && inside[at]
+            })
     }
 
     /// An operator that checks no list's members dies in whichever function first reads one.

@@ -185,3 +185,17 @@ fn an_early_return_is_stated_without_the_sizes_that_other_checks_demand() {
     })));
     assert_eq!(found.region, "'tensors-shape' in broken && tensors.exists(t, t.numel == 0)");
 }
+
+#[test]
+fn a_view_far_down_a_list_is_part_of_the_region() {
+    let mut bench = Bench::rigged("aclnnForeachNeg", |calls| {
+        let fifth = calls.last()?.args["x"].members().get(4)?.as_tensor()?;
+        (!fifth.is_contiguous()).then_some(FAULT)
+    });
+    let plain = vec![tensor("float32", &[2]); 5];
+    let mut viewed = plain.clone();
+    viewed[4]["strides"] = json!([2]);
+    let found = bench.triage(&bench.case(json!({"x": viewed, "out": plain})));
+    let contiguous = bench.case(json!({"x": plain, "out": plain}));
+    assert!(!bench.holds(&found.region, &contiguous), "{}", found.region);
+}
