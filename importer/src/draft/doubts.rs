@@ -18,6 +18,7 @@ impl Sheet<'_> {
         }
         self.admit_described_choices(unread);
         self.admit_described_dtypes(unread, understanding);
+        self.doubt_ties(unread);
         let text = unread.text.as_str();
         let is_exception =
             unread.is_conditional || unread.socs.is_some() || pattern!("或|也|可").is_match(text);
@@ -106,6 +107,22 @@ impl Sheet<'_> {
         let (name, dtype) = (self.terms.name(param), self.terms.of_first(Measure::Dtype, param));
         let test = format!("{name} == null || !({dtype} in {})", list(&quoted(&more)));
         self.doubt_unless(param, (!more.is_empty()).then_some(&test), Some(line));
+    }
+
+    /// Text that offers another dtype or shape than a tie gives outweighs even a return code.
+    fn doubt_ties(&mut self, unread: &Unread) {
+        for param in unread.retyped(self.terms) {
+            let arg = &mut self.args[param];
+            if arg.dtype.is_some() {
+                arg.otherwise.insert(Facet::DtypeMatch, Consequence::Unspecified);
+            }
+        }
+        let may_broadcast = pattern!("shape一致或[^,。]*broadcast").is_match(&unread.text);
+        if let Some(arg) = unread.owner.filter(|_| may_broadcast).map(|own| &mut self.args[own])
+            && arg.shape.is_some()
+        {
+            arg.otherwise.insert(Facet::Shape, Consequence::Unspecified);
+        }
     }
 
     /// A listed value that the page calls unsupported in some calls is not promised.

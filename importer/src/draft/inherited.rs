@@ -32,10 +32,8 @@ impl Sheet<'_> {
     /// The statements that hold only where the page has said nothing else on their subject.
     pub fn fill_in(&mut self, statement: &Statement, unread: &[Unread]) {
         match &statement.claim.fact {
-            Fact::SomeRanks(param, ranks) => {
-                if is_rankless(&self.args[*param]) {
-                    self.ranks(*param, ranks.iter().copied().collect(), false, statement);
-                }
+            Fact::SomeRanks(param, ranks) if is_rankless(&self.args[*param]) => {
+                self.ranks(*param, ranks.iter().copied().collect(), false, statement);
             }
             Fact::SomeChoices(param, choices) => {
                 let arg = &self.args[*param];

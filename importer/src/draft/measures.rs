@@ -1,6 +1,6 @@
 //! Statements that bound a rank, a length, a size or a value.
 
-use npufuzz_contract::{Expr, Facet, Ranks};
+use npufuzz_contract::{Consequence, Expr, Facet, Ranks};
 use npufuzz_model::limits::MAX_RANK;
 
 use super::sheet::{Sheet, Slot};
@@ -157,6 +157,14 @@ impl Sheet<'_> {
             _ => stated,
         };
         ranks.iter().next()?;
+        // A shape in letters has one rank, and says nothing of those that a SoC adds.
+        let arg = &mut self.args[param];
+        let is_wider =
+            arg.ranks.is_some_and(|known| ranks.iter().any(|rank| !known.contains(rank)));
+        let is_spelt = arg.shape.as_ref().is_some_and(|shape| shape.text().starts_with('['));
+        if statement.socs.is_some() && is_wider && is_spelt {
+            arg.otherwise.insert(Facet::Shape, Consequence::Unspecified);
+        }
         self.args[param].ranks = Some(ranks);
         self.note(param, Facet::Rank, statement);
         Some(())

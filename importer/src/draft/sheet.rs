@@ -109,6 +109,11 @@ impl Sheet<'_> {
     }
 
     fn forbid_empty(&mut self, param: usize, statement: &Statement) {
+        // A row of return codes may refuse some of the empty tensors that the usage cell allows.
+        let is_general = statement.socs.is_none() && statement.when.is_empty();
+        if self.args[param].empty == Some(true) && is_general && statement.source != Source::Prose {
+            self.args[param].otherwise.insert(Facet::Empty, Consequence::Unspecified);
+        }
         self.args[param].empty = Some(false);
         self.args[param].otherwise.entry(Facet::Empty).or_insert(Consequence::Rejected(None));
         self.note(param, Facet::Empty, statement);

@@ -250,7 +250,7 @@ pub fn shapes(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     (is_named || shapes.iter().all(|shape| shape.first().is_some_and(|first| is_letter(first))))
         .then_some(())?;
     // Two plain numbers may as well be a range of ranks.
-    let may_be_range = |shape: &Vec<String>| matches!(&shape[..], [low, high] if low < high && high.len() == 1 && high.as_str() <= "9");
+    let may_be_range = |shape: &Vec<String>| matches!(&shape[..], [low, high] if low < high && low.len() == 1 && high.len() == 1 && high.as_str() <= "9");
     (!shapes.iter().any(may_be_range)).then_some(())?;
     clause.tensors(|param| Fact::Shapes(param, shapes.clone()))
 }

@@ -86,8 +86,8 @@ fn layer_count(text: &str, param: usize, terms: Terms<'_>) -> Option<Fact> {
     let stated = phrase!(r"长度(?:为|计算公式:)(2\*D\*B|2\*bScale\*dScale|D|dScale)\*(<P>)");
     let found = stated.captures(text).filter(|_| terms.ctype(param) == CType::TensorList)?;
     let flag = |name| terms.find(name, &[CType::Bool]).map(|flag| terms.name(flag));
-    let (layers, both_ways) = (terms.number(&found[2])?, flag(pattern!("^bidirection(al)?$"))?);
-    let test = format!("size({}) == {layers} * ({both_ways} ? 2 : 1)", terms.name(param));
+    let (layers, directions) = (terms.number(&found[2])?, terms.directions()?);
+    let test = format!("size({}) == {layers} * {directions}", terms.name(param));
     Some(Fact::Test(match flag(pattern!("^train$")) {
         _ if found[1].starts_with('2') => {
             format!("{test} * ({} ? 4 : 2)", flag(pattern!("(?i)^has_?bias"))?)

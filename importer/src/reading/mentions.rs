@@ -1,4 +1,4 @@
-//! The ranks that text gives to a tensor in passing, though the text as a whole is not understood.
+//! The ranks and dtypes that text gives to a tensor in passing, though the text as a whole is not understood.
 
 use super::fact::Terms;
 use super::phrase;
@@ -17,6 +17,15 @@ pub struct Mention {
 }
 
 impl Unread {
+    /// The results to which a note gives, in some calls, a dtype that their rows do not.
+    pub fn retyped(&self, terms: Terms<'_>) -> Vec<usize> {
+        let stated = phrase!("(<PS>)类型可为<D>|时,(<PS>)类型与<P>或<P>一致|输出类型由(<P>)指定");
+        let found = stated.captures(&self.text).filter(|_| self.owner.is_none());
+        let named = found.iter().flat_map(|found| found.iter().skip(1).flatten());
+        let params = named.flat_map(|who| params_in(who.as_str()));
+        params.filter(|&param| terms.is_output(param)).collect()
+    }
+
     pub fn mentions(&self, terms: Terms<'_>) -> Vec<Mention> {
         let stated = phrase!(
             r"(?:(?<who><PS>)|^若?|[,:;则时]|场景下?|模式下?)(?:(?:输入)?shape(?:为|可?支持|传入|格式)+:?(?<shapes>(?:[\[(](?:[^()\[\]]|\([^()]*\))*[\])][、或/,]?)+)|(?:shape|维度)?(?:仅?支持|为|传)(?<ranks>(?:[1-9][-~])?[0-9]维(?:或[0-9]维)*)(?<noun>tensor)?(?<case>时)?)"

@@ -194,6 +194,8 @@ impl Terms<'_> {
 
     fn length(self, text: &str) -> Option<String> {
         let word = |word: &str| match params_in(word)[..] {
+            // Of a recurrent network, it is the number of directions.
+            [] if word == "D" && self.directions().is_some() => self.directions(),
             [] => is_letter(word).then(|| word.to_owned()).or_else(|| self.operand(word)),
             [param, ..] => {
                 self.operand(word).filter(|_| self.is_whole(param) || self.is_tensor(param))

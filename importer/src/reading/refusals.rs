@@ -1,6 +1,6 @@
 //! The rows of the return-code table.
 
-use super::fact::{Claim, Fact};
+use super::fact::{Claim, Fact, Measure};
 use super::quantities::split_outside_brackets;
 use super::sentences::{Demand, Reading, is_conditional};
 use super::wording::params_in;
@@ -17,6 +17,9 @@ impl PageReader<'_> {
         let mut facts = formulas::of_refusal(&text, self.reader.terms);
         facts.extend(conventions::of_refusal(&text, self.reader.terms));
         self.formulas(facts, passage.line, passage.socs.clone(), Source::ReturnCode(code));
+        for fact in self.one_dtype(&text) {
+            self.state(fact, passage.line, passage.socs.clone(), Source::ReturnCode(code));
+        }
         let headings: Vec<_> = passage.headings.iter().filter(|text| !is_remark(text)).collect();
         // Under "any of these is not met", each line is a requirement.
         let is_unmet = |heading: &str| {
@@ -50,6 +53,23 @@ impl PageReader<'_> {
             }
             self.keep(reading, passage, None, Source::ReturnCode(code));
         }
+    }
+
+    /// "The tensors differ in dtype" is said of those that have the choices of the first.
+    fn one_dtype(&self, text: &str) -> Vec<Fact> {
+        let terms = self.reader.terms;
+        let stated = pattern!(
+            "^(?:如果传入参数类型为acltensor(?:或acltensorList)?,|输入输出|(传入计算输入))类型不一致。?$"
+        );
+        let Some(found) = stated.captures(text) else { return Vec::new() };
+        let outputs = terms.tensors(true).filter(|_| found.get(1).is_none());
+        let first = terms.tensors(false).find(|&one| !terms.name(one).ends_with("Optional"));
+        let Some(first) = first else { return Vec::new() };
+        let tensors = terms.tensors(false).chain(outputs).filter(|&one| one != first);
+        let choices = self.found.tabled_dtypes(first);
+        let alike =
+            tensors.filter(|&one| choices.len() > 1 && self.found.tabled_dtypes(one) == choices);
+        alike.map(|one| Fact::Same(Measure::Dtype, first, one)).collect()
     }
 
     /// A list of pointers that must not be null, among words that name no parameter.

@@ -50,6 +50,12 @@ impl Terms<'_> {
             .any(|param| !self.is_tensor(param) && moves_axes.is_match(&self.name(param)))
     }
 
+    /// How many ways a recurrent network runs.
+    pub fn directions(self) -> Option<String> {
+        let flag = self.find(pattern!("^bidirection(al)?$"), &[CType::Bool])?;
+        Some(format!("({} ? 2 : 1)", self.name(flag)))
+    }
+
     pub fn is_attention(self) -> bool {
         self.find(pattern!("^query$"), &[CType::Tensor]).is_some()
     }

@@ -33,7 +33,7 @@ pub struct Reader<'a> {
 
 /// Whether what follows this text may hold in some cases only.
 pub fn is_conditional(text: &str) -> bool {
-    pattern!("当|若|如果|假设|时|场景|情况|模式下|格式下|否则|其他|其它|其余|(^|[^整])除([^以]|$)|对于|针对|示例|例如|举例|建议|推荐|默认|^(true|false)|[态非伪全A-Z]量化|^在.*模式|量化($|[,:(下中])|(?i:per[-_]?[ctgb])").is_match(text)
+    phrase!("^<D>+类型$|(^|,)<D>+类型,|当|若|如果|假设|时|场景|情况|模式下|格式下|否则|其他|其它|其余|(^|[^整])除([^以]|$)|对于|针对|示例|例如|举例|建议|推荐|默认|^(true|false)|[态非伪全A-Z]量化|^在.*模式|量化($|[,:(下中])|(?i:per[-_]?[ctgb])").is_match(text)
 }
 
 impl Reader<'_> {

@@ -160,6 +160,26 @@ fn a_flag_chooses_the_dtype_of_an_index() {
 }
 
 #[test]
+fn a_code_that_is_glossed_by_its_dtypes_limits_a_mode() {
+    let mode = ("char *mode", r#"当dstType为2时，对应out数据类型为INT8时，仅支持{"rint"}。"#, "-");
+    let page = demo(&[("int64_t dstType", "-", "-"), mode, OUT], &[]);
+    expect(&page, r#"[2,"rint",[1]], [1,"floor",[1]]"#, r#"[2,"floor",[1]]"#);
+}
+
+#[test]
+fn a_state_has_a_row_for_each_layer_and_direction() {
+    let out = ("aclTensor *out", "-", "(D * layers, 2)");
+    let page = demo(&[("int64_t layers", "-", "-"), ("bool bidirectional", "-", "-"), out], &[]);
+    expect(&page, "[3,true,[6,2]], [3,false,[3,2]]", "[3,true,[3,2]]");
+}
+
+#[test]
+fn tensors_that_no_row_names_share_a_dtype() {
+    let page = demo(&[X, OUT], &["输入输出的数据类型不一致。"]);
+    expect(&page, r#"["int8","int8"]"#, r#"["int8","float32"]"#);
+}
+
+#[test]
 fn a_bias_has_a_member_for_each_column() {
     let factors = [("aclTensor *x1", "-", "2"), ("aclTensor *x2", "-", "2")];
     let params = [factors[0], factors[1], ("aclTensor *bias", "其中n与x2的n一致。", "1"), OUT];

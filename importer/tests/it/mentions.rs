@@ -78,6 +78,34 @@ fn a_value_or_dtype_that_a_note_describes_is_not_refused() {
 }
 
 #[test]
+fn a_tie_gives_way_to_text_that_offers_more() {
+    let out = ("aclTensor *out", "数据类型与self一致。", "-");
+    for note in ["风很大时，out的数据类型可以是INT8。", "风很大时，输出数据类型由out指定。"]
+    {
+        expect(&contract("aclnnDemo", &[X, out], &[], note), r#"["float32","int8"]"#, "");
+    }
+    expect(&demo(&[X, out], &[]), "", r#"["float32","int8"]"#);
+    let other = ("aclTensor *other", "与self的shape一致或满足broadcast关系。", "-");
+    expect(&demo(&[X, other], &["self和other的shape不同。"]), "[[2,3],[3]]", "");
+    let note = "- Atlas A2 训练系列产品：self的维度支持2~3维。";
+    let page = contract("aclnnDemo", &[("aclTensor *self", "-", "(A, 4)")], &[], note);
+    expect(&page, "[[2,2,4]]", "[[4]]");
+}
+
+#[test]
+fn an_empty_tensor_that_is_both_allowed_and_refused_is_not_invalid() {
+    let refusal = ["self是空tensor。"];
+    expect(&demo(&[("aclTensor *self", "支持空Tensor。", "1")], &refusal), "[[0]]", "");
+    expect(&demo(&[X], &refusal), "", "[[0]]");
+}
+
+#[test]
+fn a_bound_for_one_dtype_does_not_hold_for_all() {
+    let step = ("int64_t step", "step大于0。fp16数据类型，step不超过8。", "-");
+    expect(&demo(&[X, step], &[]), "[[2],9]", "[[2],0]");
+}
+
+#[test]
 fn a_product_may_be_named_within_a_sentence() {
     let note = "- 在 `Atlas A2/Atlas A3` 上，本接口仅支持self/other为FLOAT、别的照旧。";
     let page = Demo { note, ..Demo::default() }.contract();
