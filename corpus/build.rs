@@ -8,7 +8,7 @@ use std::{env, fs, io};
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
     let tables: [(&str, &[&str], &str); 3] = [
-        ("CONTRACTS", &["contracts/imported", "contracts/curated"], "toml"),
+        ("CONTRACTS", &["contracts/imported", "contracts/corrected", "contracts/curated"], "toml"),
         ("FAMILIES", &["contracts/families"], "toml"),
         ("CASES", &["cases"], "jsonl"),
     ];
