@@ -202,8 +202,10 @@ fn oddities(trigger: &Trigger) -> Vec<&Condition> {
     trigger.conditions.iter().filter(|condition| !is_choice(condition)).collect()
 }
 
+/// Without those on which axes are longer than 1: one pattern of broadcasting has many spellings.
 fn choices(trigger: &Trigger) -> Vec<&str> {
-    trigger.conditions.iter().filter(|c| is_choice(c)).map(|c| c.term.as_str()).collect()
+    let terms = trigger.conditions.iter().filter(|c| is_choice(c)).map(|c| c.term.as_str());
+    terms.filter(|term| !term.contains(".shape") && !term.contains(".numel")).collect()
 }
 
 fn is_choice(condition: &Condition) -> bool {

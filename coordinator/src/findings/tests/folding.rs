@@ -73,6 +73,16 @@ fn a_write_into_the_padding_joins_the_overrun_in_whose_region_it_lies() {
 }
 
 #[test]
+fn the_axes_that_must_be_longer_than_1_part_no_findings() {
+    let mut bench = Bench::default();
+    for (length, text) in [(2, "self.shape[1] >= 2"), (3, "self.shape[2] >= 2")] {
+        let wrong = hit(Kind::WrongValue, "broadcast", length);
+        bench.find(&wrong, &[condition(text, Pattern::Path)]);
+    }
+    assert_eq!(bench.only().variants.len(), 1);
+}
+
+#[test]
 fn a_second_cause_that_comes_during_the_triage_of_the_first_is_not_lost() {
     let mut bench = Bench::default();
     bench.see(&base(), &hit(Kind::DeviceFault, "mte", 2751), &[tile_tail(2752)]);
