@@ -97,10 +97,10 @@ fn leaves_gaps(lab: &mut Lab<'_>, case: &Case, output: Slot) -> Result<Option<bo
     let mut gaps = Vec::new();
     for value in [0i64, 1] {
         let uniform = vary::map_tensors(case, |slot, tensor| {
-            let is_index = value > 0 && doubt::may_hold_indices(tensor);
             if direction(lab.contract(), slot) != Direction::Out {
-                // 1 may be past the end of an axis.
-                tensor.values = vec![if is_index { 0 } else { value }.into()];
+                // As an index, 1 may be past the end of its axis.
+                let value = if doubt::may_hold_indices(tensor) { 0 } else { value };
+                tensor.values = vec![value.into()];
             }
         });
         if doubt::breaks_no_promise(&lab.judge(&uniform)) {
