@@ -13,37 +13,37 @@ const LONGEST_ALIGNMENT: u64 = 256;
 /// From here on, a float32 no longer holds every integer.
 const HUGE_NUMBER: f64 = 16_777_216.0;
 
-/// With `strict`, numbers must be equal and a shared rule is not enough.
-pub(super) fn same_cause(left: &Entry, right: &Entry, strict: bool) -> bool {
+pub(super) fn same_cause(left: &Entry, right: &Entry, is_dismissed: bool) -> bool {
     let (Some(left_trigger), Some(right_trigger)) = (&left.trigger, &right.trigger) else {
         return false;
     };
     let pair = Pair {
         entries: [left, right],
         triggers: [left_trigger, right_trigger],
-        strict: strict || left.is_doubted() != right.is_doubted() || left.kind() != right.kind(),
+        strict: is_dismissed
+            || left.is_doubted() != right.is_doubted()
+            || left.kind() != right.kind(),
     };
-    if left.kind() == right.kind() { pair.are_variants() } else { pair.are_effects() }
+    if left.kind() != right.kind() {
+        return pair.are_effects();
+    }
+    // A habit that was dismissed must not take a bug with it.
+    pair.are_variants() || !is_dismissed && pair.is_an_unproven_form_of_the_other()
 }
 
 struct Pair<'a> {
     entries: [&'a Entry; 2],
     triggers: [&'a Trigger; 2],
+    /// Numbers must be equal, and a shared rule is not enough.
     strict: bool,
 }
 
 impl Pair<'_> {
     fn are_variants(&self) -> bool {
         let [left, right] = self.triggers.map(oddities);
-        let inside = self.inside();
-        if inside == [true; 2] && self.entries[0].is_doubted() == self.entries[1].is_doubted()
-            || !self.strict && self.concerns_a_check() && self.share_a_rule()
-            || !self.strict && self.concerns_a_check() && self.differ_in_the_argument()
-            || self.is_an_unproven_form_of_the_other(inside)
-            || !self.strict && self.crash_on_null_members()
-            || !self.strict && self.same_bucket() && self.share_a_huge_number()
-            || !self.strict && self.same_bucket() && self.share_a_threshold()
-            || !self.strict && self.same_bucket() && inside.contains(&true)
+        let is_doubted = self.entries.map(Entry::is_doubted);
+        if self.inside() == [true; 2] && is_doubted[0] == is_doubted[1]
+            || !self.strict && self.are_akin()
         {
             return true;
         }
@@ -57,6 +57,15 @@ impl Pair<'_> {
             || right.iter().all(|term| left.contains(term));
         let both_choose = !left.is_empty() && !right.is_empty() && !self.concerns_a_check();
         !self.strict && vague && nested && (self.same_bucket() || both_choose)
+    }
+
+    /// Signs of one cause that need no likeness of the oddities.
+    fn are_akin(&self) -> bool {
+        let overlap = || self.inside().contains(&true);
+        self.concerns_a_check() && (self.share_a_rule() || self.differ_in_the_argument())
+            || self.crash_on_null_members()
+            || self.same_bucket()
+                && (self.share_a_huge_number() || self.share_a_threshold() || overlap())
     }
 
     /// One cause shows as several kinds only in the same calls.
@@ -101,13 +110,13 @@ impl Pair<'_> {
 
     /// A real overrun may stay in the padding, and a real gap may lack its proof. A habit would have
     /// shrunk to a call outside the bug's region.
-    fn is_an_unproven_form_of_the_other(&self, inside: [bool; 2]) -> bool {
+    fn is_an_unproven_form_of_the_other(&self) -> bool {
         let output = |entry: &Entry| entry.hit.mismatch.as_ref().map(|at| at.slot.param);
         output(self.entries[0]) == output(self.entries[1])
             && [0, 1].into_iter().any(|at| {
                 self.entries[at].hit.doubt.as_ref().is_some_and(Doubt::is_on_a_habit)
                     && !self.entries[1 - at].is_doubted()
-                    && inside[at]
+                    && self.inside()[at]
             })
     }
 

@@ -64,3 +64,15 @@ fn an_unknown_id_gets_the_nearest() {
     let error = bench.ledger.act(Action::Reopen { id: id[1..].to_owned() }).unwrap_err();
     assert!(error.to_string().contains(&id), "{error}");
 }
+
+#[test]
+fn a_dismissed_habit_does_not_absorb_an_overrun_whose_region_holds_it() {
+    let mut bench = Bench::default();
+    let doubt = Some(npufuzz_model::Doubt::Padding);
+    let habit = Hit { doubt, ..hit(Kind::OutOfBoundsWrite, "padding", 2751) };
+    bench.find(&habit, &[condition("self.contiguous", Pattern::Path)]);
+    let (id, reason) = (bench.only().id, "by design".to_owned());
+    bench.ledger.act(Action::Dismiss { id, reason }).unwrap();
+    bench.find(&hit(Kind::OutOfBoundsWrite, "tensor", 5503), &[tile_tail(2752)]);
+    assert!(bench.statuses().contains(&Status::Confirmed));
+}
