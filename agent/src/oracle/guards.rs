@@ -1,5 +1,6 @@
 //! Writes outside the outputs: into guard zones, and into inputs.
 
+use npufuzz_contract::Origin;
 use npufuzz_corpus::Editor;
 use npufuzz_model::{
     Case, Direction, Doubt, Ending, Hit, Kind, Observation, Overrun, Severity, Slot, Soc, Tensor,
@@ -203,7 +204,7 @@ pub(super) fn changed_input(
 /// Pages call an argument an input even where its name, or their own example, shows it updated.
 fn may_be_in_place(lab: &mut Lab<'_>, param: usize) -> Result<bool, DeviceError> {
     let contract = lab.contract().clone();
-    if contract.spec.complete {
+    if contract.spec.complete && contract.spec.origin == Origin::Curated {
         return Ok(false);
     }
     let params = &contract.signature.params;

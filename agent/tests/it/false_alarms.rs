@@ -187,7 +187,7 @@ fn a_changed_input_is_a_finding_unless_the_call_updates_it() {
 #[test]
 fn an_input_that_the_known_good_call_updates_may_be_imported_wrongly() {
     let contract = edited("aclnnBatchNorm", |spec| {
-        as_imported(spec);
+        spec.origin = Origin::Imported;
         spec.in_place.retain(|name| name != "runningVar");
         let variance = &mut spec.args["runningVar"];
         (variance.updated, variance.terms) = (None, None);
