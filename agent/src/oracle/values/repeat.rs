@@ -107,7 +107,7 @@ fn reading_poison(
 fn example_is_steady(lab: &mut Lab<'_>, poison: u8) -> Result<bool, DeviceError> {
     let Some(example) = lab.contract().example().cloned() else { return Ok(false) };
     let trial = lab.try_out(&example, CallOptions { read_back: true, ..lab.options(&example) })?;
-    let Some(again) = results::run_with(lab, &example, poison)? else { return Ok(false) };
+    let Some(again) = results::run_with(lab, &example, Some(poison))? else { return Ok(false) };
     let subject = Subject::new(lab, &trial, &again);
     Ok(subject.is_some_and(|subject| subject.strictly().mismatch(subject.seen, &again).is_none()))
 }

@@ -110,19 +110,20 @@ pub(super) fn contents(seen: &Observation, slot: Slot) -> Option<&[u8]> {
 /// The results of a related call, if the contract allows it and it completes in good order.
 /// Whatever else it does is left for the generator to find, with a case of its own.
 pub(super) fn run(lab: &mut Lab<'_>, case: &Case) -> Result<Option<Observation>, DeviceError> {
-    run_with(lab, case, 0)
+    run_with(lab, case, None)
 }
 
+/// A `poison` that is given also fills the workspace.
 pub(super) fn run_with(
     lab: &mut Lab<'_>,
     case: &Case,
-    poison: u8,
+    poison: Option<u8>,
 ) -> Result<Option<Observation>, DeviceError> {
     if !lab.fits_in_memory(case) || !doubt::breaks_no_promise(&lab.judge(case)) {
         return Ok(None);
     }
     let timeout = lab.cut_off(case);
-    let poison_workspace = poison != 0;
+    let (poison_workspace, poison) = (poison.is_some(), poison.unwrap_or(0));
     let options =
         CallOptions { poison, poison_workspace, read_back: true, timeout, ..lab.options(case) };
     let seen = lab.call(case, &options)?;
@@ -130,10 +131,11 @@ pub(super) fn run_with(
     Ok(is_orderly.then_some(seen))
 }
 
-/// Whether a related call gives the same results again, under the other poison.
+/// Whether a related call gives the same results again, under each poison. What one of them leaves in
+/// the workspace must not pass for steadiness.
 pub(super) fn is_steady(lab: &mut Lab<'_>, related: &Subject<'_>) -> Result<bool, DeviceError> {
     for poison in [1, 0] {
-        let again = run_with(lab, related.case, poison)?;
+        let again = run_with(lab, related.case, Some(poison))?;
         if again.is_none_or(|again| related.mismatch(related.seen, &again).is_some()) {
             return Ok(false);
         }
