@@ -51,6 +51,24 @@ fn an_imported_rule_needs_a_control_that_breaks_it_and_is_refused() {
 }
 
 #[test]
+fn a_control_that_breaks_another_line_of_the_page_proves_nothing() {
+    let contract = edited("aclnnIndexSelect", |spec| {
+        as_imported(spec);
+        let lone = &mut spec.args["index"].variants[0];
+        lone.ranks = Some(toml::Value::from(1).try_into().unwrap());
+        lone.lines.insert(Facet::Rank, 242);
+    });
+    let case = |shape: &str| {
+        let [data, index] = ["float32", "int32"]
+            .map(|dtype| format!(r#"{{"dtype":"{dtype}","shape":{shape},"values":[0]}}"#));
+        call(&contract, &format!(r#""self":{data},"dim":0,"index":{index},"out":{data}"#))
+    };
+    let mut rig = Rig::new("none");
+    let hit = only(rig.hits(&contract, &case("[]")), Kind::InvalidAccepted);
+    assert!(!rig.lab(&contract).lifts(&hit, &case("[1,1]")).unwrap());
+}
+
+#[test]
 fn under_host_only_a_rule_without_an_early_code_may_be_checked_later() {
     let mut rig = Rig::new("repeat-early-return");
     rig.settings.host_only = true;
