@@ -10,6 +10,8 @@ use super::entry::Entry;
 
 /// Periods up to this are alignments; longer ones are tiles.
 const LONGEST_ALIGNMENT: u64 = 256;
+/// A bound up to this says only that several axes are longer than 1.
+const FEW_ELEMENTS: u64 = 16;
 /// From here on, a float32 no longer holds every integer.
 const HUGE_NUMBER: f64 = 16_777_216.0;
 
@@ -51,7 +53,9 @@ impl Pair<'_> {
             return self.oddities_alike();
         }
         // With no oddity on one side, only the same choices, or a failed description, tie them.
-        let vague = left.iter().chain(&right).all(|c| c.pattern == Pattern::LengthWithin);
+        let vague = left.iter().chain(&right).all(|c| {
+            matches!(c.pattern, Pattern::LengthWithin | Pattern::LengthFrom(..=FEW_ELEMENTS))
+        });
         let [left, right] = self.triggers.map(choices);
         let nested = left.iter().all(|term| right.contains(term))
             || right.iter().all(|term| left.contains(term));

@@ -79,7 +79,9 @@ fn the_axes_that_must_be_longer_than_1_part_no_findings() {
         let wrong = hit(Kind::WrongValue, "broadcast", length);
         bench.find(&wrong, &[condition(text, Pattern::Path)]);
     }
-    assert_eq!(bench.only().variants.len(), 1);
+    let few = condition("self.numel > 8 && k > 0", Pattern::LengthFrom(9));
+    bench.find(&hit(Kind::WrongValue, "broadcast", 9), &[few]);
+    assert_eq!(bench.only().variants.len(), 2);
 }
 
 #[test]
