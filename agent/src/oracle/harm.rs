@@ -46,7 +46,8 @@ fn wanted_shapes(facets: &ArgSpec, scope: &Scope<'_>) -> Vec<Vec<i64>> {
     let exact = facets.shape.iter().flat_map(|shape| shape.eval(scope));
     let lists = facets.shape_in.iter().flat_map(|shapes| shapes.eval(scope));
     let shapes = exact.chain(lists.flat_map(|list| list.members().to_vec()));
-    shapes.flat_map(|shape| shape.ints()).collect()
+    let flat = facets.numel.iter().flat_map(|count| count.eval(scope)?.ints());
+    shapes.flat_map(|shape| shape.ints()).chain(flat).collect()
 }
 
 /// The right number of elements in another shape are the same bytes, a longer input holds all that

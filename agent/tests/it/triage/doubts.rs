@@ -95,10 +95,18 @@ fn a_refusal_that_takes_an_integer_near_the_limit_of_int64_is_in_doubt() {
 #[test]
 fn an_input_that_is_too_long_is_no_harm_and_one_that_is_too_short_is() {
     let mut bench = Bench::new("aclnnAbs", "none");
-    bench.contract = edited("aclnnAbs", |spec| {
-        spec.args["self"].shape = Some(Expr::parse("[8]").unwrap());
+    let [by_shape, by_count] = [(Some("[8]"), None), (None, Some("8"))].map(|(shape, numel)| {
+        let parse = |text: Option<&str>| Expr::parse(text?).ok();
+        edited("aclnnAbs", |spec| {
+            (spec.args["self"].shape, spec.args["self"].numel) = (parse(shape), parse(numel))
+        })
     });
-    for (length, severity) in [(16, Severity::Low), (4, Severity::Medium)] {
+    for (contract, length, severity) in [
+        (&by_shape, 16, Severity::Low),
+        (&by_count, 16, Severity::Low),
+        (&by_shape, 4, Severity::Medium),
+    ] {
+        bench.contract = contract.clone();
         let row = tensor("float32", &[length]);
         let hit = bench.hit(&bench.case(json!({"self": row, "out": row}))).unwrap();
         assert_eq!(hit.severity, severity, "{length}");
