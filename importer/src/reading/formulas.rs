@@ -75,7 +75,9 @@ fn resampled(text: &str, array: usize, terms: Terms<'_>) -> Option<Vec<Fact>> {
     let (sizes, is_last) = (terms.name(array), terms.is_channels_last(first));
     let axes = found[3].split(['、', '与']).count();
     let fact = if found.get(2).is_some() {
-        let shape = format!("size({sizes}) != {} || {is_last} ? null : {sizes}", axes + 2);
+        // Operators hold the batch and the channels to the gradient, and may ignore them in the array.
+        let shape = format!("slice({}, 0, 2) + slice({sizes}, 2)", terms.of(Measure::Shape, first));
+        let shape = format!("size({sizes}) != {} || {is_last} ? null : {shape}", axes + 2);
         (image != first).then_some(Fact::Is(Measure::Shape, image, shape))?
     } else if image == first {
         let length = format!("{}[({is_last} ? 1 : 2) + i]", terms.of(Measure::Shape, image));

@@ -149,6 +149,12 @@ fn an_operation_on_images_gives_the_shape() {
         "[[1,1,2,2],[3,4],[1,1,3,4]]",
         "[[1,1,2,2],[3,4],[1,1,4,3]]",
     );
+    let sizes = ("aclIntArray *sizes", "表示输出out在N、C和L维度上的空间大小。", "-");
+    expect(
+        &demo(&[X, sizes, OUT], &[]),
+        "[[2,3,8],[2,3,4],[2,3,4]], [[2,3,8],[9,3,4],[2,3,4]]",
+        "[[2,3,8],[2,3,4],[2,3,5]]",
+    );
     let padded = [X, array("aclIntArray *padding"), OUT];
     expect(
         &contract("aclnnDemoPad2d", &padded, &["padding的数值大于等于self对应维度的大小。"], ""),
