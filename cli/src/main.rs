@@ -33,7 +33,7 @@ fn main() -> ExitCode {
     }
     let cli = Cli::parse();
     let filter = EnvFilter::try_from_env("NPUFUZZ_LOG")
-        .unwrap_or_else(|_| "warn,npufuzz=info,sled=off".into());
+        .unwrap_or_else(|_| "warn,npufuzz=info,sled=off,html5ever=off".into());
     tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_target(false)
