@@ -17,7 +17,8 @@ pub fn of_row(text: &str, param: usize, terms: Terms<'_>) -> Vec<Fact> {
 
 /// `text` is a return-code row.
 pub fn of_refusal(text: &str, terms: Terms<'_>) -> Vec<Fact> {
-    within_each_axis(text, terms).into_iter().chain(countable_pixels(text, terms)).collect()
+    let single = [countable_pixels(text, terms), joined_members(text, terms)];
+    within_each_axis(text, terms).into_iter().chain(single.into_iter().flatten()).collect()
 }
 
 /// "0 means this, 1 that": a run of numbers, with no word on any other.
@@ -110,6 +111,19 @@ fn within_each_axis(text: &str, terms: Terms<'_>) -> Vec<Fact> {
         )))
     };
     stated.captures_iter(text).filter_map(test).collect()
+}
+
+/// Tensors that are joined along an axis agree on the others. Frameworks pass a placeholder of
+/// shape [0] beside any of them.
+fn joined_members(text: &str, terms: Terms<'_>) -> Option<Fact> {
+    (pattern!("非(级联|拼接)[维轴].*不一致").is_match(text) && terms.ctype(0) == CType::TensorList)
+        .then_some(())?;
+    let axis = terms.name(terms.find(pattern!("^(dim|axis)$"), &[CType::Int64])?);
+    let list = terms.name(0);
+    Some(Fact::Test(format!(
+        "({list}.exists(t, t.shape == [0]) \
+         || {list}.all(t, without(t.shape, {axis}) == without({list}[0].shape, {axis})))"
+    )))
 }
 
 /// A 32-bit index must reach every pixel of an image.

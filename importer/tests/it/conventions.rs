@@ -186,3 +186,19 @@ fn a_bias_has_a_member_for_each_column() {
     let page = contract("aclnnDemoMatmul", &params, &[], "");
     expect(&page, "[[2,3],[3,4],[4],[2,4]]", "[[2,3],[3,4],[3],[2,4]]");
 }
+
+#[test]
+fn members_that_are_joined_agree_on_the_other_axes() {
+    let params = [("aclTensorList *parts", "-", "1-8"), ("int64_t dim", "-", "-")];
+    let page = demo(&params, &["各成员在非拼接轴上的大小不一致。"]);
+    let call = |other: &str| {
+        let [first, second] =
+            ["[2,3]", other].map(|shape| format!(r#"{{"dtype":"float32","shape":{shape}}}"#));
+        format!("[[{first},{second}],0]")
+    };
+    expect(
+        &page,
+        &[call("[5,3]"), call("[0]")].join(","),
+        &[call("[2,4]"), call("[0,4]")].join(","),
+    );
+}
