@@ -297,3 +297,12 @@ fn a_shape_is_not_held_to_the_axes_that_an_unlisted_format_names() {
         "out":{"dtype":"float32","shape":[2,1,5,7],"format":"NHWC"}"#;
     assert_eq!(Rig::new("none").hits(&contract, &call(&contract, args)), []);
 }
+
+#[test]
+fn booleans_that_saturate_in_a_twin_prove_no_relation() {
+    let contract = shipped("aclnnInplaceScatter");
+    let args = r#""selfRef":{"dtype":"bool","shape":[2,27],"range":[0,1]},"dim":0,
+        "index":{"dtype":"int32","shape":[2,27],"range":[0,1],"seed":2000},
+        "src":{"dtype":"bool","shape":[2,67],"range":[0,1],"seed":3000},"reduce":1"#;
+    assert_eq!(Rig::new("none").hits(&contract, &call(&contract, args)), []);
+}

@@ -7,7 +7,7 @@
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use npufuzz_model::{Arg, Case, Dtype, Number, Tensor};
+use npufuzz_model::{Arg, Case, Dtype, Number, PATTERN_LENGTH, Tensor, pattern_fraction};
 
 use super::results::{self, Subject, contents};
 use crate::lab::{DeviceError, Lab};
@@ -22,6 +22,8 @@ const MAX_CUT_TWIN_BYTES: u64 = 2 << 20;
 /// A relation that failed this often for a kind of call, and never held, is no longer sampled.
 const HOPELESS_FAILURES: u8 = 3;
 const MORE_FILLINGS: u64 = 3;
+/// By filling. An `or` or an `and` of many even bits has one result, wherever it reads them.
+const TRUE_SHARES: [f64; 3] = [0.5, 0.0625, 0.9375];
 const MAX_LESSONS: usize = 4096;
 
 /// Two lengths for the axis that is cut, and those that the other axes take in turn. All are twice any
@@ -186,6 +188,11 @@ fn with_contents(lab: &Lab<'_>, twin: &Case, size: Option<f64>, round: u64) -> C
         *tensor = Tensor { range, seed, format: tensor.format, ..plain };
         if tensor.dtype.is_complex() {
             tensor.values = tensor.pattern();
+        }
+        if tensor.dtype == Dtype::Bool {
+            let share = TRUE_SHARES[round as usize % TRUE_SHARES.len()];
+            let is_true = |at| i64::from(pattern_fraction(seed, at) < share).into();
+            tensor.values = (0..PATTERN_LENGTH as u64).map(is_true).collect();
         }
     })
 }
