@@ -1,5 +1,6 @@
 //! Comparing two results of one output, within what rounding explains.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use npufuzz_contract::{Comparable, Contract};
@@ -8,7 +9,7 @@ use npufuzz_model::{
 };
 
 use super::doubt::may_hold_indices;
-use super::trial::{direction, with_facets};
+use super::trial::{direction, inputs, with_facets};
 
 /// Elements that are read to estimate the size of a result.
 const SCALE_SAMPLES: usize = 512;
@@ -204,8 +205,7 @@ fn holds_positions(contract: &Contract, case: &Case, slot: Slot) -> bool {
 /// Unless the only input is pseudo-random float32, and the axis that an argument names is too short
 /// for its pattern to come round.
 fn may_have_ties(contract: &Contract, case: &Case, soc: Soc) -> bool {
-    let mut inputs =
-        case.tensors().filter(|(slot, _)| direction(contract, *slot) != Direction::Out);
+    let mut inputs = inputs(contract, case);
     let (Some((_, input)), None) = (inputs.next(), inputs.next()) else { return true };
     let scope = contract.scope(case, soc);
     let axis = case.args.values().enumerate().find_map(|(param, arg)| match arg {
@@ -218,17 +218,17 @@ fn may_have_ties(contract: &Contract, case: &Case, soc: Soc) -> bool {
     else {
         return true;
     };
-    let mut pattern: Vec<_> =
-        input.pattern().iter().map(|n| (n.as_f64() as f32).to_bits()).collect();
-    pattern.sort_unstable();
-    pattern.dedup();
+    let repeats_a_value = || {
+        let mut seen = HashSet::new();
+        input.pattern().iter().any(|n| !seen.insert((n.as_f64() as f32).to_bits()))
+    };
     let period = PATTERN_LENGTH as i64;
     input.dtype != Dtype::Float32
         || !input.values.is_empty()
         || input.overlaps_itself()
-        || pattern.len() < input.pattern_length()
         || length > period
         || inner.iter().any(|length| length % period == 0)
+        || repeats_a_value()
 }
 
 #[cfg(test)]

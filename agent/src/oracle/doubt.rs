@@ -1,9 +1,9 @@
 //! Doubts that any oracle's hit may have.
 
 use npufuzz_contract::{ArgSpec, Contents, Facet, Judgement, Verdict};
-use npufuzz_model::{Direction, Doubt, Dtype, Ending, Slot, Tensor};
+use npufuzz_model::{Doubt, Dtype, Ending, Slot, Tensor};
 
-use super::trial::{direction, with_facets};
+use super::trial::{inputs, with_facets};
 use super::{Trial, guards, vary};
 use crate::lab::{DeviceError, Lab};
 
@@ -46,8 +46,7 @@ pub(super) fn unknown_integers(lab: &Lab<'_>, trial: &Trial<'_>) -> Vec<Slot> {
             facets.contents.is_none() && !holds_data(facets)
         })
     };
-    let inputs = case.tensors().filter(|(slot, _)| direction(contract, *slot) != Direction::Out);
-    let integers = inputs.filter(|(_, tensor)| may_hold_indices(tensor));
+    let integers = inputs(contract, case).filter(|(_, tensor)| may_hold_indices(tensor));
     integers.map(|(slot, _)| slot).filter(|slot| is_unknown(*slot)).collect()
 }
 

@@ -56,8 +56,8 @@ fn enforces(lab: &mut Lab<'_>, hit: &Hit, rule: &str, control: &Case) -> Result<
     let Some(same) = broken.iter().find(|broken| broken.id == rule) else { return Ok(false) };
     // Variants of one facet that stand on different lines are different rules of the page.
     let is_elsewhere = |own: &Broken| own.id == rule && own.line != same.line;
-    if lab.judge(&hit.case).broken.iter().any(is_elsewhere)
-        || broken.iter().any(|other| !hit.broken.contains(&other.id))
+    if broken.iter().any(|other| !hit.broken.contains(&other.id))
+        || lab.judge(&hit.case).broken.iter().any(is_elsewhere)
         || may_follow_other_rules(lab, &hit.case, control, same.param)
         || meets_a_general_check(lab, &hit.case, control, same)
         || may_switch_on_the_output(lab, &hit.case, control, same)

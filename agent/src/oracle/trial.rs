@@ -3,7 +3,7 @@
 use npufuzz_contract::{ArgSpec, Consequence, Contract, Facet, Judgement, Scope};
 use npufuzz_model::{
     Against, CallOptions, Case, Depth, Direction, Ending, Format, Hit, HitSignature, Kind,
-    Mismatch, Number, Observation, Slot, Soc,
+    Mismatch, Number, Observation, Slot, Soc, Tensor,
 };
 
 use super::Outcome;
@@ -90,6 +90,14 @@ fn is_plain(format: Format) -> bool {
 
 pub(crate) fn direction(contract: &Contract, slot: Slot) -> Direction {
     contract.signature.params[slot.param].direction
+}
+
+/// The tensors that a call reads, those that it updates in place among them.
+pub(super) fn inputs<'c>(
+    contract: &Contract,
+    case: &'c Case,
+) -> impl Iterator<Item = (Slot, &'c Tensor)> {
+    case.tensors().filter(|(slot, _)| direction(contract, *slot) != Direction::Out)
 }
 
 /// Reads something off the facets that hold for one tensor of a call.

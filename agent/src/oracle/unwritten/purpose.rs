@@ -9,7 +9,7 @@ use npufuzz_model::{Arg, Case, Direction, Ending, Slot, Tensor};
 
 use super::Gap;
 use crate::lab::{DeviceError, Lab};
-use crate::oracle::trial::{direction, with_facets};
+use crate::oracle::trial::{direction, inputs, with_facets};
 use crate::oracle::{Outcome, Trial, doubt, vary};
 
 /// The lengths of twins: a short odd one, and whole blocks in any dtype.
@@ -28,12 +28,10 @@ pub(super) fn is_to_be_filled(
     gap: &Gap,
 ) -> Result<bool, DeviceError> {
     let (contract, case) = (lab.contract().clone(), trial.case);
-    let inputs =
-        || case.tensors().filter(|(slot, _)| direction(&contract, *slot) != Direction::Out);
     let has_indices = contract.has_tag(Tag::Indexed)
-        || inputs().skip(1).any(|(_, tensor)| doubt::may_hold_indices(tensor));
-    let is_sized_by_input =
-        inputs().any(|(slot, it)| slot.member == output.member && it.numel() == Some(gap.of));
+        || inputs(&contract, case).skip(1).any(|(_, tensor)| doubt::may_hold_indices(tensor));
+    let is_sized_by_input = inputs(&contract, case)
+        .any(|(slot, it)| slot.member == output.member && it.numel() == Some(gap.of));
     if is_sized_by_input && !has_indices && gap.count * 2 <= gap.of {
         return Ok(true);
     }
