@@ -89,7 +89,8 @@ impl Sheet<'_> {
                 || unread.owner.is_some()
                 || unread.text.contains("类型") && dtype != Dtype::Int64
         };
-        let is_new = |dtype| is_addressed(dtype) && !tabled.concat().contains(&dtype);
+        let all_tabled = tabled.concat();
+        let is_new = |dtype| is_addressed(dtype) && !all_tabled.contains(&dtype);
         for (&param, own) in meant.iter().zip(&tabled) {
             let Some(listed) = &self.args[param].dtypes else { continue };
             let new = unread.dtypes.iter().filter(|dtype| is_new(**dtype));

@@ -1,7 +1,7 @@
 //! Shapes that a page gives in several sentences, or by naming the operation. They are known by
 //! their key words and the signature, so their lines still count as unread.
 
-use npufuzz_model::{CType, Direction};
+use npufuzz_model::CType;
 
 use super::fact::{Fact, Measure, Terms, list};
 use super::phrase;
@@ -139,7 +139,7 @@ fn rescaled(text: &str, param: usize, terms: Terms<'_>) -> Option<String> {
         (axis, shape_of_other(&found[1], param, terms)?, true)
     };
     // Of two inputs that are given by each other, one must be free.
-    let is_derived = is_half || terms.0.params[param].direction == Direction::Out;
+    let is_derived = is_half || terms.is_output(param);
     let change = if is_half { "/ 2" } else { "* 2" };
     is_derived.then(|| format!("with({shape}, {axis}, length_at({shape}, {axis}) {change})"))
 }
