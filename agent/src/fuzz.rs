@@ -12,7 +12,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use npufuzz_corpus::Generator;
-use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation};
+use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation, Trace};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
@@ -113,6 +113,7 @@ struct Submitted {
 struct FirstRun {
     options: CallOptions,
     observation: Observation,
+    trace: Trace,
     /// The job's cases up to this one.
     number: u64,
 }
@@ -202,19 +203,20 @@ impl Job<'_, '_> {
             self.lab.device().cancel()?;
             self.in_flight.clear();
         }
-        let (FirstRun { options, observation, number }, repoisoned) = match first {
+        let (FirstRun { options, observation, trace, number }, repoisoned) = match first {
             Some(first) => (first, Some(observation)),
             None => {
                 self.source.learn(&candidate, outcome);
                 let number = self.tally.count(&candidate, outcome);
-                (FirstRun { options, observation, number }, None)
+                (FirstRun { options, observation, trace: self.lab.take_trace(), number }, None)
             }
         };
         let (case, judgement) = (candidate.case(), candidate.judgement().clone());
-        let trial = Trial { case, options, observation, judgement, repoisoned };
+        let trial = Trial { case, options, observation, trace, judgement, repoisoned };
         if let Some(again) = self.second_run(&candidate, &trial) {
             self.lab.defer(case, &again)?;
-            let first = Some(FirstRun { options, observation: trial.observation, number });
+            let Trial { observation, trace, .. } = trial;
+            let first = Some(FirstRun { options, observation, trace, number });
             self.in_flight.push_back(Submitted {
                 candidate,
                 options: again,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use npufuzz_contract::{Contract, Judgement, Tag};
 use npufuzz_model::{
-    Build, CallOptions, Case, Depth, Doubt, Ending, Hit, Kind, Observation, Signature, Soc,
+    Build, CallOptions, Case, Depth, Doubt, Ending, Hit, Kind, Observation, Signature, Soc, Trace,
 };
 use npufuzz_sandbox::Target;
 
@@ -25,6 +25,8 @@ pub struct Lab<'a> {
     contract: Arc<Contract>,
     settings: LabSettings,
     notebook: &'a mut Notebook,
+    /// Of the call that was observed last.
+    trace: Trace,
 }
 
 #[derive(Debug, Clone)]
@@ -83,7 +85,7 @@ impl<'a> Lab<'a> {
         settings: &LabSettings,
         notebook: &'a mut Notebook,
     ) -> Self {
-        Self { device, contract, settings: settings.clone(), notebook }
+        Self { device, contract, settings: settings.clone(), notebook, trace: Trace::default() }
     }
 
     /// Runs a conformed case, waiting out the whole time limit if it hangs.
@@ -201,7 +203,8 @@ impl<'a> Lab<'a> {
         options: CallOptions,
     ) -> Result<Trial<'c>, DeviceError> {
         let observation = self.call(case, &options)?;
-        Ok(Trial { case, options, observation, judgement: self.judge(case), repoisoned: None })
+        let (trace, judgement) = (self.take_trace(), self.judge(case));
+        Ok(Trial { case, options, observation, trace, judgement, repoisoned: None })
     }
 
     pub(crate) fn call(
@@ -236,6 +239,11 @@ impl<'a> Lab<'a> {
         self.observe(case, options, |device, _| device.collect())
     }
 
+    /// The trace of the call that [`Self::call`] or [`Self::collect`] returned last.
+    pub(crate) fn take_trace(&mut self) -> Trace {
+        std::mem::take(&mut self.trace)
+    }
+
     fn observe(
         &mut self,
         case: &Case,
@@ -243,9 +251,11 @@ impl<'a> Lab<'a> {
         wait: impl FnOnce(&mut dyn Device, &Signature) -> Result<Observation, DeviceError>,
     ) -> Result<Observation, DeviceError> {
         if let Some(reason) = self.obstacle(case, options) {
+            self.trace = Trace::default();
             return Ok(not_run(reason));
         }
         let observation = wait(self.device, &self.contract.signature)?;
+        self.trace = self.device.take_trace();
         self.notebook.note_call(case, options, &observation);
         Ok(observation)
     }

@@ -19,6 +19,7 @@ mod signature;
 mod soc;
 mod status;
 mod tensor;
+mod trace;
 mod triage;
 
 pub use build::{Build, ServedBy};
@@ -41,4 +42,5 @@ pub use signature::{CType, Direction, Param, Signature, SignatureError};
 pub use soc::Soc;
 pub use status::{Fault, StatusClass};
 pub use tensor::Tensor;
+pub use trace::{Branch, Launch, SourceLine, StrayAccess, Trace};
 pub use triage::{Stage, TriageResult, TriageWork};

@@ -29,6 +29,7 @@ mod shared;
 mod spare;
 mod symbols;
 mod target;
+mod trace;
 mod worker;
 
 pub use child::child_main;

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, TensorEffects};
+use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, TensorEffects, Trace};
 
 use crate::SandboxError;
 use crate::arena::Layout;
@@ -12,6 +12,7 @@ use crate::effects::{Images, effects};
 use crate::history::History;
 use crate::protocol::Reply;
 use crate::shared::Record;
+use crate::trace;
 use crate::worker::Worker;
 
 /// Deferred calls beyond so many are not held back.
@@ -43,12 +44,14 @@ pub(crate) struct Queue {
     histories: [History; 2],
     active: usize,
     /// Pending calls, the oldest first: those that have ended, those in flight, those held back.
-    ended: VecDeque<Observation>,
+    ended: VecDeque<(Observation, Trace)>,
     in_flight: VecDeque<Sent>,
     deferred: VecDeque<Prepared<'static>>,
     /// Whether a call that is among `ended`, or was with them, has ended its process.
     has_lost_process: bool,
     pub library_time: Duration,
+    /// Of the call that was handed out last.
+    pub trace: Trace,
 }
 
 impl Queue {
@@ -63,6 +66,7 @@ impl Queue {
             deferred,
             has_lost_process: false,
             library_time: Duration::ZERO,
+            trace: Trace::default(),
         }
     }
 
@@ -73,7 +77,8 @@ impl Queue {
         let place = self.in_flight.len();
         self.follow(place, bytes)?;
         (0..place).try_for_each(|_| self.settle_oldest(1))?;
-        self.ended.pop_back().ok_or(SandboxError::NothingPending)
+        let ended = self.ended.pop_back();
+        self.hand_out(ended)
     }
 
     pub fn submit(&mut self, call: Prepared<'_>) -> Result<(), SandboxError> {
@@ -93,7 +98,7 @@ impl Queue {
     pub fn decline(&mut self, reason: String) -> Result<(), SandboxError> {
         self.release(0)?;
         self.settle_all()?;
-        self.ended.push_back(not_run(reason));
+        self.ended.push_back((not_run(reason), Trace::default()));
         Ok(())
     }
 
@@ -102,7 +107,7 @@ impl Queue {
             self.release(self.deferred.len().saturating_sub(1))?;
         }
         match self.ended.front() {
-            Some(ended) => {
+            Some((ended, _)) => {
                 let contents = ended.tensors.iter().filter_map(|seen| seen.contents.as_ref());
                 self.follow(0, contents.map(Vec::len).sum())?;
             }
@@ -113,7 +118,17 @@ impl Queue {
                 self.settle_oldest(self.in_flight.len().div_ceil(2))?;
             }
         }
-        self.ended.pop_front().ok_or(SandboxError::NothingPending)
+        let ended = self.ended.pop_front();
+        self.hand_out(ended)
+    }
+
+    fn hand_out(
+        &mut self,
+        ended: Option<(Observation, Trace)>,
+    ) -> Result<Observation, SandboxError> {
+        let (observation, trace) = ended.ok_or(SandboxError::NothingPending)?;
+        self.trace = trace;
+        Ok(observation)
     }
 
     pub fn len(&self) -> usize {
@@ -204,7 +219,8 @@ impl Queue {
             match self.reserve(&call) {
                 Some(record) => return self.push(record, call),
                 None if self.in_flight.is_empty() => {
-                    self.ended.push_back(not_run("the case has too many tensors".to_owned()));
+                    let declined = not_run("the case has too many tensors".to_owned());
+                    self.ended.push_back((declined, Trace::default()));
                     return Ok(());
                 }
                 None => self.settle_oldest(1)?,
@@ -233,7 +249,7 @@ impl Queue {
     fn settle_oldest(&mut self, batch: usize) -> Result<(), SandboxError> {
         let Sent { layout, options, case } =
             self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
-        let ended = self.workers[self.active].pop(batch, |reply, parts| {
+        let ended = self.workers[self.active].pop(batch, |mut reply, parts| {
             self.library_time += reply.library_time;
             self.has_lost_process = reply.last || self.has_lost_process && !self.ended.is_empty();
             let images = Images { before: parts.before, after: parts.after };
@@ -241,12 +257,14 @@ impl Queue {
                 Ending::Completed => effects(&layout, images, options.read_back),
                 _ => Vec::new(),
             };
+            let trace = reply.trace.take().map(|raw| trace::read(raw, &layout)).unwrap_or_default();
             let history = &mut self.histories[self.active];
             if reply.last {
-                return Observation { history: history.take(), ..observation(reply, tensors) };
+                let history = history.take();
+                return (Observation { history, ..observation(reply, tensors) }, trace);
             }
             history.add(case);
-            observation(reply, tensors)
+            (observation(reply, tensors), trace)
         });
         let ended = ended.inspect_err(|_| self.cancel())?;
         self.ended.push_back(ended);

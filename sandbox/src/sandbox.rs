@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use npufuzz_model::{Build, CallOptions, Case, Depth, Observation, ServedBy, Signature};
+use npufuzz_model::{Build, CallOptions, Case, Depth, Observation, ServedBy, Signature, Trace};
 
 use crate::arena::Layout;
 use crate::headers::Headers;
@@ -47,6 +47,7 @@ impl Sandbox {
         let worker = |executor_cache| Worker::new(launcher.clone(), Some(device), executor_cache);
         let mut workers = [worker(false)?, worker(true)?];
         let platform = workers[0].platform()?.clone();
+        workers[1].expect_traces_like(&workers[0]);
         for failure in &platform.load_failures {
             tracing::warn!("a library does not load, so its operators are not fuzzed: {failure}");
         }
@@ -116,7 +117,10 @@ impl Sandbox {
     ) -> Result<Observation, SandboxError> {
         match self.prepare(signature, case, options)? {
             Ok(call) => self.queue.call(call),
-            Err(reason) => Ok(queue::not_run(reason)),
+            Err(reason) => {
+                self.take_trace();
+                Ok(queue::not_run(reason))
+            }
         }
     }
 
@@ -150,6 +154,11 @@ impl Sandbox {
     /// Waits for the oldest pending call.
     pub fn collect(&mut self) -> Result<Observation, SandboxError> {
         self.queue.collect()
+    }
+
+    /// The trace of the call that [`Self::call`] or [`Self::collect`] returned last.
+    pub fn take_trace(&mut self) -> Trace {
+        std::mem::take(&mut self.queue.trace)
     }
 
     /// Calls that were submitted or deferred, and not yet collected.

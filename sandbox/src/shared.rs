@@ -11,12 +11,14 @@ use memmap2::MmapRaw;
 use npufuzz_model::Phase;
 use rustix::fs::{FallocateFlags, MemfdFlags};
 
-use crate::protocol::MESSAGE_BYTES;
+use crate::protocol::{MAX_BRANCHES, MESSAGE_BYTES, TRACE_TEXT_BYTES};
 
 /// The most requests in flight.
 pub(crate) const QUEUE_LENGTH: usize = 256;
 const CONTROL_BYTES: usize = size_of::<Control>().next_multiple_of(1 << 16);
 const REPLY_BYTES: usize = MESSAGE_BYTES + 2048;
+/// An encoded branch takes at most 6 bytes.
+const TRACE_BYTES: usize = (TRACE_TEXT_BYTES + 6 * MAX_BRANCHES).next_multiple_of(64);
 
 pub(crate) struct Shared {
     file: OwnedFd,
@@ -33,11 +35,13 @@ pub(crate) struct Control {
     pub child_sleeps: AtomicBool,
     /// Asks the child to shut the runtime down and exit.
     pub finish: AtomicBool,
+    /// Whether the libraries give traces, which need room in each reply.
+    pub is_traced: AtomicBool,
     /// What the child is doing, as a [`Step`], and how long that may take.
     pub step: AtomicU64,
     pub step_limit_ms: AtomicU64,
     pub last_words: LastWords,
-    queue: [[AtomicUsize; 3]; QUEUE_LENGTH],
+    queue: [[AtomicUsize; 4]; QUEUE_LENGTH],
 }
 
 /// Written by a dying child, from a signal handler or from its watchdog.
@@ -75,6 +79,7 @@ pub(crate) struct Step {
 pub(crate) struct Record {
     pub start: usize,
     pub request_bytes: usize,
+    pub reply_bytes: usize,
     pub image_bytes: usize,
 }
 
@@ -127,7 +132,7 @@ impl Shared {
             )
         };
         let (request, rest) = bytes.split_at_mut(record.request_bytes.next_multiple_of(64));
-        let (reply, images) = rest.split_at_mut(REPLY_BYTES);
+        let (reply, images) = rest.split_at_mut(record.reply_bytes);
         let (before, after) = images.split_at_mut(record.image_bytes);
         Parts { reply, request, before, after }
     }
@@ -142,14 +147,18 @@ impl Shared {
 }
 
 impl Control {
+    pub fn reply_bytes(&self) -> usize {
+        REPLY_BYTES + if self.is_traced.load(Relaxed) { TRACE_BYTES } else { 0 }
+    }
+
     pub fn record(&self, request: u64) -> Record {
-        let [start, request_bytes, image_bytes] =
+        let [start, request_bytes, reply_bytes, image_bytes] =
             self.queue[request as usize % QUEUE_LENGTH].each_ref().map(|field| field.load(Relaxed));
-        Record { start, request_bytes, image_bytes }
+        Record { start, request_bytes, reply_bytes, image_bytes }
     }
 
     pub fn set_record(&self, request: u64, record: Record) {
-        let values = [record.start, record.request_bytes, record.image_bytes];
+        let values = [record.start, record.request_bytes, record.reply_bytes, record.image_bytes];
         for (field, value) in self.queue[request as usize % QUEUE_LENGTH].iter().zip(values) {
             field.store(value, Relaxed);
         }
@@ -211,7 +220,8 @@ impl Step {
 
 impl Record {
     pub fn span(self) -> Range<usize> {
-        let bytes = self.request_bytes.next_multiple_of(64) + REPLY_BYTES + 2 * self.image_bytes;
+        let bytes =
+            self.request_bytes.next_multiple_of(64) + self.reply_bytes + 2 * self.image_bytes;
         self.start..self.start + bytes
     }
 }

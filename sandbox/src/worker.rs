@@ -78,6 +78,12 @@ impl Worker {
         })
     }
 
+    /// Its first request is placed before its own process has said whether it gives traces.
+    pub fn expect_traces_like(&self, other: &Self) {
+        let is_traced = other.shared.control().is_traced.load(SeqCst);
+        self.shared.control().is_traced.store(is_traced, SeqCst);
+    }
+
     pub fn started_processes(&self) -> u64 {
         self.started_processes
     }
@@ -88,7 +94,8 @@ impl Worker {
 
     /// A place for a request, unless older ones must be popped first or it can never fit.
     pub fn reserve(&self, request_bytes: usize, image_bytes: usize) -> Option<Record> {
-        let at = |start| Record { start, request_bytes, image_bytes };
+        let reply_bytes = self.shared.control().reply_bytes();
+        let at = |start| Record { start, request_bytes, reply_bytes, image_bytes };
         let bytes = at(0).span().len();
         let (Some(oldest), Some(newest)) = (self.in_flight.front(), self.in_flight.back()) else {
             return (bytes <= self.shared.capacity()).then_some(at(0));

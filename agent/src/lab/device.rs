@@ -1,6 +1,6 @@
 //! The one way that oracles and triage reach a device.
 
-use npufuzz_model::{Build, CallOptions, Case, Observation, ServedBy, Signature};
+use npufuzz_model::{Build, CallOptions, Case, Observation, ServedBy, Signature, Trace};
 use npufuzz_sandbox::{Sandbox, SandboxError};
 
 /// Makes calls, and replaces its process by itself after a fault, a crash or a hang.
@@ -39,6 +39,11 @@ pub trait Device {
 
     /// Waits for the oldest submitted call.
     fn collect(&mut self) -> Result<Observation, DeviceError>;
+
+    /// The trace of the call that [`Self::call`] or [`Self::collect`] returned last.
+    fn take_trace(&mut self) -> Trace {
+        Trace::default()
+    }
 
     /// Drops the submitted calls.
     fn cancel(&mut self) -> Result<(), DeviceError>;
@@ -107,6 +112,10 @@ impl Device for Sandbox {
 
     fn collect(&mut self) -> Result<Observation, DeviceError> {
         Ok(Sandbox::collect(self)?)
+    }
+
+    fn take_trace(&mut self) -> Trace {
+        Sandbox::take_trace(self)
     }
 
     fn cancel(&mut self) -> Result<(), DeviceError> {

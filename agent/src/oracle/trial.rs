@@ -3,7 +3,7 @@
 use npufuzz_contract::{ArgSpec, Consequence, Contract, Facet, Judgement, Scope};
 use npufuzz_model::{
     Against, CallOptions, Case, Depth, Direction, Ending, Format, Hit, HitSignature, Kind,
-    Mismatch, Number, Observation, Slot, Soc, Tensor,
+    Mismatch, Number, Observation, Slot, Soc, Tensor, Trace,
 };
 
 use super::Outcome;
@@ -14,6 +14,7 @@ pub(crate) struct Trial<'a> {
     pub case: &'a Case,
     pub options: CallOptions,
     pub observation: Observation,
+    pub trace: Trace,
     pub judgement: Judgement,
     /// The sampled run under the other poison, if it was made ahead.
     pub repoisoned: Option<Observation>,

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use npufuzz_contract::Contract;
 use npufuzz_model::{
-    Build, CallOptions, Case, Ending, Observation, Phase, ServedBy, Signature, StatusClass,
+    Build, CallOptions, Case, Ending, Observation, Phase, ServedBy, Signature, StatusClass, Trace,
 };
 use npufuzz_proto::Usage;
 use npufuzz_sandbox::{Sandbox, SandboxError};
@@ -22,6 +22,8 @@ pub(super) struct Watched<'a> {
     library_time_before: Duration,
     /// Once set, the job makes no more calls.
     pause: Option<Pause>,
+    /// Of the job's last call. A probe that follows a fault would replace the sandbox's.
+    trace: Trace,
 }
 
 impl<'a> Watched<'a> {
@@ -41,6 +43,7 @@ impl<'a> Watched<'a> {
             restarts_before,
             library_time_before,
             pause: None,
+            trace: Trace::default(),
         }
     }
 
@@ -101,6 +104,7 @@ impl<'a> Watched<'a> {
     }
 
     fn inspect(&mut self, observation: Observation) -> Result<Observation, DeviceError> {
+        self.trace = self.sandbox.take_trace();
         let (fault, phase, class) = match &observation.ending {
             Ending::Crashed { phase, .. } => ("crash".to_owned(), *phase, None),
             Ending::TimedOut { phase, .. } => ("timeout".to_owned(), *phase, None),
@@ -171,6 +175,10 @@ impl Device for Watched<'_> {
 
     fn collect(&mut self) -> Result<Observation, DeviceError> {
         self.guarded(|this| Device::collect(this.sandbox).and_then(|seen| this.inspect(seen)))
+    }
+
+    fn take_trace(&mut self) -> Trace {
+        std::mem::take(&mut self.trace)
     }
 
     fn cancel(&mut self) -> Result<(), DeviceError> {

@@ -13,8 +13,9 @@ use super::arguments::Arguments;
 use super::libraries::{Libraries, Operator};
 use super::memory::{Block, Workspace};
 use super::runtime::Runtime;
+use super::tracer::Tracer;
 use super::watchdog::{HAS_LEAKED, WARMED_UP};
-use crate::protocol::{Call, Descriptor, Reply, Setup};
+use crate::protocol::{Call, Descriptor, RawTrace, Reply, Setup};
 use crate::shared::{Control, Step};
 
 /// Both results of the first phase hold this until it writes them, which it does not always do.
@@ -30,6 +31,7 @@ const WORKSPACE_ALLOWANCE: u64 = 256 << 20;
 pub(super) struct Caller {
     libraries: Libraries,
     runtime: Runtime,
+    tracer: Option<Tracer>,
     setup: &'static Setup,
     control: &'static Control,
     operators: HashMap<String, Operator>,
@@ -64,6 +66,7 @@ impl Caller {
         control: &'static Control,
     ) -> Self {
         Self {
+            tracer: Tracer::find(&libraries),
             libraries,
             runtime,
             setup,
@@ -78,6 +81,10 @@ impl Caller {
         }
     }
 
+    pub fn is_traced(&self) -> bool {
+        self.tracer.is_some()
+    }
+
     pub fn locate(&self, operator: &str) -> Option<PathBuf> {
         self.libraries.operator(operator)?.library()
     }
@@ -87,6 +94,10 @@ impl Caller {
         let (mut reply, started) = (Reply::new(Ending::Accepted), Instant::now());
         let outcome = self.run(call, before, after, &mut reply);
         let mut reply = self.conclude(outcome, reply);
+        // A kernel that has outlasted its time may still be writing to the trace.
+        if self.is_traced() && !matches!(reply.ending, Ending::TimedOut { .. }) {
+            reply.trace = self.take_trace();
+        }
         // After a fault the device may still use what would be released.
         if !reply.last {
             self.release();
@@ -113,6 +124,12 @@ impl Caller {
             .and_then(|()| arena.write(acl, zone.start, &vec![0; zone.len()]))
             .and_then(|()| arena.read(acl, 0, after));
         self.conclude(outcome, Reply::new(Ending::Completed))
+    }
+
+    fn take_trace(&mut self) -> Option<RawTrace> {
+        self.enter(Phase::Release, HOUSEKEEPING_LIMIT);
+        let arena = (!self.setup.separate_allocations).then(|| self.arena.address(0, 0) as u64);
+        self.tracer.as_ref().map(|tracer| tracer.take(arena))
     }
 
     fn conclude(&self, outcome: Result<(), Stop>, mut reply: Reply) -> Reply {

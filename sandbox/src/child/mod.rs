@@ -7,6 +7,7 @@ mod crash;
 mod libraries;
 mod memory;
 mod runtime;
+mod tracer;
 mod watchdog;
 
 use std::ffi::c_void;
@@ -106,8 +107,9 @@ fn run(socket: &UnixStream, setup: &'static Setup) -> io::Result<()> {
     };
     // After the runtime has started, since it may install handlers of its own.
     crash::install();
-    protocol::send(socket, &Hello::Ok(platform))?;
     let mut caller = Caller::new(libraries, runtime, setup, shared.control());
+    shared.control().is_traced.store(caller.is_traced(), SeqCst);
+    protocol::send(socket, &Hello::Ok(platform))?;
     serve(socket, shared, &mut caller)?;
     caller.shut_down();
     // A sanitizer reports from its exit handlers.
