@@ -14,6 +14,7 @@ mod lift;
 mod outcome;
 mod pace;
 mod promise;
+mod stray;
 mod trial;
 mod unwritten;
 mod values;
@@ -21,7 +22,7 @@ mod vary;
 mod verdict;
 
 use npufuzz_contract::Verdict;
-use npufuzz_model::{CallOptions, Case, Doubt, Ending, Hit, Kind, Severity};
+use npufuzz_model::{CallOptions, Case, Doubt, Ending, Hit, Kind, Severity, StraySite};
 
 pub(crate) use cause::gist;
 pub(crate) use lift::lifts;
@@ -47,14 +48,20 @@ pub(crate) fn apply(
     if thoroughness == Thoroughness::Everything && leave_results_sound(&hits) {
         hits.extend(check_cache(lab, trial, thoroughness)?);
     }
+    hits.iter_mut().for_each(|hit| stray::explain(hit, trial, lab.soc()));
+    // Last, so that a stray access is reported by its effect where it has one.
+    if leave_results_sound(&hits) {
+        hits.extend(stray::check(lab, trial, None)?);
+    }
     Ok(hits)
 }
 
-/// Whether the hits may all be habits, which spoil no other output.
+/// Whether the hits may all be habits or have no effect, and so spoil no other output.
 pub(crate) fn leave_results_sound(hits: &[Hit]) -> bool {
     hits.iter().all(|hit| {
         let is_in_place = hit.signature.kind == Kind::InputModified;
-        hit.doubt.as_ref().is_some_and(|doubt| doubt.is_on_a_habit() || is_in_place)
+        hit.signature.kind == Kind::Sanitizer
+            || hit.doubt.as_ref().is_some_and(|doubt| doubt.is_on_a_habit() || is_in_place)
     })
 }
 
@@ -86,12 +93,22 @@ pub(crate) fn apply_like(
             _ => None,
         });
     }
+    hits.iter_mut().for_each(|hit| stray::explain(hit, trial, lab.soc()));
+    if let Some(site) = StraySite::of(&like.signature).filter(|_| leave_results_sound(&hits)) {
+        hits.extend(stray::check(lab, trial, Some(site))?);
+    }
     Ok(hits)
 }
 
 /// For a call that was cut off early.
 pub(crate) fn unproven_hang(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
     hang::unproven(lab, trial)
+}
+
+/// Whether a known-good call shows that the operator cannot be fuzzed here. A real installation
+/// without its kernel lacks the package, while kernels for a model are built one dtype at a time.
+pub(crate) fn refuses_example(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
+    matches!(trial.outcome(), Outcome::Refused(_)) || trial.lacks_kernel() && !lab.build().simulated
 }
 
 /// For a known-good call that was refused.
@@ -121,7 +138,7 @@ fn always_on(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceErr
         Outcome::Assertion if trial.judgement.verdict != Verdict::Valid => None,
         Outcome::Assertion | Outcome::Fault => doubt_contents(lab, trial, failure::fault(trial))?,
         Outcome::Hang => hang::settle(lab, trial)?,
-        Outcome::Void => None,
+        Outcome::Void => verdict::missing_kernel(lab, trial)?,
     };
     let own = trial.observation.history.iter().filter(|case| case.operator == trial.case.operator);
     Ok(Vec::from_iter(hit.map(|hit| Hit { history: own.cloned().collect(), ..hit })))
@@ -131,8 +148,12 @@ fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceErro
     if let Some(mut hit) = verdict::accepted(lab, trial)? {
         // What such a call goes on to do is an effect, but tells how bad the lax check is.
         hit.overruns = guards::named_overruns(trial.case, &trial.observation);
-        if guards::passes_padding(&trial.observation, lab.soc()) {
-            hit.severity = Severity::High;
+        let harm = match guards::passes_padding(&trial.observation, lab.soc()) {
+            true => Some(guards::describe_all(&hit.overruns)),
+            false => stray::harm(lab, trial)?,
+        };
+        if let Some(harm) = harm {
+            (hit.severity, hit.actual) = (Severity::High, format!("{}, and {harm}", hit.actual));
         }
         return Ok(vec![hit]);
     }
@@ -158,7 +179,7 @@ fn doubt_contents(
 ) -> Result<Option<Hit>, DeviceError> {
     match hit {
         Some(hit) if hit.doubt.is_none() => {
-            Ok(Some(Hit { doubt: doubt::of_contents(lab, trial)?, ..hit }))
+            Ok(Some(Hit { doubt: doubt::of_contents(lab, trial, &hit)?, ..hit }))
         }
         other => Ok(other),
     }

@@ -28,7 +28,9 @@ pub fn write(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
         let rows = groups.iter().map(|((status, group), members)| {
             let operators = operators(members);
             let examples: Vec<_> = operators.iter().copied().take(2).collect();
-            [&operators.len().to_string(), status.name(), group, &examples.join(", ")].map(cell)
+            let is_from_model = members.iter().all(|finding| finding.is_from_model());
+            let status = status_cell(*status, is_from_model);
+            [&operators.len().to_string(), status.as_str(), group, &examples.join(", ")].map(cell)
         });
         let header = ["OPERATORS", "STATUS", "GROUP (list one with --group)", "SUCH AS"];
         writeln!(out, "\n{}", table(header, rows))?;
@@ -90,7 +92,7 @@ fn write_rows<'a>(
         let row = [
             &finding.id,
             finding.severity.name(),
-            finding.status.name(),
+            &status_cell(finding.status, finding.is_from_model()),
             &finding.operator,
             finding.kind.name(),
             &socs.join(","),
@@ -118,8 +120,17 @@ fn write_totals(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
     }
 }
 
+fn status_cell(status: Status, is_from_model: bool) -> String {
+    format!("{status}{}", if is_from_model { " (model)" } else { "" })
+}
+
 fn status(finding: &Finding) -> String {
-    format!("{}{}", finding.status, if finding.simulated { ", simulated" } else { "" })
+    let origin = match (finding.is_from_model(), finding.simulated) {
+        (true, _) => ", simulated: the operator's own code on the vector core model",
+        (false, true) => ", simulated",
+        (false, false) => "",
+    };
+    format!("{}{origin}", finding.status)
 }
 
 fn operators<'a>(findings: &[&'a Finding]) -> BTreeSet<&'a str> {

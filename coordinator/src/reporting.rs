@@ -102,10 +102,9 @@ impl Coordinator {
         for finding in findings.iter().filter(|finding| is_confirmed(finding)) {
             let Finding { id, status, region, case, control, variants, evidence, .. } = finding;
             let template = self.template(id);
-            let source = format!(
-                "{:?}",
-                (status, region, case, control, variants.len(), evidence.len(), template)
-            );
+            let seen = (evidence.len(), finding.simulated, finding.clean_hardware().is_some());
+            let source =
+                format!("{:?}", (status, region, case, control, variants.len(), seen, template));
             if written.insert(id.clone(), source.clone()) == Some(source) {
                 continue;
             }

@@ -32,3 +32,17 @@ pub struct ServedBy {
     /// The header that declares the operator, as an `#include` names it.
     pub header: Option<String>,
 }
+
+const ON_THE_MODEL: &str = "on the vector core model";
+
+impl ServedBy {
+    /// Records, in `kernel_package`, that the kernels run on the vector core model.
+    pub fn on_the_model(self) -> Self {
+        let package = self.kernel_package.as_deref().unwrap_or("the library's own");
+        Self { kernel_package: Some(format!("{package}, {ON_THE_MODEL}")), ..self }
+    }
+
+    pub fn is_on_the_model(&self) -> bool {
+        self.kernel_package.as_ref().is_some_and(|package| package.ends_with(ON_THE_MODEL))
+    }
+}

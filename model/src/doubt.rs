@@ -34,10 +34,18 @@ pub enum Doubt {
     Other(String),
 }
 
+const SLIGHT_OVER_READ: &str =
+    "the read ends a little past the allocator's padding: the kernel may load whole vectors";
+
 impl Doubt {
+    pub fn slight_over_read() -> Self {
+        Self::Other(SLIGHT_OVER_READ.to_owned())
+    }
+
     /// Whether the kernel may do so on purpose, and its results are sound.
     pub fn is_on_a_habit(&self) -> bool {
         matches!(self, Self::Padding | Self::UnpromisedOutput)
+            || matches!(self, Self::Other(reason) if reason == SLIGHT_OVER_READ)
     }
 
     /// Whether some control could remove it.

@@ -1,8 +1,10 @@
 //! Hits, and the findings that they are folded into.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Build, Case, Depth, Doubt, Frame, Number, Overrun, ServedBy, Slot, Soc, Sweep};
+use crate::{
+    Build, Case, Depth, Doubt, Frame, Number, Overrun, ServedBy, Slot, Soc, StraySite, Sweep,
+};
 
 crate::named_enum! {
     pub enum Kind as "kind" {
@@ -83,7 +85,11 @@ impl HitSignature {
         );
         self.operator == other.operator
             && self.kind == other.kind
-            && (!cause_decides || self.cause == other.cause)
+            && match (StraySite::of(self), StraySite::of(other)) {
+                (Some(own), Some(other)) => own.is_like(other),
+                (None, None) => !cause_decides || self.cause == other.cause,
+                _ => false,
+            }
     }
 }
 
@@ -197,6 +203,7 @@ pub struct Evidence {
 
 /// One cause in one operator, as users see it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub struct Finding {
     pub id: String,
     pub operator: String,
@@ -216,6 +223,7 @@ pub struct Finding {
     pub control: Option<Case>,
     pub severity: Severity,
     pub cause: String,
+    /// Whether no real device has shown it.
     pub simulated: bool,
     /// What `case` showed.
     pub hit: Option<Hit>,
@@ -240,6 +248,39 @@ pub struct Finding {
     /// Whether it was seen by first-phase calls alone, with nothing launched.
     #[serde(default)]
     pub host_only: bool,
+}
+
+impl Finding {
+    /// Whether it has shown only where the operator's kernels run on the vector core model.
+    pub fn is_from_model(&self) -> bool {
+        let mut shown = self.evidence.iter().filter(|evidence| evidence.shown());
+        self.simulated && !self.host_only && shown.any(|seen| seen.served_by.is_on_the_model())
+    }
+
+    /// A real build on which a simulated finding does not show.
+    pub fn clean_hardware(&self) -> Option<&Build> {
+        let clean = self.evidence.iter().filter(|evidence| self.simulated && evidence.clean);
+        clean.map(|evidence| &evidence.build).rfind(|build| !build.simulated)
+    }
+}
+
+/// The fields, and the key `model`, which follows from them.
+impl Serialize for Finding {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Labelled<'a> {
+            #[serde(flatten, serialize_with = "Finding::serialize")]
+            finding: &'a Finding,
+            model: bool,
+        }
+        Labelled { finding: self, model: self.is_from_model() }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Finding {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Self::deserialize(deserializer)
+    }
 }
 
 impl Evidence {

@@ -34,6 +34,7 @@ const MISSING_KERNEL: &[&str] = &[
     "Cannot find binary for op",
     "Cannot find kernel file",
     "The tiling function does not exist",
+    "does not support opType",
 ];
 const LATE_REFUSAL: &[&str] = &["failed to execute tiling", "tiling failed", "infershape failed"];
 const ASSERTION: &[&str] = &["[assert]", "assertion", "param invalid"];
@@ -46,13 +47,14 @@ impl StatusClass {
             phrases.iter().any(|phrase| message.contains(&phrase.to_ascii_lowercase()))
         };
         let wrong_soc = || says(&["SoC version"]) && says(&["verification failed"]);
+        let lacks_kernel = || says(MISSING_KERNEL) || wrong_soc();
         match Self::of_code(code) {
             Self::RejectedLate | Self::Ambiguous if says(&["Cannot find tilingKey"]) => {
                 Self::Internal
             }
-            Self::RejectedLate | Self::Ambiguous if says(MISSING_KERNEL) || wrong_soc() => {
-                Self::Environment
-            }
+            Self::RejectedLate | Self::Ambiguous if lacks_kernel() => Self::Environment,
+            // A generated operator answers a missing kernel with the code for a null pointer.
+            Self::Rejected if code == 161_001 && lacks_kernel() => Self::Environment,
             Self::Ambiguous if says(LATE_REFUSAL) => Self::RejectedLate,
             Self::KernelFault | Self::Hang if says(&["EZ2001"]) => Self::Doubtful,
             Self::KernelFault if says(ASSERTION) => Self::KernelAssertion,
@@ -155,6 +157,8 @@ mod tests {
             (507_035, "EZ2001: a hardware event", StatusClass::Doubtful),
             (507_035, "[ASSERT] demo.h:7", StatusClass::KernelAssertion),
             (507_018, "errcode:1, msg:execute kernel param invalid.", StatusClass::KernelAssertion),
+            (161_001, "The binary does not support opType [Demo]", StatusClass::Environment),
+            (161_001, "x is nullptr", StatusClass::Rejected),
             (161_002, "Cannot find binary for op", StatusClass::Rejected),
         ] {
             assert_eq!(StatusClass::of(code, text), class, "{code} {text}");

@@ -113,10 +113,17 @@ pub(crate) struct Reply {
     /// In all runtime calls, from the copy in to the release of the arguments.
     pub library_time: Duration,
     /// The answer to [`Request::Locate`].
-    pub library: Option<PathBuf>,
+    pub library: Option<Located>,
     /// The process serves no more calls.
     pub last: bool,
     pub trace: Option<RawTrace>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Located {
+    pub library: PathBuf,
+    /// Whether its kernels run on the vector core model.
+    pub is_on_model: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

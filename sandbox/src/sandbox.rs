@@ -12,7 +12,7 @@ use npufuzz_model::{Build, CallOptions, Case, Depth, Observation, ServedBy, Sign
 use crate::arena::Layout;
 use crate::headers::Headers;
 use crate::launcher::Launcher;
-use crate::protocol::Request;
+use crate::protocol::{Located, Request};
 use crate::queue::{self, Prepared, Queue};
 use crate::worker::Worker;
 use crate::{Platform, SandboxError, Target, identity, self_test};
@@ -29,7 +29,7 @@ pub struct Sandbox {
     build: Build,
     platform: Platform,
     queue: Queue,
-    libraries: HashMap<String, Option<PathBuf>>,
+    libraries: HashMap<String, Option<Located>>,
     checked: BTreeMap<String, Signature>,
     headers: HashMap<PathBuf, Headers>,
     launcher: Arc<Launcher>,
@@ -51,8 +51,10 @@ impl Sandbox {
         for failure in &platform.load_failures {
             tracing::warn!("a library does not load, so its operators are not fuzzed: {failure}");
         }
+        let mut build = identity::build(&launcher.installation, &platform)?;
+        build.simulated |= workers[0].has_model();
         Ok(Self {
-            build: identity::build(&launcher.installation, &platform)?,
+            build,
             platform,
             queue: Queue::new(workers),
             libraries: HashMap::new(),
@@ -83,7 +85,7 @@ impl Sandbox {
     pub fn operator(&mut self, signature: &Signature) -> Result<ServedBy, SandboxError> {
         let operator = &signature.operator;
         signature.check().map_err(|error| SandboxError::Unavailable(error.to_string()))?;
-        let library = self.library_of(operator)?.ok_or_else(|| {
+        let Located { library, is_on_model } = self.library_of(operator)?.ok_or_else(|| {
             let home = self.launcher.installation.home.display();
             SandboxError::Unavailable(format!(
                 "{operator} is not installed: no library of {home} or of a custom package has both its phases"
@@ -105,7 +107,7 @@ impl Sandbox {
         let header = prototype.map(|prototype| prototype.header.clone());
         let served_by = identity::served_by(installation, &library, header)?;
         self.checked.insert(operator.clone(), signature.clone());
-        Ok(served_by)
+        Ok(if is_on_model { served_by.on_the_model() } else { served_by })
     }
 
     /// Makes one call, after those submitted and before those deferred. All stay to be collected.
@@ -216,7 +218,7 @@ impl Sandbox {
         self.launcher.logs.output_tail(0, REPORT_BYTES)
     }
 
-    fn library_of(&mut self, operator: &str) -> Result<Option<PathBuf>, SandboxError> {
+    fn library_of(&mut self, operator: &str) -> Result<Option<Located>, SandboxError> {
         if let Some(known) = self.libraries.get(operator) {
             return Ok(known.clone());
         }

@@ -37,6 +37,8 @@ pub(crate) struct Control {
     pub finish: AtomicBool,
     /// Whether the libraries give traces, which need room in each reply.
     pub is_traced: AtomicBool,
+    /// Whether one of them is a model of the device.
+    pub has_model: AtomicBool,
     /// What the child is doing, as a [`Step`], and how long that may take.
     pub step: AtomicU64,
     pub step_limit_ms: AtomicU64,

@@ -84,6 +84,11 @@ impl Worker {
         self.shared.control().is_traced.store(is_traced, SeqCst);
     }
 
+    /// Known once the platform is.
+    pub fn has_model(&self) -> bool {
+        self.shared.control().has_model.load(SeqCst)
+    }
+
     pub fn started_processes(&self) -> u64 {
         self.started_processes
     }

@@ -1,16 +1,17 @@
 //! Doubts that any oracle's hit may have.
 
 use npufuzz_contract::{ArgSpec, Contents, Facet, Judgement, Verdict};
-use npufuzz_model::{Doubt, Dtype, Ending, Slot, Tensor};
+use npufuzz_model::{Doubt, Dtype, Ending, Hit, Slot, StraySite, Tensor};
 
 use super::trial::{inputs, with_facets};
-use super::{Trial, guards, vary};
+use super::{Trial, guards, stray, vary};
 use crate::lab::{DeviceError, Lab};
 
 /// Why what a kernel did may be the caller's fault, though no rule of the contract says so.
 pub(super) fn of_contents(
     lab: &mut Lab<'_>,
     trial: &Trial<'_>,
+    hit: &Hit,
 ) -> Result<Option<Doubt>, DeviceError> {
     let unknown = unknown_integers(lab, trial);
     if unknown.is_empty() {
@@ -27,8 +28,13 @@ pub(super) fn of_contents(
                 tensor.values = vec![value.into()];
             }
         });
-        let seen = lab.call(&control, &lab.options(&control))?;
-        if seen.ending == Ending::Completed && guards::named_overruns(&control, &seen).is_empty() {
+        let Trial { observation: seen, trace, .. } =
+            lab.try_out(&control, lab.options(&control))?;
+        let shows = match StraySite::of(&hit.signature) {
+            Some(site) => stray::goes_far(&trace, site, lab.soc()),
+            None => !guards::named_overruns(&control, &seen).is_empty(),
+        };
+        if seen.ending == Ending::Completed && !shows {
             return Ok(Some(Doubt::UnknownContents));
         }
     }

@@ -25,11 +25,10 @@ pub(super) fn overrun(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit
     if overruns.is_empty() {
         return Ok(None);
     }
-    let actual = overruns.iter().map(|(name, overrun)| describe(name, overrun)).collect::<Vec<_>>();
     let cause =
         if overrun_slots(&trial.observation).next().is_some() { "tensor" } else { "workspace" };
     let mut hit = Hit {
-        actual: actual.join("; "),
+        actual: describe_all(&overruns),
         overruns,
         ..trial.hit(Kind::OutOfBoundsWrite, cause, "no write outside the outputs and the workspace")
     };
@@ -53,6 +52,10 @@ pub(super) fn named_overruns(case: &Case, observation: &Observation) -> Vec<(Str
 
 fn overrun_slots(observation: &Observation) -> impl Iterator<Item = Slot> {
     observation.tensors.iter().filter(|seen| seen.overrun.is_some()).map(|seen| seen.slot)
+}
+
+pub(super) fn describe_all(overruns: &[(String, Overrun)]) -> String {
+    Vec::from_iter(overruns.iter().map(|(name, overrun)| describe(name, overrun))).join("; ")
 }
 
 fn describe(name: &str, overrun: &Overrun) -> String {

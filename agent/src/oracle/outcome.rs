@@ -12,7 +12,8 @@ pub(crate) enum Outcome {
     Fault,
     Hang,
     Crash,
-    /// A limit of the farm, exhausted memory or a sick device: nothing about the operator.
+    /// A limit of the farm, exhausted memory, a missing kernel or a sick device: nothing about
+    /// the operator.
     Void,
 }
 
@@ -22,8 +23,6 @@ pub(crate) enum Refusal {
     Plain,
     /// By shape inference or tiling, where many operators leave their checks.
     Late,
-    /// The installation has no kernel for the call.
-    NoKernel,
 }
 
 impl Outcome {
@@ -47,12 +46,12 @@ impl Outcome {
         match StatusClass::of(code, message) {
             _ if matches!(phase, Phase::Prepare | Phase::Release) => Self::Void,
             Class::Harness | Class::OutOfMemory | Class::Hardware | Class::Doubtful => Self::Void,
+            Class::Environment => Self::Void,
             Class::Hang => Self::Hang,
             Class::KernelAssertion => Self::Assertion,
             Class::KernelFault if stopped_itself(code, message) => Self::Assertion,
             Class::KernelFault => Self::Fault,
             _ if phase == Phase::Synchronize => Self::Void,
-            Class::Environment => Self::Refused(Refusal::NoKernel),
             Class::RejectedLate => Self::Refused(Refusal::Late),
             _ if phase == Phase::Launch => Self::Refused(Refusal::Late),
             _ => Self::Refused(Refusal::Plain),
@@ -101,7 +100,9 @@ mod tests {
         for (phase, code, message, outcome) in [
             (first, 561_103, "x is nullptr", Outcome::Refused(Refusal::Plain)),
             (first, 561_103, "Failed to execute tiling", Outcome::Refused(Refusal::Late)),
-            (first, 561_000, "Cannot find binary for op X", Outcome::Refused(Refusal::NoKernel)),
+            (first, 561_000, "Cannot find binary for op X", Outcome::Void),
+            (first, 161_001, "does not support opType X", Outcome::Void),
+            (sync, 561_000, "Cannot find binary for op X", Outcome::Void),
             (first, 561_002, "Cannot find tilingKey 7", Outcome::Refused(Refusal::Plain)),
             (first, 207_001, "", Outcome::Void),
             (Phase::Prepare, 161_002, "", Outcome::Void),

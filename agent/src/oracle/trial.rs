@@ -3,7 +3,7 @@
 use npufuzz_contract::{ArgSpec, Consequence, Contract, Facet, Judgement, Scope};
 use npufuzz_model::{
     Against, CallOptions, Case, Depth, Direction, Ending, Format, Hit, HitSignature, Kind,
-    Mismatch, Number, Observation, Slot, Soc, Tensor, Trace,
+    Mismatch, Number, Observation, Phase, Slot, Soc, StatusClass, Tensor, Trace,
 };
 
 use super::Outcome;
@@ -30,6 +30,12 @@ impl Trial<'_> {
             Ending::Failed { code, .. } => Some(code),
             _ => None,
         }
+    }
+
+    /// Whether either phase found that the installation has no kernel for the call.
+    pub fn lacks_kernel(&self) -> bool {
+        matches!(self.observation.ending, Ending::Failed { phase: Phase::First | Phase::Launch, code }
+            if StatusClass::of(code, &self.observation.message) == StatusClass::Environment)
     }
 
     /// A hit without doubt, whose `actual` is how the call ended.

@@ -80,12 +80,24 @@ pub(super) fn refused(
         Verdict::Unspecified if trial.judgement.fits => promise::refused(lab, trial)?,
         Verdict::Unspecified => None,
     };
-    let missing_kernel = (refusal == Refusal::NoKernel).then(|| {
-        Doubt::Other("no kernel was found: the installation may lack a package".to_owned())
-    });
     Ok(hit.map(|hit| {
-        let doubt = missing_kernel.or_else(|| newer_feature(lab, trial));
-        Hit { doubt: doubt.or_else(|| of_extreme_integer(trial)).or(hit.doubt), ..hit }
+        let doubt = newer_feature(lab, trial).or_else(|| of_extreme_integer(trial));
+        Hit { doubt: doubt.or(hit.doubt), ..hit }
+    }))
+}
+
+/// It has a cause of its own, so that it never passes for a refusal under triage.
+pub(super) fn missing_kernel(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+) -> Result<Option<Hit>, DeviceError> {
+    if !trial.lacks_kernel() || trial.judgement.verdict == Verdict::Invalid {
+        return Ok(None);
+    }
+    let reason = "no kernel was found: the installation may lack a package";
+    Ok(refused(lab, trial, Refusal::Plain)?.map(|mut hit| {
+        "no kernel".clone_into(&mut hit.signature.cause);
+        Hit { doubt: Some(Doubt::Other(reason.to_owned())), ..hit }
     }))
 }
 
@@ -133,7 +145,7 @@ fn unfinished_first_phase(trial: &Trial<'_>, gave_up: bool) -> Option<Hit> {
 fn wrong_code(lab: &Lab<'_>, trial: &Trial<'_>, refusal: Refusal) -> Option<Hit> {
     // Any broken rule may be the one that is checked first, so each must name another code.
     let mut codes = trial.judgement.broken.iter().map(code_of);
-    if refusal == Refusal::NoKernel || codes.any(|code| code.is_none() || code == trial.code()) {
+    if codes.any(|code| code.is_none() || code == trial.code()) {
         return None;
     }
     let broken = trial.judgement.broken.first()?;

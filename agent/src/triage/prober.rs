@@ -116,8 +116,7 @@ impl<'l, 'd> Prober<'l, 'd> {
         }
         let is_lax = self.hit.signature.kind == Kind::InvalidAccepted && *case != self.hit.case;
         let shown = self.trials[self.by_case[&case.to_string()]].hit.as_ref();
-        let shown =
-            shown.filter(|hit| !is_lax || hit.severity <= self.hit.severity.max(Severity::Medium));
+        let shown = shown.filter(|hit| !is_lax || hit.severity <= self.hit.severity);
         Ok(shown.cloned().map(|hit| self.hit = hit).is_some())
     }
 
@@ -204,11 +203,12 @@ impl<'l, 'd> Prober<'l, 'd> {
     }
 
     /// Where a write into the padding, or a gap in that output, is the bug itself, a doubted one is no
-    /// sign of its absence.
+    /// sign of its absence. Nor is a far access from another line of the kernel.
     fn may_be_it(&self, doubted: &Hit) -> bool {
         let output = |hit: &Hit| hit.mismatch.as_ref().map(|mismatch| mismatch.slot.param);
         doubted.signature.kind == self.hit.signature.kind
             && match doubted.doubt {
+                _ if doubted.signature.kind == Kind::Sanitizer => doubted.severity != Severity::Low,
                 Some(Doubt::Padding) => self.hit.severity == Severity::Medium,
                 _ => self.hit.doubt.is_none() && output(doubted) == output(&self.hit),
             }
@@ -217,6 +217,7 @@ impl<'l, 'd> Prober<'l, 'd> {
     fn is_same(&self, hit: &Hit) -> bool {
         let same_cause = hit.signature.cause == self.hit.signature.cause;
         hit.signature.is_like(&self.hit.signature)
+            && (same_cause || hit.signature.kind != Kind::Sanitizer)
             && (same_cause || self.rule().is_none_or(|rule| hit.broken.iter().any(|id| id == rule)))
             && !is_excused(hit, &self.hit)
     }

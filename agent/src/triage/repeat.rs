@@ -68,10 +68,17 @@ fn run_case(lab: &mut Lab<'_>, case: &Case, like: &Hit) -> Result<Run, DeviceErr
         Kind::Hang => lab.examine(case, Thoroughness::AlwaysOn)?,
         _ => lab.probe(case, like)?,
     };
-    let counts = Outcome::of(&examination.observation) != Outcome::Void;
+    // A missing kernel shows only itself, and is no sign that anything else is absent.
+    let counts = Outcome::of(&examination.observation) != Outcome::Void
+        || examination.hits.iter().any(|hit| hit.signature == like.signature);
     let mut hits = examination.hits.into_iter();
-    let hit = hits.find(|hit| hit.signature.kind == like.signature.kind && !is_excused(hit, like));
-    Ok(Run { counts, hit })
+    // A device has no trace, and shows a stray access only by a fault.
+    let kind = match like.signature.kind {
+        Kind::Sanitizer if !lab.build().simulated => Kind::DeviceFault,
+        kind => kind,
+    };
+    let hit = hits.find(|hit| hit.signature.kind == kind && !is_excused(hit, like));
+    Ok(Run { counts, hit: hit.filter(|_| counts) })
 }
 
 /// Whether a hit has an innocent explanation that `like` lacks.

@@ -1,6 +1,7 @@
 //! Triage on the simulator's bugs, and on faults that a test rigs into its sound operators.
 
 mod doubts;
+mod model;
 mod planted;
 mod regions;
 mod repeats;
@@ -13,7 +14,7 @@ use npufuzz_agent::triage;
 use npufuzz_contract::{Contract, Expr, Scope};
 use npufuzz_model::{
     Build, CallOptions, Case, Ending, Hit, KnownRegion, Observation, Phase, Reliability, ServedBy,
-    Signature, Stage, TriageResult, TriageWork,
+    Signature, Stage, Trace, TriageResult, TriageWork,
 };
 use serde_json::{Value, json};
 
@@ -21,6 +22,9 @@ use crate::rig::{Rig, edited, parsed, shipped};
 
 /// Sees the process's calls, the present one last, and may replace how that ends.
 type Script = Box<dyn FnMut(&[Case]) -> Option<Ending>>;
+
+/// The stray accesses that a call's trace lists.
+type Accesses = Box<dyn Fn(&Case) -> Vec<Value>>;
 
 const FAULT: Ending = Ending::Failed { phase: Phase::Synchronize, code: 507_035 };
 
@@ -33,6 +37,7 @@ struct Rigged {
     lacks_executor: fn(&Case) -> bool,
     /// What every call logs.
     error_text: &'static str,
+    accesses: Accesses,
 }
 
 struct Bench {
@@ -64,6 +69,7 @@ impl Bench {
                 rigged_calls: 0,
                 lacks_executor: |_| false,
                 error_text: "",
+                accesses: Box::new(|_| Vec::new()),
             },
             notebook: Notebook::default(),
             contract: shipped(operator),
@@ -175,6 +181,11 @@ impl Device for Rigged {
 
     fn collect(&mut self) -> Result<Observation, DeviceError> {
         unreachable!("triage makes one call at a time")
+    }
+
+    fn take_trace(&mut self) -> Trace {
+        let accesses = self.calls.last().map(&self.accesses).unwrap_or_default();
+        Trace::from_json(json!({ "accesses": accesses }).to_string().as_bytes()).unwrap()
     }
 
     fn cancel(&mut self) -> Result<(), DeviceError> {

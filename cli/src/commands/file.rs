@@ -21,7 +21,7 @@ pub struct Args {
     /// Search the tracker and say what would be filed, but send nothing
     #[arg(long)]
     dry_run: bool,
-    /// File findings from the simulator too
+    /// File findings from the simulator and its vector core model too
     #[arg(long)]
     simulated: bool,
     /// Print JSON

@@ -56,7 +56,7 @@ pub(super) enum Source {
     HostOnly,
     /// There is no case to run.
     Log,
-    /// It shows beside another SoC or under the sanitizer, which triage does not have.
+    /// It shows beside another SoC or under mssanitizer, which triage does not have.
     Aside,
 }
 
@@ -218,6 +218,10 @@ impl Tally {
         };
         let position = (1..self.evidence.len()).find(repeats).unwrap_or(1);
         self.evidence.remove(position);
+    }
+
+    pub fn shown_on_hardware(&self) -> bool {
+        self.evidence.iter().any(|evidence| !evidence.build.simulated && evidence.shown())
     }
 
     pub fn shown_on(&self, build: &Build) -> bool {

@@ -2,7 +2,7 @@
 
 use npufuzz_model::{Build, Doubt, Evidence, Finding, Kind, Reliability, Stage, Status, Trigger};
 
-use super::entry::{Entry, HARMS_LATER_CALLS, Source};
+use super::entry::{Entry, HARMS_LATER_CALLS, Source, Tally};
 use super::habit::{Habit, Habits, conduct, facet_of};
 use super::life_cycle::Fate;
 use super::{Ledger, known_issues};
@@ -11,7 +11,7 @@ use super::{Ledger, known_issues};
 const UNREPEATED_HITS: u64 = 3;
 
 /// Of the kinds that one cause shows, the one that names it: a cause before its effects.
-const CAUSES_FIRST: [Kind; 10] = [
+const CAUSES_FIRST: [Kind; 11] = [
     Kind::OutOfBoundsWrite,
     Kind::InputModified,
     Kind::HostCrash,
@@ -22,6 +22,7 @@ const CAUSES_FIRST: [Kind; 10] = [
     Kind::Nondeterministic,
     Kind::StaleCache,
     Kind::LayoutMismatch,
+    Kind::WrongValue,
 ];
 
 pub(super) struct Family<'a> {
@@ -43,7 +44,7 @@ impl Ledger {
             let unproven = (entry.is_doubted(), entry.control.is_none(), is_flaky(entry));
             let harm = (entry.hit.severity, conduct(&entry.hit).is_some());
             let rank = (kind.unwrap_or(usize::MAX), unproven, harm, entry.serial);
-            (entry.obsolete.is_some(), by_user, rank)
+            (entry.obsolete.is_some(), by_user, !entry.tally.shown_on_hardware(), rank)
         });
         Family { ledger: self, root, members }
     }
@@ -78,7 +79,7 @@ impl<'a> Family<'a> {
         let triggers = [&lead].into_iter().chain(proven).flat_map(|entry| &entry.trigger);
         let mut merged = self.ids();
         merged.retain(|id| *id != self.root.id);
-        Some(Finding {
+        let mut finding = Finding {
             id: self.root.id.clone(),
             operator: lead.operator().to_owned(),
             kind: lead.kind(),
@@ -92,7 +93,8 @@ impl<'a> Family<'a> {
             control: lead.control.clone(),
             severity: others().map(|entry| entry.hit.severity).fold(lead.hit.severity, Ord::min),
             cause: lead.hit.signature.cause.clone(),
-            simulated: !evidence.is_empty() && evidence.iter().all(|e| e.build.simulated),
+            simulated: evidence.iter().any(|evidence| evidence.build.simulated)
+                && !tallies().any(Tally::shown_on_hardware),
             hit: Some(lead.hit.clone()),
             evidence,
             first_seen: tallies().map(|tally| tally.first_seen).min()?,
@@ -103,7 +105,9 @@ impl<'a> Family<'a> {
             sweep: lead.sweep.clone(),
             known_issue: self.members.iter().find_map(|entry| known_issues::address(entry)),
             host_only: lead.source == Source::HostOnly,
-        })
+        };
+        finding.reason = finding.reason.take().or_else(|| unseen_on_hardware(&finding));
+        Some(finding)
     }
 
     /// A hit that never repeats may be a busy host's or one sick device's.
@@ -233,6 +237,16 @@ fn group(entry: &Entry) -> Option<String> {
             format!("lax rule: {}", facet(entry.hit.broken.first()?))
         }
         None => return None,
+    })
+}
+
+fn unseen_on_hardware(finding: &Finding) -> Option<String> {
+    let build = name(finding.clean_hardware()?);
+    Some(match finding.kind {
+        Kind::Sanitizer => {
+            format!("a device is clean, but shows such an access only if it faults: {build}")
+        }
+        _ => format!("a device is clean, so the simulation may be wrong: {build}"),
     })
 }
 

@@ -55,7 +55,7 @@ pub(super) fn conduct(hit: &Hit) -> Option<&'static str> {
         Kind::InvalidAccepted
             if hit.severity == Severity::Medium
                 && has_empty_tensor(hit)
-                && hit.message.is_empty() =>
+                && hit.message.lines().count() == hit.model_notes().count() =>
         {
             Some("return early for an empty tensor, before they check the sizes of others")
         }

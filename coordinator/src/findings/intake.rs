@@ -1,6 +1,6 @@
 //! Folding hits into entries.
 
-use npufuzz_model::{Hit, HitSignature, Hits, Kind, Severity, Soc, Stage};
+use npufuzz_model::{Hit, HitSignature, Hits, Kind, Severity, Soc, Stage, StraySite};
 use sha2::{Digest, Sha256};
 
 use super::entry::{Entry, Sighting, Source};
@@ -166,20 +166,22 @@ impl Ledger {
 }
 
 /// A hit that nothing excuses must not vanish into a finding that may be innocent, nor a lax check
-/// that does harm into one that may be a habit.
+/// that does harm into one that may be a habit, or that is not known to overrun.
 fn may_explain(entry: &Entry, hit: &Hit) -> bool {
     let is_worse = hit.severity < entry.hit.severity || habit::conduct(hit).is_none();
-    let may_be_habit =
-        entry.kind() == Kind::InvalidAccepted && habit::conduct(&entry.hit).is_some();
+    let is_lax = entry.kind() == Kind::InvalidAccepted;
+    let may_be_habit = is_lax && habit::conduct(&entry.hit).is_some();
     entry.obsolete.is_none()
         && entry.operator() == hit.signature.operator
         && (hit.doubt.is_some() || !entry.is_doubted())
         && !(may_be_habit && is_worse && hit.severity != Severity::Low)
+        && !(is_lax && hit.severity == Severity::High && entry.hit.severity > Severity::High)
 }
 
 impl Sighting {
     pub fn new(origin: &Origin, hit: Hit, count: u64, first_case: u64) -> Self {
         let is_aside = hit.signature.kind == Kind::Sanitizer
+            && StraySite::of(&hit.signature).is_none()
             || hit.doubt == Some(npufuzz_model::Doubt::SocsDisagree);
         let source = match (is_aside, origin.site.host_only) {
             (true, _) => Source::Aside,

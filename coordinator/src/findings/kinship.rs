@@ -4,7 +4,7 @@
 //! on some code path. Two triggers describe one cause when their oddities are alike, whichever
 //! dtype, rank or mode leads there.
 
-use npufuzz_model::{Arg, Condition, Doubt, Kind, Pattern, Trigger};
+use npufuzz_model::{Arg, Condition, Doubt, Hit, Kind, Pattern, StraySite, Trigger};
 
 use super::entry::Entry;
 
@@ -26,11 +26,32 @@ pub(super) fn same_cause(left: &Entry, right: &Entry, is_dismissed: bool) -> boo
             || left.is_doubted() != right.is_doubted()
             || left.kind() != right.kind(),
     };
+    if !is_dismissed && (strays_as(left, right) || strays_as(right, left)) {
+        return true;
+    }
     if left.kind() != right.kind() {
         return pair.are_effects();
     }
     // A habit that was dismissed must not take a bug with it.
     pair.are_variants() || !is_dismissed && pair.is_an_unproven_form_of_the_other()
+}
+
+/// Whether `stray` is an access that the model saw, and `other` the same line or its effect.
+fn strays_as(stray: &Entry, other: &Entry) -> bool {
+    let Some(site) = StraySite::of(&stray.hit.signature) else { return false };
+    let is_in_control = || {
+        let control = other.control.clone().map(|case| Hit { case, ..other.hit.clone() });
+        control.is_none_or(|control| stray.contains(&control))
+    };
+    match other.kind() {
+        Kind::Sanitizer => other.hit.signature == stray.hit.signature,
+        _ if other.is_doubted() || !other.hit.has_stray(site) => false,
+        Kind::OutOfBoundsWrite | Kind::InputModified | Kind::DeviceFault => true,
+        // The line also strays in calls that break no rule, so it has a fault of its own.
+        Kind::InvalidAccepted => false,
+        // An access that a sound call makes too is not what spoils the result.
+        _ => !is_in_control(),
+    }
 }
 
 struct Pair<'a> {

@@ -15,6 +15,13 @@ const CLEAN_RUNS: std::ops::RangeInclusive<u32> = 3..=1000;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Builds(Vec<String>);
 
+/// Builds that succeed each other. A simulator's say nothing of a fix on hardware, nor the reverse.
+#[derive(Clone, Copy, PartialEq)]
+struct Lineage {
+    soc: Soc,
+    simulated: bool,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Fate<'a> {
     Open,
@@ -88,21 +95,29 @@ impl Builds {
         if !tried || !listed || !open || evidence.iter().any(settled) {
             return false;
         }
-        match shown_on(evidence, build.soc).map(|shown| self.age(&shown.build)).min() {
+        match shown_on(evidence, Lineage::of(build)).map(|shown| self.age(&shown.build)).min() {
             Some(first) => first < self.age(build),
-            None => entry.next.is_none(),
+            // Hardware does not wait for a simulator, whose agent may have left.
+            None => entry.next.is_none() || !build.simulated && !entry.tally.shown_on_hardware(),
         }
     }
 
     /// Whether a SoC has shown it, and no later build of that SoC is clean.
     pub fn is_open(&self, evidence: &[Evidence], soc: Soc) -> bool {
-        matches!(self.fate_on(&[evidence], soc), Some(Fate::Open | Fate::Regressed(_)))
+        [false, true].into_iter().any(|simulated| {
+            let fate = self.fate_on(&[evidence], Lineage { soc, simulated });
+            matches!(fate, Some(Fate::Open | Fate::Regressed(_)))
+        })
     }
 
-    /// What has become of a finding, from the evidence of each of its variants.
+    /// What has become of a finding, from the evidence of each of its variants. Once hardware has
+    /// shown it, hardware alone decides.
     pub fn fate<'a>(&self, variants: &[&'a [Evidence]]) -> Fate<'a> {
-        let fate_on = |&soc: &Soc| Some((soc, self.fate_on(variants, soc)?));
-        let fates: Vec<_> = Soc::ALL.iter().filter_map(fate_on).collect();
+        let simulated = variants.iter().copied().flatten().all(|e| e.build.simulated || !e.shown());
+        let lineages = Soc::ALL.iter().map(|&soc| Lineage { soc, simulated });
+        let fates: Vec<_> = lineages
+            .filter_map(|lineage| Some((lineage, self.fate_on(variants, lineage)?)))
+            .collect();
         if let Some((_, fate)) = fates.iter().find(|(_, fate)| matches!(fate, Fate::Regressed(_))) {
             return *fate;
         }
@@ -112,7 +127,7 @@ impl Builds {
         });
         let Some(fix) = fixes.max_by_key(|fix| self.age(&fix.build)) else { return Fate::Open };
         let mut open = fates.iter().filter(|(_, fate)| *fate == Fate::Open);
-        if open.all(|(soc, _)| self.is_latecomer(variants, *soc, fix)) {
+        if open.all(|(lineage, _)| self.is_latecomer(variants, *lineage, fix)) {
             Fate::Fixed(fix)
         } else {
             Fate::Open
@@ -120,32 +135,34 @@ impl Builds {
     }
 
     /// Whether a SoC appeared only after the fix, with packages that are known to predate it.
-    fn is_latecomer(&self, variants: &[&[Evidence]], soc: Soc, fix: &Evidence) -> bool {
+    fn is_latecomer(&self, variants: &[&[Evidence]], lineage: Lineage, fix: &Evidence) -> bool {
         let all = || variants.iter().copied().flatten();
         let same_packages = |a: &Evidence, b: &Evidence| {
             a.build.cann_version == b.build.cann_version && a.served_by == b.served_by
         };
-        shown_on(all(), soc).all(|late| {
+        shown_on(all(), lineage).all(|late| {
             self.age(&late.build).1 > self.age(&fix.build).1
-                && shown_on(all(), fix.build.soc).any(|old| same_packages(old, late))
+                && shown_on(all(), Lineage::of(&fix.build)).any(|old| same_packages(old, late))
         })
     }
 
-    /// `None` if the SoC has never shown it.
-    fn fate_on<'a>(&self, variants: &[&'a [Evidence]], soc: Soc) -> Option<Fate<'a>> {
+    /// `None` if the lineage has never shown it.
+    fn fate_on<'a>(&self, variants: &[&'a [Evidence]], lineage: Lineage) -> Option<Fate<'a>> {
         let all = || variants.iter().copied().flatten();
-        let last = shown_on(all(), soc).max_by_key(|shown| self.age(&shown.build))?;
+        let last = shown_on(all(), lineage).max_by_key(|shown| self.age(&shown.build))?;
         let fixes_all = |fix: &&Evidence| {
             let age = self.age(&fix.build);
             let mut older = variants
                 .iter()
-                .filter(|variant| shown_on(**variant, soc).any(|e| self.age(&e.build) < age))
+                .filter(|variant| shown_on(**variant, lineage).any(|e| self.age(&e.build) < age))
                 .peekable();
             let clean = |e: &Evidence| e.clean && e.build.id == fix.build.id;
             older.peek().is_some() && older.all(|variant| variant.iter().any(clean))
         };
-        let mut fixes: Vec<_> =
-            all().filter(|e| e.clean && e.build.soc == soc).filter(fixes_all).collect();
+        let mut fixes: Vec<_> = all()
+            .filter(|e| e.clean && Lineage::of(&e.build) == lineage)
+            .filter(fixes_all)
+            .collect();
         fixes.sort_by_key(|fix| self.age(&fix.build));
         Some(match fixes.iter().find(|fix| self.age(&fix.build) > self.age(&last.build)) {
             Some(fix) => Fate::Fixed(fix),
@@ -155,9 +172,15 @@ impl Builds {
     }
 }
 
+impl Lineage {
+    fn of(build: &Build) -> Self {
+        Self { soc: build.soc, simulated: build.simulated }
+    }
+}
+
 fn shown_on<'a>(
     evidence: impl IntoIterator<Item = &'a Evidence>,
-    soc: Soc,
+    lineage: Lineage,
 ) -> impl Iterator<Item = &'a Evidence> {
-    evidence.into_iter().filter(move |evidence| evidence.build.soc == soc && evidence.shown())
+    evidence.into_iter().filter(move |e| Lineage::of(&e.build) == lineage && e.shown())
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use npufuzz_model::{Build, Job, Severity, Stage, TriageWork, Work};
+use npufuzz_model::{Build, Job, Kind, Severity, Stage, TriageWork, Work};
 
 use super::entry::{Entry, Source};
 use super::habit::Habits;
@@ -181,7 +181,9 @@ fn can_run(site: &Site, entry: &Entry) -> bool {
 }
 
 fn can_triage(site: &Site, entry: &Entry) -> bool {
-    can_run(site, entry) && entry.tally.shown_on(&site.build)
+    // Only the model tells the line of a stray access.
+    let can_see = site.build.simulated || entry.kind() != Kind::Sanitizer;
+    can_run(site, entry) && can_see && entry.tally.shown_on(&site.build)
 }
 
 impl Queue {

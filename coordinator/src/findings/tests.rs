@@ -3,6 +3,7 @@
 mod folding;
 mod habits;
 mod life_cycle;
+mod model;
 mod users;
 
 use std::collections::BTreeMap;

@@ -19,8 +19,10 @@ pub(super) async fn page(State(coordinator): State<Coordinator>, Path(id): Path<
         p {
             (badge(finding.severity.name())) " " (badge(finding.status.name())) " "
             @if finding.simulated { (badge("simulated")) " " }
+            @if finding.is_from_model() { (badge("model")) " " }
             span.quiet { (finding.id) " · " (finding.hits) " hits · first " (time(finding.first_seen)) " · last " (time(finding.last_seen)) }
         }
+        @if finding.is_from_model() { p.note { "The operator's own code ran on a model of the vector core. No device has shown this." } }
         @if let Some(reason) = &finding.reason { p.note { (reason) } }
         (summary(&finding, &filing))
         (evidence::sections(&finding))
@@ -77,6 +79,7 @@ fn summary(finding: &Finding, filing: &Filing) -> Markup {
         dl {
             @if let Some(region) = &finding.region { dt { "When" } dd { code { (region) } } }
             @if let Some(hit) = &finding.hit { dt { "Expected" } dd { (hit.expected) } dt { "Actual" } dd { (hit.actual) } }
+            @for note in finding.hit.iter().flat_map(|hit| hit.model_notes()) { dt { "The model saw" } dd { code { (note) } } }
             @if !finding.socs.is_empty() { dt { "SoCs" } dd { (joined(&finding.socs)) } }
             @if !finding.merged.is_empty() { dt { "Holds" } dd { (joined(&finding.merged)) } }
             @if let Some(url) = &finding.known_issue { dt { "Known as" } dd { (link(url)) } }

@@ -64,7 +64,7 @@ fn rows<'a>(findings: impl Iterator<Item = &'a Finding>) -> Markup {
                 td { (badge(finding.severity.name())) }
                 td { (finding.operator) }
                 td.nowrap { (finding.kind) }
-                td.nowrap { (badge(finding.status.name())) @if finding.simulated { " " (badge("simulated")) } }
+                td.nowrap { (badge(finding.status.name())) @if finding.simulated { " " (badge("simulated")) } @if finding.is_from_model() { " " (badge("model")) } }
                 td { (joined(&finding.socs)) }
                 td.number { (finding.hits) }
                 td {

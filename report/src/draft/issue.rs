@@ -11,6 +11,8 @@ use crate::templates;
 
 const MAX_TITLE_CONDITION: usize = 110;
 const MAX_LOG: usize = 6000;
+const MAX_NOTE: usize = 400;
+const MAX_NOTES: usize = 8;
 const MAX_ARGUMENTS: usize = 1500;
 /// GitHub takes 65,536 characters in all.
 const MAX_SOURCES: usize = 40_000;
@@ -42,6 +44,10 @@ impl<'a> Facts<'a> {
             "id": finding.id,
             "operator": finding.operator,
             "simulated": finding.simulated,
+            "model": finding.is_from_model(),
+            "clean_chip": finding.clean_hardware().map(|build| &build.chip),
+            "stray": wording::is_stray(finding),
+            "notes": hit.iter().flat_map(|hit| hit.model_notes()).map(|note| shorten(note, MAX_NOTE)).take(MAX_NOTES).collect::<Vec<_>>(),
             "host_only": finding.host_only,
             "region": finding.region,
             "trigger": trigger.as_deref().unwrap_or("-"),
@@ -69,9 +75,12 @@ impl<'a> Facts<'a> {
 
     pub fn issue(&self, language: Language, template: Template) -> Result<Issue, DraftError> {
         let (prefix, label) = wording::marks(template);
-        let symptom = wording::symptom(self.finding.kind, language);
-        let simulated =
-            if self.finding.simulated { language.pick("[模拟] ", "[simulated] ") } else { "" };
+        let symptom = wording::symptom(self.finding, language);
+        let simulated = match (self.finding.is_from_model(), self.finding.simulated) {
+            (true, _) => language.pick("[Vector 核模型] ", "[vector core model] "),
+            (false, true) => language.pick("[模拟] ", "[simulated] "),
+            (false, false) => "",
+        };
         let when = self.condition.as_ref().map(|condition| {
             format!(
                 "{}{}",
@@ -94,7 +103,7 @@ impl<'a> Facts<'a> {
 
     fn with_symptom(&self, language: Language) -> Value {
         let mut variables = self.variables.clone();
-        variables["symptom"] = wording::symptom(self.finding.kind, language).into();
+        variables["symptom"] = wording::symptom(self.finding, language).into();
         variables
     }
 }

@@ -190,6 +190,7 @@ fn manifest(finding: &Finding) -> serde_json::Value {
         "operator": finding.operator,
         "kind": finding.kind,
         "simulated": finding.simulated,
+        "model": finding.is_from_model(),
         "region": finding.region,
         "case": finding.case,
         "control": finding.control,

@@ -1,11 +1,12 @@
 //! The words for each kind of finding, and the headings of the vendor's issue templates.
 
-use npufuzz_model::Kind;
+use npufuzz_model::{Finding, Kind, StraySite};
 
 use super::{Language, Template};
 
-pub(super) fn symptom(kind: Kind, language: Language) -> &'static str {
-    let (zh, en) = match kind {
+pub(super) fn symptom(finding: &Finding, language: Language) -> &'static str {
+    let (zh, en) = match finding.kind {
+        Kind::Sanitizer if is_stray(finding) => ("越界访问内存", "accesses memory out of bounds"),
         Kind::InvalidAccepted => ("未拦截文档禁止的参数", "accepts a call that its page forbids"),
         Kind::ValidRejected => ("拒绝了文档允许的参数", "rejects a call that its page allows"),
         Kind::WrongCode => {
@@ -26,6 +27,11 @@ pub(super) fn symptom(kind: Kind, language: Language) -> &'static str {
         Kind::Sanitizer => ("被 mssanitizer 报告异常", "is reported by mssanitizer"),
     };
     language.pick(zh, en)
+}
+
+/// Whether it is an access that only the vector core model's trace shows.
+pub(super) fn is_stray(finding: &Finding) -> bool {
+    finding.hit.as_ref().is_some_and(|hit| StraySite::of(&hit.signature).is_some())
 }
 
 /// Lower-case words by which other people's reports name the same symptom.
@@ -67,7 +73,7 @@ pub(crate) fn symptom_words(kind: Kind) -> &'static [&'static str] {
             &["结果错误", "精度", "wrong result", "wrong value", "incorrect result", "precision"]
         }
         Kind::StaleCache => &["缓存", "cache"],
-        Kind::Sanitizer => &["sanitizer"],
+        Kind::Sanitizer => &["sanitizer", "越界", "out of bounds", "out-of-bounds"],
     }
 }
 

@@ -30,7 +30,8 @@ pub(super) fn objection(
         return Some(format!("it is {}, and only confirmed findings are filed", finding.status));
     }
     if finding.simulated && !allows_simulated {
-        return Some("it was found on the simulator; give --simulated to file it".into());
+        let place = if finding.is_from_model() { "vector core model" } else { "simulator" };
+        return Some(format!("it was found on the {place}; give --simulated to file it"));
     }
     if let Some(other) = subject.group().find(is_sent) {
         return Some(format!("the issue of {} stands for its group", other.id));

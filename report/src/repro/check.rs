@@ -1,6 +1,6 @@
 //! How the reproducer tells that a hit showed again.
 
-use npufuzz_model::{Against, Case, Dtype, Hit, Kind, Mismatch};
+use npufuzz_model::{Against, Case, Dtype, Hit, Kind, Mismatch, Severity, StraySite};
 use serde::Serialize;
 
 use super::call;
@@ -9,7 +9,7 @@ use super::call;
 #[derive(Default, Serialize)]
 pub(super) struct Check<'a> {
     check: &'static str,
-    /// For the check `status`: what the returned codes must satisfy.
+    /// For the check `status`: what the returned codes must satisfy. For `trace`: what an access must.
     condition: String,
     tensor: String,
     needs_elements: bool,
@@ -37,6 +37,9 @@ impl<'a> Check<'a> {
             condition: condition.to_owned(),
             ..Self::default()
         };
+        if let Some(site) = StraySite::of(&hit.signature) {
+            return Self { check: "trace", condition: goes_as_far(hit, site), ..Self::default() };
+        }
         match (hit.signature.kind, &hit.mismatch) {
             (Kind::OutOfBoundsWrite, _) => Self { check: "guards", ..Self::default() },
             (Kind::HostCrash | Kind::Sanitizer, _) => status("false"),
@@ -93,6 +96,22 @@ impl<'a> Check<'a> {
             ..Self::on_tensor(check, hit, mismatch)
         }
     }
+}
+
+/// Lines move as the source changes, so any access of the same direction and grade counts.
+fn goes_as_far(hit: &Hit, site: StraySite<'_>) -> String {
+    let padding = r#"-number("extent_bytes") % 32 + 32"#;
+    let allowed = match (site.space, site.access) {
+        ("GM", "read") if hit.severity != Severity::Low => {
+            format!("{padding} + {}", StraySite::SLIGHT_READ_BYTES)
+        }
+        ("GM", _) => padding.to_owned(),
+        _ => "0".to_owned(),
+    };
+    let [access, space] = [site.access, site.space].map(call::string);
+    format!(
+        r#"is("access", {access}) && is("space", {space}) && (number("before") || number("past") > {allowed})"#
+    )
 }
 
 fn decoding(dtype: Dtype) -> (String, &'static str) {

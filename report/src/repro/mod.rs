@@ -5,7 +5,7 @@ mod check;
 
 use std::collections::BTreeMap;
 
-use npufuzz_model::{Case, Depth, Finding, Hit, Kind, Signature};
+use npufuzz_model::{Case, Depth, Finding, Hit, Kind, Signature, StraySite};
 use serde::Serialize;
 use serde_json::json;
 
@@ -65,9 +65,10 @@ pub(crate) fn write(subject: &Subject<'_>, hit: &Hit) -> Result<Reproducer, Draf
         check,
     };
     let switch = |is_on: bool| if is_on { "on" } else { "off" };
+    let needs_mssanitizer = kind == Kind::Sanitizer && StraySite::of(&hit.signature).is_none();
     let script = SCRIPT
         .replacen("EXECUTOR_CACHE", switch(kind == Kind::StaleCache), 1)
-        .replacen("SANITIZER", switch(kind == Kind::Sanitizer), 1)
+        .replacen("SANITIZER", switch(needs_mssanitizer), 1)
         .replacen("OPERATORS", &Vec::from_iter(program.signatures.into_keys()).join(" "), 1);
     Ok(Reproducer { source: templates::render("repro", context)?, script })
 }

@@ -1,4 +1,4 @@
-use npufuzz_model::{Arg, Finding};
+use npufuzz_model::{Arg, Finding, StraySite};
 use npufuzz_report::{Draft, Subject, Template};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
@@ -133,4 +133,32 @@ fn hostile_text_stays_text() {
         csv::Reader::from_reader(files["ttk.csv"].as_bytes()).into_records().collect();
     assert_eq!(rows.len(), 1);
     assert!(rows[0].as_ref().unwrap().iter().all(|cell| !cell.starts_with(['=', '+', '-', '@'])));
+}
+
+#[test]
+fn a_draft_from_the_model_says_so_and_what_its_reproducer_can_show() {
+    let mut finding = Finding { simulated: true, ..finding("f1", "aclnnRepeat", "sanitizer") };
+    let (mut clean, model) = (finding.evidence[0].clone(), &mut finding.evidence[0]);
+    (clean.hits, clean.reliability.hits, clean.clean) = (0, 0, true);
+    (model.build.simulated, model.served_by) = (true, model.served_by.clone().on_the_model());
+    finding.evidence.push(clean);
+    let hit = finding.hit.as_mut().unwrap();
+    hit.signature.cause = "stray write of GM in Tile at tile.h:31".to_owned();
+    hit.note_stray(StraySite::of(&hit.signature.clone()).unwrap(), "404 bytes past `out`");
+
+    let draft = draft(&[finding], Template::Bug);
+    for (issue, phrases) in [
+        (
+            &draft.en,
+            ["vector core model", "model may be wrong", "did not show on a real", "exits 1."],
+        ),
+        (&draft.zh, ["Vector 核模型", "模型可能有误", "上未复现", "以 1 退出"]),
+    ] {
+        assert!(issue.title.contains(phrases[0]) && !issue.title.contains("mssanitizer"));
+        for phrase in phrases.into_iter().chain(["tile.h:31"]) {
+            assert!(issue.body.contains(phrase), "{phrase} is not in {}", issue.body);
+        }
+    }
+    assert!(draft.files["repro.cpp"].contains("npufuzzTakeTrace"));
+    assert!(draft.files["build_and_run_repro.sh"].contains("sanitizer=off"));
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::PathBuf;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::{Duration, Instant};
 
@@ -13,9 +12,9 @@ use super::arguments::Arguments;
 use super::libraries::{Libraries, Operator};
 use super::memory::{Block, Workspace};
 use super::runtime::Runtime;
-use super::tracer::Tracer;
+use super::tracer::{TAKE_TRACE, Tracer};
 use super::watchdog::{HAS_LEAKED, WARMED_UP};
-use crate::protocol::{Call, Descriptor, RawTrace, Reply, Setup};
+use crate::protocol::{Call, Descriptor, Located, RawTrace, Reply, Setup};
 use crate::shared::{Control, Step};
 
 /// Both results of the first phase hold this until it writes them, which it does not always do.
@@ -65,8 +64,11 @@ impl Caller {
         setup: &'static Setup,
         control: &'static Control,
     ) -> Self {
+        let tracer = Tracer::find(&libraries);
+        control.is_traced.store(tracer.is_some(), Release);
+        control.has_model.store(tracer.as_ref().is_some_and(Tracer::has_model), Release);
         Self {
-            tracer: Tracer::find(&libraries),
+            tracer,
             libraries,
             runtime,
             setup,
@@ -81,12 +83,9 @@ impl Caller {
         }
     }
 
-    pub fn is_traced(&self) -> bool {
-        self.tracer.is_some()
-    }
-
-    pub fn locate(&self, operator: &str) -> Option<PathBuf> {
-        self.libraries.operator(operator)?.library()
+    pub fn locate(&self, operator: &str) -> Option<Located> {
+        let library = self.libraries.operator(operator)?.library()?;
+        Some(Located { is_on_model: self.libraries.reaches(&library, TAKE_TRACE), library })
     }
 
     pub fn call(&mut self, request: u64, call: &Call, before: &[u8], after: &mut [u8]) -> Reply {
@@ -95,7 +94,7 @@ impl Caller {
         let outcome = self.run(call, before, after, &mut reply);
         let mut reply = self.conclude(outcome, reply);
         // A kernel that has outlasted its time may still be writing to the trace.
-        if self.is_traced() && !matches!(reply.ending, Ending::TimedOut { .. }) {
+        if self.tracer.is_some() && !matches!(reply.ending, Ending::TimedOut { .. }) {
             reply.trace = self.take_trace();
         }
         // After a fault the device may still use what would be released.
@@ -308,6 +307,10 @@ impl Caller {
             Stop::Status(code) => match StatusClass::of(code, message) {
                 StatusClass::OutOfMemory => {
                     (not_run(format!("out of memory in {phase} ({code})")), true)
+                }
+                // A kernel that is missing has not run, so the device is as it was.
+                StatusClass::Environment if phase == Phase::Synchronize => {
+                    (Ending::Failed { phase, code }, false)
                 }
                 class => {
                     let by_operator = matches!(phase, Phase::First | Phase::Launch);

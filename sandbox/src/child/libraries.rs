@@ -5,7 +5,7 @@ use std::error::Error;
 use std::ffi::{OsStr, c_void};
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, Symbol};
 use npufuzz_model::Signature;
@@ -76,6 +76,16 @@ impl Libraries {
         let found = self.loaded.iter().filter_map(|(_, library)| unsafe { library.get(name).ok() });
         let distinct = found.filter(|found: &Symbol<F>| addresses.insert(found.clone().into_raw()));
         distinct.map(|found| *found).collect()
+    }
+
+    /// Whether a function is within reach of the library at `path`: in it, in the runtime or in
+    /// their dependencies.
+    pub fn reaches(&self, path: &Path, function: &str) -> bool {
+        let (runtime, operators) = self.loaded.split_at(self.runtime_count);
+        let is_it = |own: &Path| own.canonicalize().ok() == path.canonicalize().ok();
+        let mut libraries = operators.iter().filter(|(own, _)| is_it(own)).chain(runtime);
+        // SAFETY: the function is only taken as an address.
+        libraries.any(|(_, library)| unsafe { library.get::<*mut c_void>(function) }.is_ok())
     }
 
     /// Both phases from the first library that has them. Nothing else can be called by name.

@@ -107,8 +107,8 @@ fn run(socket: &UnixStream, setup: &'static Setup) -> io::Result<()> {
     };
     // After the runtime has started, since it may install handlers of its own.
     crash::install();
+    // Before the greeting, since it tells the parent whether replies hold traces.
     let mut caller = Caller::new(libraries, runtime, setup, shared.control());
-    shared.control().is_traced.store(caller.is_traced(), SeqCst);
     protocol::send(socket, &Hello::Ok(platform))?;
     serve(socket, shared, &mut caller)?;
     caller.shut_down();

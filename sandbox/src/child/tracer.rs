@@ -7,6 +7,8 @@ use npufuzz_model::Branch;
 use super::libraries::Libraries;
 use crate::protocol::{MAX_BRANCHES, RawTrace, TRACE_TEXT_BYTES};
 
+/// Only a model of the device can know what this returns.
+pub(super) const TAKE_TRACE: &str = "npufuzzTakeTrace";
 /// A branch's number is its library's, and then this many bits of its place there.
 const PLACE_BITS: u32 = 24;
 
@@ -22,9 +24,13 @@ impl Tracer {
     pub fn find(libraries: &Libraries) -> Option<Self> {
         // SAFETY: these are the types that the names stand for.
         let (take_trace, counters) = unsafe {
-            (libraries.function("npufuzzTakeTrace"), libraries.functions("npufuzzBranchCounters"))
+            (libraries.function(TAKE_TRACE), libraries.functions("npufuzzBranchCounters"))
         };
         (take_trace.is_some() || !counters.is_empty()).then_some(Self { take_trace, counters })
+    }
+
+    pub fn has_model(&self) -> bool {
+        self.take_trace.is_some()
     }
 
     /// Leaves the library with nothing to tell.

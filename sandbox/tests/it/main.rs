@@ -6,5 +6,6 @@ mod guards;
 mod installation;
 mod simulator;
 mod support;
+mod traces;
 
 npufuzz_sandbox::serve_from_test_binary!();

@@ -1,0 +1,141 @@
+//! Out-of-bounds accesses that the vector core model saw, graded by how far they go.
+
+use npufuzz_model::{Doubt, Ending, Hit, Kind, Severity, Soc, StrayAccess, StraySite, Trace};
+
+use super::{Trial, doubt};
+use crate::lab::{DeviceError, Lab};
+
+const MAX_NOTES: usize = 4;
+
+/// The worst sorts first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Reach {
+    Far,
+    /// A read that ends a little past the padding.
+    Slight,
+    /// Within what the allocator adds to a tensor. The guards judge such a write.
+    Padding,
+}
+
+impl Reach {
+    fn of(access: &StrayAccess, soc: Soc) -> Self {
+        let excess = access.past.saturating_sub(soc.padding_after(access.extent_bytes));
+        match excess {
+            _ if access.before > 0 || access.space != "GM" => Self::Far,
+            0 => Self::Padding,
+            1..=StraySite::SLIGHT_READ_BYTES if !access.is_write() => Self::Slight,
+            _ => Self::Far,
+        }
+    }
+}
+
+/// One hit for each kernel, direction, space and reach. With `like`, only those like it, and that
+/// of its own line if there is one.
+pub(super) fn check(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+    like: Option<StraySite<'_>>,
+) -> Result<Vec<Hit>, DeviceError> {
+    if trial.observation.ending != Ending::Completed || trial.excuses_kernel() {
+        return Ok(Vec::new());
+    }
+    let mut accesses = worst_first(&trial.trace, lab.soc());
+    accesses.retain(|(reach, access)| {
+        *reach != Reach::Padding && like.is_none_or(|like| like.is_like(access.site()))
+    });
+    accesses.sort_by_key(|(_, access)| Some(access.site()) != like);
+    let mut hits = Vec::new();
+    for (position, &(reach, access)) in accesses.iter().enumerate() {
+        let is_alike = |other: &&(Reach, &StrayAccess)| {
+            other.0 == reach && other.1.site().is_like(access.site())
+        };
+        if accesses[..position].iter().any(|earlier| is_alike(&earlier)) {
+            continue;
+        }
+        let expected = "no access outside the tensors and the core's buffer";
+        let mut hit = trial.hit(Kind::Sanitizer, access.site().to_string(), expected);
+        hit.actual = describe(trial, access);
+        note(&mut hit, trial, accesses.iter().filter(is_alike).map(|(_, access)| *access));
+        (hit.severity, hit.doubt) = match reach {
+            Reach::Far if access.is_write() => {
+                (Severity::Critical, doubt::of_contents(lab, trial, &hit)?)
+            }
+            Reach::Far => (Severity::High, doubt::of_contents(lab, trial, &hit)?),
+            _ => (Severity::Low, Some(Doubt::slight_over_read())),
+        };
+        hits.push(hit);
+    }
+    Ok(hits)
+}
+
+/// Gives another oracle's hit the source lines that may explain it.
+pub(super) fn explain(hit: &mut Hit, trial: &Trial<'_>, soc: Soc) {
+    let kind = hit.signature.kind;
+    let may_explain = |access: &&StrayAccess| match kind {
+        Kind::OutOfBoundsWrite | Kind::InputModified => access.is_write() && access.space == "GM",
+        // The fault's own text names the line that it came from.
+        Kind::DeviceFault | Kind::Hang => {
+            access.site().place.is_some_and(|place| names_place(&trial.observation.message, place))
+        }
+        _ => true,
+    };
+    let accesses = worst_first(&trial.trace, soc).into_iter().map(|(_, access)| access);
+    note(hit, trial, accesses.filter(may_explain));
+}
+
+/// What a call that should have been refused does, and the known-good call does not.
+pub(super) fn harm(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<String>, DeviceError> {
+    let mut far = worst_first(&trial.trace, lab.soc());
+    far.retain(|(reach, _)| *reach == Reach::Far && !trial.excuses_kernel());
+    if let Some(example) = lab.contract().example().filter(|_| !far.is_empty()).cloned() {
+        let usual = lab.try_out(&example, lab.options(&example))?.trace;
+        far.retain(|(_, access)| !goes_far(&usual, access.site(), lab.soc()));
+    }
+    Ok(far.first().map(|(_, access)| describe(trial, access)))
+}
+
+pub(super) fn goes_far(trace: &Trace, site: StraySite<'_>, soc: Soc) -> bool {
+    let mut accesses = trace.accesses.iter();
+    accesses.any(|access| access.site() == site && Reach::of(access, soc) == Reach::Far)
+}
+
+/// Distances do not decide, so that a kernel's first line stands for its others at every size.
+fn worst_first(trace: &Trace, soc: Soc) -> Vec<(Reach, &StrayAccess)> {
+    let accesses = trace.accesses.iter();
+    let mut graded: Vec<_> = accesses.map(|access| (Reach::of(access, soc), access)).collect();
+    graded.sort_by_key(|(reach, access)| (*reach, !access.is_write(), access.site().place));
+    graded
+}
+
+fn names_place(text: &str, (file, line): (&str, u32)) -> bool {
+    let place = format!("{file}:{line}");
+    let mut rests = text.match_indices(&place).map(|(at, _)| &text[at + place.len()..]);
+    rests.any(|rest| !rest.starts_with(|next: char| next.is_ascii_digit()))
+}
+
+fn note<'a>(hit: &mut Hit, trial: &Trial<'_>, accesses: impl Iterator<Item = &'a StrayAccess>) {
+    for access in accesses.take(MAX_NOTES) {
+        let StrayAccess { tiling_key, core, count, .. } = access;
+        let frames = access.frames.iter().map(|frame| format!("; {}:{}", frame.file, frame.line));
+        let (distance, frames) = (distance(trial, access), frames.collect::<String>());
+        let details = format!("{distance} (tiling key {tiling_key}, core {core}, count {count})");
+        hit.note_stray(access.site(), &(details + &frames));
+    }
+}
+
+fn describe(trial: &Trial<'_>, access: &StrayAccess) -> String {
+    let place = access.site().place.map(|(file, line)| format!(", at {file}:{line}"));
+    format!("a {} {}{}", access.access, distance(trial, access), place.unwrap_or_default())
+}
+
+fn distance(trial: &Trial<'_>, access: &StrayAccess) -> String {
+    let name = match access.tensor {
+        Some(slot) => format!("`{}`", trial.case.slot_name(slot)),
+        None => format!("the kernel's `{}`", access.extent),
+    };
+    let extent = format!("the {} bytes of {name}", access.extent_bytes);
+    match (access.before, access.past) {
+        (0, past) => format!("up to {past} bytes past {extent}"),
+        (before, _) => format!("up to {before} bytes before {extent}"),
+    }
+}
