@@ -5,6 +5,7 @@ use npufuzz_model::{Arg, CType, Case, Dtype, Number, Tensor};
 
 use super::{Member, same};
 use crate::domain::{Domain, int, number_type, store, texts};
+use crate::draw::range_of;
 
 /// Distinct or sorted contents are spelt out, so they are built for this many elements at most.
 const MAX_ORDERED: u64 = 1 << 13;
@@ -114,6 +115,10 @@ impl Member<'_> {
 
     fn order_contents(&self, tensor: &mut Tensor, domain: &Domain) {
         let Some(count) = tensor.numel().filter(|count| (1..=MAX_ORDERED).contains(count)) else {
+            // One value, repeated, is in order at any length.
+            if !tensor.is_empty() && self.spec.distinct != Some(true) {
+                (tensor.values, tensor.range) = (vec![range_of(tensor)[1]], None);
+            }
             return;
         };
         if tensor.overlaps_itself() {

@@ -1,11 +1,12 @@
 //! Changes that lanes make to a draft, beyond a single twist or breach.
 
-use npufuzz_model::CType;
+use npufuzz_model::{Arg, CType};
 
 use super::breach::Breach;
 use super::draft::{Dependents, Draft};
 use super::sweep::Role;
 use super::twist::Twist;
+use crate::draw::Draw;
 use crate::place::{FactorKind, Place};
 
 /// All that the baseline and the mutation of parents choose from.
@@ -78,6 +79,35 @@ impl Draft<'_> {
             Deterministic,
         ]);
         self.twist(twist)
+    }
+
+    pub fn toss_flags(&mut self) {
+        for param in 0..self.case.args.len() {
+            if let Arg::Bool(own) = self.case.args[param]
+                && self.dice.chance(0.5)
+            {
+                self.set(Place::whole(param, FactorKind::Value), &Arg::Bool(!own));
+            }
+        }
+    }
+
+    /// A float whose usual range derives from the shapes, such as a scale, is not refitted with
+    /// them. If the call breaks a rule, each is drawn again.
+    pub fn redraw_derived_floats(&mut self) {
+        let is_derived = |&param: &usize| {
+            matches!(self.case.args[param], Arg::Float(_))
+                && self.contract.reads(param) != 0
+                && self.facets(param).usual.is_some()
+        };
+        let derived: Vec<_> = (0..self.case.args.len()).filter(is_derived).collect();
+        if derived.is_empty() || self.broken_rules() == 0 {
+            return;
+        }
+        for param in derived {
+            let spec = self.facets(param);
+            let mut draw = Draw::new(self.contract, self.generator.soc, self.dice);
+            self.case.args[param] = draw.member(&self.case, param, 0, &spec);
+        }
     }
 
     /// Moves one length to a neighbour.

@@ -7,6 +7,7 @@ use npufuzz_contract::{ArgSpec, Contract, Scope};
 use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Slot, Strategy};
 
 use super::experience::{self, Guess, LIKELY, Lesson, UNSURE};
+use super::ledger::Account;
 use super::{Generated, Generator};
 use crate::Editor;
 use crate::dice::{Dice, key};
@@ -34,6 +35,8 @@ pub(super) struct Draft<'a> {
     /// The bytes that the case is worth.
     pub budget: u64,
     pub may_be_huge: bool,
+    /// Whether to pass over ties that break a rule, at the cost of a judgement for each.
+    pub heeds_rules: bool,
 }
 
 /// What else changes when a rule is broken.
@@ -114,6 +117,7 @@ impl<'a> Draft<'a> {
             at_boundary: false,
             budget: 128 << 10,
             may_be_huge: false,
+            heeds_rules: false,
         }
     }
 
@@ -123,6 +127,16 @@ impl<'a> Draft<'a> {
         draft.pins = Pins::broken_in(&draft.contract.judge(parent, generator.soc));
         draft.model = (!draft.contract.spec.complete).then_some(Cow::Borrowed(parent));
         draft.budget = draft.budget.max(parent.bytes().unwrap_or(0).min(1 << 20) * 2);
+        draft
+    }
+
+    /// A case that keeps its parent's guessed formulas, and may be several times as large.
+    pub fn neighbour_of(generator: &'a Generator, dice: &'a mut Dice, parent: &'a Case) -> Self {
+        let mut draft = Self::child_of(generator, dice, parent);
+        let explains = |guessed: &&Contract| guessed.judge(parent, generator.soc).broken.is_empty();
+        draft.contract = generator.guessed.as_ref().filter(explains).unwrap_or(draft.contract);
+        let bytes = parent.bytes().unwrap_or(0);
+        draft.budget = bytes.saturating_mul(32).min(4 << 20).max(bytes.saturating_add(bytes / 4));
         draft
     }
 
@@ -296,6 +310,7 @@ impl<'a> Draft<'a> {
 
     /// The draft as a call that breaks no rule.
     pub fn valid(mut self) -> Option<Generated> {
+        self.redraw_derived_floats();
         let (generator, experience) = (self.generator, &self.generator.experience);
         if !experience.is_needed {
             self.lesson = Lesson::default();
@@ -329,7 +344,11 @@ impl<'a> Draft<'a> {
             .guesses
             .iter()
             .all(|&guess| !experience.is_needed || experience.odds(guess) >= UNSURE)
-            && self.generator.contract.judge(&self.case, self.generator.soc).broken.is_empty()
+            && self.broken_rules() == 0
+    }
+
+    pub fn broken_rules(&self) -> usize {
+        self.generator.contract.judge(&self.case, self.generator.soc).broken.len()
     }
 
     /// The draft as it is, unless it is too large or undefined.
@@ -353,6 +372,7 @@ impl<'a> Draft<'a> {
             at_boundary: self.at_boundary,
             descriptors_only,
             lesson: Lesson::default(),
+            account: Account::default(),
         })
     }
 
@@ -378,13 +398,18 @@ impl<'a> Draft<'a> {
         let (old, new) = (place.int(model)?, value.as_number()?.as_i128());
         let experience = &self.generator.experience;
         let skipped = if self.dice.chance(0.1) { self.dice.below(Reach::ALL.len()) } else { 0 };
-        let mut tried = Vec::new();
+        let (editor, mut tried) = (self.editor(), Vec::new());
+        let broken = self.heeds_rules.then(|| self.broken_rules());
         let (ties, guess) = Reach::ALL.into_iter().skip(skipped).find_map(|reach| {
             let ties = Ties::new(self.contract, model, place, reach);
-            let guess = Guess {
-                key: ties.key(),
-                prior: if reach == Reach::Aligned { LIKELY } else { UNSURE },
-            };
+            if let Some(broken) = broken {
+                let changed = editor.changed(&self.case, &ties, value, &self.pins)?;
+                let judgement = self.generator.contract.judge(&changed, self.generator.soc);
+                (judgement.broken.len() <= broken).then_some(())?;
+            }
+            // The first tie that the rules allow is as good as the first of all.
+            let is_first = reach == Reach::Aligned || skipped == 0 && tried.is_empty();
+            let guess = Guess { key: ties.key(), prior: if is_first { LIKELY } else { UNSURE } };
             let is_new = !tried.contains(&guess.key);
             tried.push(guess.key);
             (is_new && experience.dares(guess, self.dice)).then_some((ties, guess))

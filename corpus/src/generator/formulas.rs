@@ -37,6 +37,10 @@ const FORMULAS: [&str; 23] = [
     "$X.shape + [$K]",
 ];
 
+/// A member of a list that is cut from a tensor, and the length that earlier members leave it.
+const PART: &str = "with($X.shape, $D, $A[i])";
+const REST: &str = "$X.shape[$D] - sum(slice($A, 0, i))";
+
 /// Of each type, only the first few parameters are tried.
 const MAX_CANDIDATES: usize = 3;
 
@@ -74,7 +78,42 @@ pub(super) fn with_guessed_shapes(contract: &Contract, soc: Soc) -> Option<Contr
         let spec = spec.get_or_insert_with(|| contract.spec.clone());
         spec.args.entry(name).or_default().shape = Some(shape);
     }
+    for (list, binding) in cut_lists(contract, example, soc) {
+        let spec = spec.get_or_insert_with(|| contract.spec.clone());
+        let spell = |formula: &str| spell(contract, &binding, formula);
+        let least = format!("i == size($A) - 1 ? max({REST}, 0) : 0");
+        let list = spec.args.entry(list).or_default();
+        (list.shape, list.length) = (spell(PART), spell("size($A)"));
+        for &(letter, param) in &binding {
+            let own = spec.args.entry(contract.signature.params[param].name.clone()).or_default();
+            match letter {
+                'D' => own.axis_of = spell("$X.rank"),
+                'A' => (own.min, own.max) = (spell(&least), spell(REST)),
+                _ => {}
+            }
+        }
+    }
     Contract::from_spec(spec?).ok()
+}
+
+/// Output lists that seem to be an input cut into given sizes, as `PART` says.
+fn cut_lists(contract: &Contract, example: &Case, soc: Soc) -> Vec<(String, Binding)> {
+    let is_open_list = |param: &&Param| {
+        (param.ctype, param.direction) == (CType::TensorList, Direction::Out)
+            && contract.spec.args.get(&param.name).is_none_or(|spec| spec.shape.is_none())
+    };
+    let guess = |list: &Param| {
+        let parts = example.args[&list.name].members();
+        bindings(contract, example, PART).into_iter().find_map(|binding| {
+            let shape = spell(contract, &binding, PART)?;
+            let is_explained = parts.iter().enumerate().all(|(at, part)| {
+                let found = shape.ints(&contract.scope(example, soc).at_member(at));
+                part.as_tensor().is_some_and(|part| found.as_ref() == Some(&part.shape))
+            });
+            is_explained.then(|| (list.name.clone(), binding))
+        })
+    };
+    contract.signature.params.iter().filter(is_open_list).filter_map(guess).collect()
 }
 
 /// Inputs that seem to have one value for each position along the axis that an argument names.
@@ -126,12 +165,7 @@ fn find_formula(
             ints(compiled, &npufuzz_contract::Scope::new(&case, soc))
                 .is_some_and(|found| found == shape)
         })?;
-        let spell = |text: &str| {
-            let replace = |text: String, &(letter, param): &(char, usize)| {
-                text.replace(&format!("${letter}"), &Expr::spelling(name(param)))
-            };
-            Expr::parse(&binding.iter().fold(text.to_owned(), replace)).ok()
-        };
+        let spell = |text: &str| spell(contract, &binding, text);
         let names_axes = formula.starts_with("reduce") || formula.starts_with("$A.map");
         let axis =
             binding.iter().find(|&&(letter, _)| letter == 'D' || letter == 'A' && names_axes);
@@ -145,6 +179,13 @@ fn find_formula(
             axis.and_then(|&(_, param)| Some((name(param).clone(), spell(rank)?))),
         ))
     })
+}
+
+fn spell(contract: &Contract, binding: &Binding, formula: &str) -> Option<Expr> {
+    let replace = |text: String, &(letter, param): &(char, usize)| {
+        text.replace(&format!("${letter}"), &Expr::spelling(&contract.signature.params[param].name))
+    };
+    Expr::parse(&binding.iter().fold(formula.to_owned(), replace)).ok()
 }
 
 /// Parsing is slow beside evaluating, so each formula is parsed once, with its letters as names.

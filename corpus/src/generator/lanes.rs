@@ -1,10 +1,17 @@
-//! What kind of case each index gets.
+//! The case that each lane makes.
 
 use npufuzz_model::{Dtype, Strategy, pattern_fraction};
 
+use super::crowd::Crowd;
 use super::draft::{Dependents, Draft, Start};
+use super::grid::Grid;
+use super::ledger::Account;
 use super::sweep::{Role, Stop, turn};
 use super::twist::{Twist, early};
+use super::wheel::Lane::{
+    Control, Landmark, Large, Multiple, Neighbour, Parent, Plain, Twisted, Values,
+};
+use super::wheel::{self, Lane};
 use super::{Generated, Generator};
 use crate::dice::{Dice, key};
 
@@ -13,41 +20,10 @@ const ATTEMPTS: u32 = 12;
 /// So many indices in a row, which the wheels give to different lanes, start from one call.
 const NEIGHBOURS: u64 = 4;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-enum Lane {
-    /// Small valid calls.
-    Plain,
-    /// Valid calls with several twists at once, which covers pairs of them quickly.
-    Twisted,
-    /// Each dtype in turn, with special values in all data and unusual scalars.
-    Values,
-    /// Beside a multiple of many tiles.
-    Multiple,
-    /// Beside a counter width, a core split or one tile.
-    Landmark,
-    /// One change that may break a rule, alone or with one oddity.
-    Breach,
-    /// Wrong contents, which only the kernel sees, mostly in long rows.
-    Control,
-    Parent,
-    /// Huge descriptors, and now and then a case with tiles on every core.
-    Large,
-}
-
-use Lane::{Control, Landmark, Large, Multiple, Parent, Plain, Twisted, Values};
-
 #[rustfmt::skip]
-const DEVICE_WHEEL: [Lane; 32] = [
-    Plain, Twisted, Lane::Breach, Multiple, Twisted, Landmark, Lane::Breach, Multiple,
-    Twisted, Control, Lane::Breach, Multiple, Values, Twisted, Landmark, Parent,
-    Plain, Twisted, Lane::Breach, Multiple, Values, Landmark, Lane::Breach, Multiple,
-    Twisted, Control, Lane::Breach, Multiple, Values, Twisted, Landmark, Large,
-];
-
-#[rustfmt::skip]
-const HOST_WHEEL: [Lane; 16] = [
-    Plain, Lane::Breach, Twisted, Lane::Breach, Plain, Lane::Breach, Landmark, Lane::Breach,
-    Plain, Lane::Breach, Twisted, Lane::Breach, Parent, Lane::Breach, Twisted, Large,
+const GRIDS: [Grid; 11] = [
+    Grid::Tokens, Grid::Cores, Grid::Any, Grid::Tokens, Grid::Image, Grid::Tall,
+    Grid::Tokens, Grid::Cores, Grid::Image, Grid::Tokens, Grid::Any,
 ];
 
 /// Each with how often a twisted case has it. Those that change which lengths there are come first.
@@ -79,16 +55,19 @@ const DETAILS: [(Twist, f64); 7] = [
 ];
 
 pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Generated> {
-    let wheel: &[Lane] = if generator.settings.host_only { &HOST_WHEEL } else { &DEVICE_WHEEL };
-    let (lane, count) = turn(wheel, index);
+    let (lane, count) = wheel::lane(generator, seed, index);
     let mut run =
         Run { generator, dice: Dice::new(key((seed, index))), seed, index, count, attempt: 0 };
     match generator.settings.strategy {
         Strategy::Search => {
             let allowance = allowance(lane, seed, index);
-            let fits =
-                |new: &Generated| new.descriptors_only || new.case.bytes() <= Some(allowance);
-            run.attempts(|run| run.lane(lane).filter(fits)).or_else(|| run.attempts(Run::plain))
+            let afforded = |new: Generated| {
+                let bytes = if new.descriptors_only { 0 } else { new.case.bytes()? };
+                let account = Account::new(lane, bytes);
+                (bytes <= allowance && generator.ledger.affords_call(account))
+                    .then_some(Generated { account, ..new })
+            };
+            run.attempts(|run| afforded(run.lane(lane)?)).or_else(|| run.attempts(Run::stand_in))
         }
         Strategy::Uniform => run.attempts(Run::uniform),
         Strategy::Slow => run.attempts(Run::slow),
@@ -102,7 +81,9 @@ fn allowance(lane: Lane, seed: u64, index: u64) -> u64 {
     const USUAL_BYTES: f64 = 65_536.0;
     // This sweep never repeats a length, so a case that is left out is lost.
     let favour = if lane == Multiple { 3.0 } else { 1.0 };
-    let chance = if index < OPENING_CASES { 0.0 } else { pattern_fraction(seed, index) };
+    // These lanes are there for their size, and only their share of the time limits them.
+    let is_free = index < OPENING_CASES || matches!(lane, Lane::Grid | Lane::Crowd | Neighbour);
+    let chance = if is_free { 0.0 } else { pattern_fraction(seed, index) };
     (favour * USUAL_BYTES / chance) as u64
 }
 
@@ -133,7 +114,10 @@ impl Run<'_> {
             Landmark => self.landmark(),
             Lane::Breach => self.breach(),
             Control => self.control(),
+            Lane::Grid => self.grid(),
+            Lane::Crowd => self.crowd().or_else(|| (self.attempt >= 3).then(|| self.twisted())?),
             Parent => self.child(),
+            Neighbour => self.neighbour(),
             Large => self.large(),
         }
     }
@@ -174,6 +158,12 @@ impl Run<'_> {
             draft.lengthen_new_axes();
         }
         draft.valid()
+    }
+
+    /// For a lane that has no case to give. It is made whatever it costs, so that some call is.
+    fn stand_in(&mut self) -> Option<Generated> {
+        let new = self.plain()?;
+        Some(Generated { account: Account::new(Plain, new.case.bytes()?), ..new })
     }
 
     fn twisted(&mut self) -> Option<Generated> {
@@ -262,7 +252,9 @@ impl Run<'_> {
         }
         let role = if attempt % 6 == 5 { Role::Any } else { stop.role };
         if role == Role::Row && attempt.is_multiple_of(2) && draft.dice.chance(0.8) {
-            draft.name_first_axis();
+            // For any other axis an operator often transposes, and its kernel then writes to a
+            // temporary where a wrong tail goes unseen.
+            draft.name_axis(0);
         }
         // Rules may want the other lengths as they were drawn.
         let thins = attempt % 4 != 3;
@@ -321,6 +313,47 @@ impl Run<'_> {
         draft.valid()
     }
 
+    /// A call with any dtypes, flags, modes and optional inputs: a tiling key is their product.
+    fn any_variant(&mut self) -> Draft<'_> {
+        let dtype = self.dice.pick(&self.generator.dtypes).filter(|_| self.dice.chance(0.5));
+        let start = dtype.map_or(Start::Drawn, |&dtype| Start::Typed(dtype));
+        let is_careful = self.attempt % 2 == 1 && !self.generator.contract.spec.complete;
+        let is_bold = self.attempt < ATTEMPTS / 2;
+        let mut draft = Draft::new(self.generator, &mut self.dice, start, is_careful);
+        draft.heeds_rules = is_careful;
+        if draft.has_model() {
+            draft.reseed();
+        }
+        if is_bold && !draft.contract.spec.complete {
+            draft.maybe(&[(Twist::Presence, 0.5), (Twist::Presence, 0.2), (Twist::Dtype, 0.3)]);
+            draft.maybe(&[(Twist::Value, 0.5), (Twist::Value, 0.2), (Twist::Format, 0.1)]);
+            draft.toss_flags();
+        }
+        draft
+    }
+
+    fn grid(&mut self) -> Option<Generated> {
+        let attempt = self.attempt;
+        let in_turn = turn(&GRIDS, self.count + self.seed % 64).0;
+        let grid = if attempt < ATTEMPTS * 2 / 3 { in_turn } else { Grid::Any };
+        let mut draft = self.any_variant();
+        // Rules may want the other lengths as they were drawn.
+        draft.grid(grid, attempt % 4 != 2)?;
+        draft.maybe(&[(Twist::Contents, 0.15), (Twist::View, 0.08), (Twist::Deterministic, 0.15)]);
+        draft.valid()
+    }
+
+    fn crowd(&mut self) -> Option<Generated> {
+        let mut draft = self.any_variant();
+        let was_sound = draft.broken_rules() == 0;
+        let crowd = draft.crowd()?;
+        // A page's limit on groups is often what the buffer holds, and nothing checks it.
+        if was_sound && matches!(crowd, Crowd::Groups(_)) && draft.broken_rules() == 1 {
+            return draft.finish();
+        }
+        draft.valid()
+    }
+
     fn child(&mut self) -> Option<Generated> {
         let Some(parent) = self.dice.pick(&self.generator.settings.parents) else {
             return self.twisted();
@@ -335,9 +368,25 @@ impl Run<'_> {
         draft.finish().filter(|child| child.case != *parent)
     }
 
+    fn neighbour(&mut self) -> Option<Generated> {
+        let pioneer = self.generator.paths.pioneer(&mut self.dice)?;
+        let mut draft = Draft::neighbour_of(self.generator, &mut self.dice, pioneer);
+        draft.heeds_rules = self.attempt % 2 == 1;
+        draft.wander()?;
+        if draft.dice.chance(0.3) {
+            draft.wander();
+        }
+        draft.maybe(&[(Twist::Contents, 0.15), (Twist::View, 0.08)]);
+        draft.valid().filter(|new| new.case != *pioneer)
+    }
+
     fn large(&mut self) -> Option<Generated> {
         let (generator, is_launched) = (self.generator, self.count % 4 == 3);
-        if is_launched && !generator.settings.host_only {
+        if is_launched && generator.settings.host_only {
+            // Tiling is part of the first phase.
+            return self.grid();
+        }
+        if is_launched {
             let stop = Stop::at(generator, self.count / 4);
             let tiles = &stop.lengths(generator).tiles;
             let cores = *self.dice.pick(generator.soc.vector_cores())? as i64;

@@ -3,16 +3,22 @@
 mod breach;
 mod changes;
 mod contents;
+mod crowd;
 mod draft;
 mod experience;
 mod formulas;
+mod grid;
 mod lanes;
+mod ledger;
 mod lengths;
 mod numbers;
+mod paths;
 mod sweep;
 mod twist;
+mod wheel;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use npufuzz_contract::{Contract, Judgement};
 use npufuzz_model::{Case, Dtype, Soc, Strategy};
@@ -21,6 +27,8 @@ use crate::Editor;
 use breach::Breach;
 use draft::LastDrawn;
 use experience::{Experience, Lesson};
+use ledger::{Account, Expense, Ledger};
+use paths::Paths;
 
 pub struct Generator {
     contract: Arc<Contract>,
@@ -32,6 +40,8 @@ pub struct Generator {
     /// The dtypes that sweeps take in turn.
     dtypes: Vec<Dtype>,
     experience: Experience,
+    ledger: Ledger,
+    paths: Paths,
     last_drawn: LastDrawn,
 }
 
@@ -77,6 +87,7 @@ pub struct Generated {
     /// Its tensors are past the byte limit, and must not be allocated.
     pub descriptors_only: bool,
     lesson: Lesson,
+    account: Account,
 }
 
 impl Generator {
@@ -93,6 +104,8 @@ impl Generator {
             breaches,
             dtypes,
             experience,
+            ledger: Ledger::default(),
+            paths: Paths::default(),
             last_drawn,
         };
         generator.dtypes = sweep::dtype_wheel(&generator);
@@ -107,8 +120,9 @@ impl Generator {
         self.settings = settings;
     }
 
-    /// The same for the same seed, index, settings and lessons. Sweeps go by the index, so a
-    /// campaign keeps its seed and counts up. `None` where nothing within the limits came up.
+    /// The same for the same seed, index, settings, answers, costs and paths. Sweeps go by the
+    /// index, so a campaign keeps its seed and counts up.
+    /// `None` where nothing within the limits came up.
     pub fn case(&self, seed: u64, index: u64) -> Option<Generated> {
         lanes::case(self, seed, index)
     }
@@ -118,5 +132,31 @@ impl Generator {
         if self.settings.strategy != Strategy::Uniform {
             self.experience.learn(&generated.lesson, &generated.case, accepted);
         }
+    }
+
+    /// Takes the time of a case's own call. A lane that is past its share makes smaller cases.
+    pub fn charge_call(&mut self, generated: &Generated, time: Duration) {
+        self.ledger.charge(generated.account, Expense::Call, time);
+    }
+
+    /// Takes the time that the oracles spent on a case.
+    pub fn charge_oracles(&mut self, generated: &Generated, time: Duration) {
+        self.ledger.charge(generated.account, Expense::Oracles, time);
+    }
+
+    /// Whether the lane has time for the costly oracles on a case whose own call took this long.
+    pub fn affords_oracles(&self, generated: &Generated, call: Duration) -> bool {
+        self.settings.strategy != Strategy::Search
+            || self.ledger.affords_oracles(generated.account, call)
+    }
+
+    /// Counts a call that took a path, such as a tiling key, and says whether that is still rare.
+    pub fn count_path(&mut self, path: u64) -> bool {
+        self.paths.count(path)
+    }
+
+    /// Keeps an accepted case that showed something new, to vary it: the more, the rarer its path.
+    pub fn explore_from(&mut self, case: &Case, path: u64) {
+        self.paths.keep(path, case);
     }
 }

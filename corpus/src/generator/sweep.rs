@@ -116,15 +116,14 @@ impl Draft<'_> {
         self.accept_length(place, length)
     }
 
-    /// For any other axis an operator often transposes, and its kernel then writes to a temporary
-    /// where a wrong tail goes unseen.
-    pub fn name_first_axis(&mut self) {
+    /// Sets each argument that names one axis.
+    pub fn name_axis(&mut self, axis: i64) {
         let contract = self.contract;
         for (param, declared) in contract.signature.params.iter().enumerate() {
             let is_axis =
                 contract.spec.args.get(&declared.name).is_some_and(|spec| spec.axis_of.is_some());
-            if is_axis && matches!(self.case.args[param], Arg::Int(axis) if axis != 0) {
-                self.set(Place::whole(param, FactorKind::Value), &0.into());
+            if is_axis && matches!(self.case.args[param], Arg::Int(own) if own != axis.into()) {
+                self.set(Place::whole(param, FactorKind::Value), &axis.into());
             }
         }
     }
@@ -134,7 +133,7 @@ impl Draft<'_> {
         self.accept_length(place, length)
     }
 
-    fn accept_length(&mut self, place: Place, length: i64) -> Option<()> {
+    pub fn accept_length(&mut self, place: Place, length: i64) -> Option<()> {
         self.afford(length);
         self.at_boundary = true;
         // The facets may round it, but not take it back.

@@ -1,0 +1,71 @@
+//! Which lane each index goes to.
+
+use npufuzz_model::pattern_fraction;
+
+use super::Generator;
+use super::sweep::turn;
+
+/// Of the turns of the lanes with small cases, where the library reports its paths.
+const NEIGHBOUR_SHARE: f64 = 0.3;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
+pub(super) enum Lane {
+    /// Small valid calls.
+    #[default]
+    Plain,
+    /// Valid calls with several twists at once, which covers pairs of them quickly.
+    Twisted,
+    /// Each dtype in turn, with special values in all data and unusual scalars.
+    Values,
+    /// Beside a multiple of many tiles.
+    Multiple,
+    /// Beside a counter width, a core split or one tile.
+    Landmark,
+    /// One change that may break a rule, alone or with one oddity.
+    Breach,
+    /// Wrong contents, which only the kernel sees, mostly in long rows.
+    Control,
+    /// Several large axes.
+    Grid,
+    /// Very many groups or list members.
+    Crowd,
+    /// A case that showed new behaviour, with any one change.
+    Parent,
+    /// A case that took a new path through the library, with another length, dtype or flag.
+    Neighbour,
+    /// Huge descriptors, and now and then a case with tiles on every core.
+    Large,
+}
+
+use Lane::{
+    Breach, Control, Crowd, Grid, Landmark, Large, Multiple, Neighbour, Parent, Plain, Twisted,
+    Values,
+};
+
+#[rustfmt::skip]
+const DEVICE_WHEEL: [Lane; 64] = [
+    Plain, Twisted, Breach, Multiple, Twisted, Landmark, Breach, Multiple,
+    Twisted, Control, Breach, Multiple, Values, Twisted, Landmark, Parent,
+    Grid, Twisted, Breach, Multiple, Values, Landmark, Breach, Multiple,
+    Twisted, Control, Breach, Multiple, Values, Twisted, Landmark, Large,
+    Plain, Twisted, Breach, Multiple, Twisted, Landmark, Breach, Multiple,
+    Twisted, Control, Breach, Multiple, Values, Grid, Landmark, Parent,
+    Grid, Twisted, Breach, Multiple, Values, Landmark, Breach, Multiple,
+    Twisted, Control, Breach, Multiple, Values, Crowd, Landmark, Grid,
+];
+
+#[rustfmt::skip]
+const HOST_WHEEL: [Lane; 16] = [
+    Plain, Breach, Twisted, Breach, Plain, Breach, Landmark, Breach,
+    Plain, Breach, Twisted, Breach, Parent, Breach, Twisted, Large,
+];
+
+/// With the earlier turns of that lane.
+pub(super) fn lane(generator: &Generator, seed: u64, index: u64) -> (Lane, u64) {
+    let wheel: &[Lane] = if generator.settings.host_only { &HOST_WHEEL } else { &DEVICE_WHEEL };
+    let (lane, count) = turn(wheel, index);
+    let yields = generator.paths.has_pioneers()
+        && matches!(lane, Plain | Twisted | Values | Breach)
+        && pattern_fraction(!seed, index) < NEIGHBOUR_SHARE;
+    (if yields { Neighbour } else { lane }, count)
+}
