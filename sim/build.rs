@@ -8,7 +8,7 @@ use std::thread;
 const STAGES: [&[(&str, &[&str])]; 3] = [
     &[("acl_rt", &[])],
     &[("opapi_math", &["acl_rt"]), ("opapi_nn", &["acl_rt"])],
-    &[("nnopbase", &["acl_rt"]), ("opapi", &[])],
+    &[("nnopbase", &["acl_rt"]), ("opapi", &[]), ("vector_core", &["acl_rt"])],
 ];
 
 fn main() {
@@ -32,6 +32,8 @@ fn compile(library: &str, needs: &[&str]) {
         .args(["-Copt-level=2", "-Ccodegen-units=1", "-Cpanic=abort", "-Cembed-bitcode=no"])
         // Symbols and unwind tables stay, so that a crash has named frames.
         .args(["-Cstrip=debuginfo", "-Cforce-unwind-tables=yes"])
+        // The vector core tells the places in a kernel apart by walking frames, through its own.
+        .args((library == "vector_core").then_some("-Cforce-frame-pointers=yes"))
         .arg(format!("-Clink-arg=-Wl,-soname,lib{library}.so,-rpath,$ORIGIN,-z,nodelete"))
         .args(["-L", &out])
         .args(needs.iter().map(|name| format!("-ldylib={name}")));

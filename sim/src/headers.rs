@@ -2,10 +2,12 @@
 
 use crate::{OPERATORS, Operator};
 
-const FIXED: [(&str, &str); 3] = [
+const FIXED: [(&str, &str); 5] = [
     ("acl/acl.h", include_str!("../include/acl/acl.h")),
     ("aclnn/acl_meta.h", include_str!("../include/aclnn/acl_meta.h")),
     ("aclnn/aclnn_base.h", include_str!("../include/aclnn/aclnn_base.h")),
+    ("npufuzz/vector_core.h", include_str!("../include/npufuzz/vector_core.h")),
+    ("npufuzz/vector_instructions.h", include_str!("../include/npufuzz/vector_instructions.h")),
 ];
 
 /// Every header, by its path under `include/`.

@@ -15,12 +15,13 @@ macro_rules! libraries {
     ($($name:literal),*) => { [$(($name, include_bytes!(concat!(env!("OUT_DIR"), "/", $name)))),*] };
 }
 
-static LIBRARIES: [(&str, &[u8]); 5] = libraries![
+static LIBRARIES: [(&str, &[u8]); 6] = libraries![
     "libacl_rt.so",
     "libnnopbase.so",
     "libopapi_math.so",
     "libopapi_nn.so",
-    "libopapi.so"
+    "libopapi.so",
+    "libvector_core.so"
 ];
 
 /// Writes the installation into `dir`, which is created if need be.

@@ -26,3 +26,5 @@ mod nn;
 mod nnopbase;
 #[cfg(any(clippy, library = "opapi"))]
 mod opapi;
+#[cfg(any(clippy, library = "vector_core"))]
+mod vector_core;

@@ -98,7 +98,28 @@ destructors! {
     aclDestroyBoolArray Vec<u8>;
     aclDestroyTensorList Members<Tensor>, aclDestroyTensor;
     aclDestroyScalarList Members<Scalar>, aclDestroyScalar;
-    aclDestroyAclOpExecutor Executor;
+}
+
+/// A `vcExecutor`: the start of an executor that a custom package has made.
+#[repr(C)]
+struct ForeignExecutor {
+    mark: u64,
+    destroy: unsafe extern "C" fn(*const ForeignExecutor),
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn aclDestroyAclOpExecutor(executor: *const Handle<Executor>) -> i32 {
+    const FOREIGN: u64 = 0x5643_4558_4543_5554;
+    let foreign = executor.cast::<ForeignExecutor>();
+    // SAFETY: the caller gives up an executor, and either kind starts with its mark.
+    unsafe {
+        if !foreign.is_null() && (*foreign).mark == FOREIGN {
+            ((*foreign).destroy)(foreign);
+        } else {
+            Handle::destroy(executor);
+        }
+    }
+    0
 }
 
 #[unsafe(no_mangle)]
@@ -107,20 +128,53 @@ extern "C" fn aclGetViewShape(
     shape: Option<&mut *mut i64>,
     rank: Option<&mut usize>,
 ) -> i32 {
-    let (Some(tensor), Some(shape), Some(rank)) = (tensor, shape, rank) else {
-        return PARAM_NULLPTR;
-    };
-    // Rust's allocator and C++'s `delete[]` both rest on `malloc`. The extra element makes even
-    // an empty shape an allocation.
-    *shape = [&tensor.shape[..], &[0]].concat().leak().as_mut_ptr();
-    *rank = tensor.rank();
-    0
+    give_array(tensor.map(|tensor| &tensor.shape[..]), shape, rank)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn aclGetViewStrides(
+    tensor: Option<&Handle<Tensor>>,
+    strides: Option<&mut *mut i64>,
+    rank: Option<&mut usize>,
+) -> i32 {
+    give_array(tensor.map(|tensor| &tensor.strides[..]), strides, rank)
+}
+
+macro_rules! getters {
+    ($($get:ident $field:ident $kind:ty),*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $get(tensor: Option<&Handle<Tensor>>, value: Option<&mut $kind>) -> i32 {
+            let (Some(tensor), Some(value)) = (tensor, value) else { return PARAM_NULLPTR };
+            *value = tensor.$field;
+            0
+        }
+    )*};
+}
+
+getters! {
+    aclGetViewOffset offset i64,
+    aclGetDataType dtype Dtype,
+    aclGetFormat format Format,
+    aclGetRawTensorAddr address u64
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn aclSetAclOpExecutorRepeatable(executor: Option<&Handle<Executor>>) -> i32 {
     let Some(executor) = executor else { return PARAM_NULLPTR };
     executor.is_repeatable.store(true, Relaxed);
+    0
+}
+
+fn give_array(
+    values: Option<&[i64]>,
+    start: Option<&mut *mut i64>,
+    len: Option<&mut usize>,
+) -> i32 {
+    let (Some(values), Some(start), Some(len)) = (values, start, len) else { return PARAM_NULLPTR };
+    // Rust's allocator and C++'s `delete[]` both rest on `malloc`. The extra element makes even
+    // an empty array an allocation.
+    *start = [values, &[0]].concat().leak().as_mut_ptr();
+    *len = values.len();
     0
 }
 

@@ -35,8 +35,14 @@ aclnnStatus aclDestroyBoolArray(const aclBoolArray* array);
 aclnnStatus aclDestroyTensorList(const aclTensorList* list);
 aclnnStatus aclDestroyScalarList(const aclScalarList* list);
 
-// The caller releases *viewDims with delete[].
+// The caller releases *viewDims and *stridesValue with delete[].
 aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** viewDims, uint64_t* viewDimsNum);
+aclnnStatus aclGetViewStrides(const aclTensor* tensor, int64_t** stridesValue, uint64_t* stridesNum);
+aclnnStatus aclGetViewOffset(const aclTensor* tensor, int64_t* offset);
+aclnnStatus aclGetDataType(const aclTensor* tensor, aclDataType* dataType);
+aclnnStatus aclGetFormat(const aclTensor* tensor, aclFormat* format);
+// The address of the storage, without the view's offset.
+aclnnStatus aclGetRawTensorAddr(const aclTensor* tensor, void** addr);
 
 aclnnStatus aclSetAclOpExecutorRepeatable(aclOpExecutor* executor);
 aclnnStatus aclDestroyAclOpExecutor(aclOpExecutor* executor);

@@ -180,7 +180,7 @@ impl Transfer {
         self.reach(self.to, &device.hardware.memory)?;
         self.reach(from, &device.hardware.memory)?;
         let work = Box::new(move |hardware: &mut Hardware| {
-            self.run(&hardware.memory).map(|()| Duration::ZERO).map_err(|_| Fault::Unmapped)
+            self.run(&hardware.memory).map(|()| Duration::ZERO).map_err(|_| Fault::Unmapped.into())
         });
         let kernel = KernelName { operator: "MemcpyAsync", tiling_key: 0 };
         device.enqueue(Task { kernel, work }, self.delay());

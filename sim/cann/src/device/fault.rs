@@ -3,9 +3,12 @@
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 use std::{env, process};
 
-use super::status::{OUT_OF_MEMORY, VECTOR_CORE_EXCEPTION, VECTOR_CORE_TIMEOUT, stamp};
+use super::status::{
+    INNER_ERROR, OUT_OF_MEMORY, VECTOR_CORE_EXCEPTION, VECTOR_CORE_TIMEOUT, stamp,
+};
 use super::{soc, thread};
 
 #[derive(Clone, Copy)]
@@ -14,52 +17,103 @@ pub enum Fault {
     Misaligned,
     /// An access outside the on-chip buffer.
     BufferOverflow,
+    /// A vector instruction's address in the buffer is not on a block's boundary.
+    BufferMisaligned,
+    /// A copy's address in the buffer is not on a block's boundary.
+    CopyMisaligned,
+    /// An atomic copy's address is not on an element's boundary.
+    AtomicMisaligned,
+    DivisionByZero,
+    /// The kernel's code cannot go on, for a reason that a device has no code for.
+    Trap,
     /// The kernel's own check of its data.
     Assertion(&'static str),
     /// The kernel never ends.
     Hang,
     /// The simulator would need more host memory than it allows itself.
     Exhausted,
+    /// The installation has no binary that can do the work.
+    NoKernel,
+}
+
+/// A fault with its circumstances.
+pub struct Failure {
+    pub fault: Fault,
+    /// Lines that follow the runtime's own words.
+    pub notes: Vec<String>,
+    /// How long the kernel seems to run on, at most until its time-out.
+    pub delay: Duration,
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        let delay = if matches!(fault, Fault::Hang) { Duration::MAX } else { Duration::ZERO };
+        Self { fault, notes: Vec::new(), delay }
+    }
 }
 
 /// The binary that tiling chose.
 #[derive(Clone, Copy)]
 pub struct KernelName {
     pub operator: &'static str,
-    pub tiling_key: u32,
+    pub tiling_key: u64,
 }
 
-impl Fault {
+/// Records that no binary exists, and why, and gives the code.
+pub fn no_kernel(operator: &str, reason: &str) -> i32 {
+    error!(INNER_ERROR, "Cannot find binary for op {operator}. {reason}")
+}
+
+impl Failure {
     /// Adds the report to the calling thread's error text and to the log, and gives its code.
-    pub fn report(self, kernel: KernelName, device: usize, noise: u64) -> i32 {
-        let (codes, cause) = match self {
-            Self::Exhausted => return error!(OUT_OF_MEMORY, "Failed to allocate memory."),
-            Self::Unmapped => (
-                (0x80_0000_u64, 95),
+    pub fn report(&self, kernel: KernelName, device: usize, noise: u64) -> i32 {
+        let (codes, cause) = match self.fault {
+            Fault::NoKernel => return no_kernel(kernel.operator, &self.notes.join(" ")),
+            Fault::Exhausted => return error!(OUT_OF_MEMORY, "Failed to allocate memory."),
+            Fault::Unmapped => (
+                (0x80_0000_u128, 95),
                 "MTE accesses an invalid GM address or the cross-device memory access times out.",
             ),
-            Self::Misaligned => {
+            Fault::Misaligned => {
                 ((0x1_0000, 82), "The GM address of an instruction is not aligned.")
             }
-            Self::BufferOverflow => {
+            Fault::BufferOverflow => {
                 ((1 << 62, 341), "VEC instruction error: the ub address out of bounds.")
             }
-            Self::Assertion(_) | Self::Hang => ((0, 0), "timeout or trap error."),
+            Fault::BufferMisaligned => {
+                ((1 << 75, 0), "The UB address accessed by the VEC instruction is not aligned.")
+            }
+            Fault::CopyMisaligned => (
+                (1 << 80, 0),
+                "The access address of the MTE instruction is not aligned with the data type bit \
+                 width.",
+            ),
+            Fault::AtomicMisaligned => (
+                (1 << 74, 0),
+                "The address of the MTE atomic instruction is not aligned with the data type bit \
+                 width.",
+            ),
+            Fault::DivisionByZero => ((1 << 3, 0), "Division by 0 error."),
+            Fault::Assertion(_) | Fault::Trap | Fault::Hang => ((0, 0), "timeout or trap error."),
         };
         let mut text = describe(codes, cause, kernel, device, noise);
-        if let Self::Assertion(condition) = self {
+        if let Fault::Assertion(condition) = self.fault {
             text += &format!("       [ASSERT] Assertion `{condition}' failed.\n");
+        }
+        for note in &self.notes {
+            text += &format!("       [MODEL] {note}\n");
         }
         // CANN, too, goes on when it cannot write its log.
         let _ = log(&text);
         thread().errors.borrow_mut().push_str(&text);
-        if matches!(self, Self::Hang) { VECTOR_CORE_TIMEOUT } else { VECTOR_CORE_EXCEPTION }
+        if matches!(self.fault, Fault::Hang) { VECTOR_CORE_TIMEOUT } else { VECTOR_CORE_EXCEPTION }
     }
 }
 
-/// `codes` holds the error code on 910B and on 950. What varies on hardware comes from `noise`.
+/// `codes` holds the error bits on 910B and the code on 950, if the fault can happen there. What
+/// varies on hardware comes from `noise`.
 fn describe(
-    codes: (u64, u32),
+    codes: (u128, u32),
     cause: &str,
     kernel: KernelName,
     device: usize,
@@ -80,14 +134,15 @@ fn describe(
         );
         (codes.1.to_string(), registers, format!("({}) errorStr: {cause}", codes.1))
     } else {
-        let code = if codes.0 == 0 { "0".to_owned() } else { format!("{:#x}", codes.0) };
+        let word = |bits: u64| if bits == 0 { "0".to_owned() } else { format!("{bits:#x}") };
+        let (code, second) = (word(codes.0 as u64), word((codes.0 >> 64) as u64));
         let registers = format!(
             "vec error info: {vec:#x}, mte error info: {mte:#x}, ifu error info: 0x2000, \
              ccu error info: 0x40, cube error info: 0, biu error info: 0"
         );
         let extension = format!(
-            "({code}, 0, 0) errorStr: {cause} fixp_error0 info: {vec:#x}, fixp_error1 info: 0, \
-             fsmId:0, tslot:1, thread:0, ctxid:0, blk:{core}, sublk:0,"
+            "({code}, {second}, 0) errorStr: {cause} fixp_error0 info: {vec:#x}, \
+             fixp_error1 info: 0, fsmId:0, tslot:1, thread:0, ctxid:0, blk:{core}, sublk:0,"
         );
         (code, registers, extension)
     };

@@ -1,10 +1,11 @@
 //! Device memory: one flat address space, mapped in 2 MiB pages that the host cannot read.
 
 use std::collections::BTreeMap;
-use std::ffi::c_void;
 use std::ops::Range;
+use std::slice;
 use std::time::{SystemTime, UNIX_EPOCH};
-use std::{ptr, slice};
+
+use super::pages::{Pages, Window};
 
 /// No host mapping lies here, so a host that dereferences a device pointer crashes.
 pub const ADDRESSES: Range<u64> = 0x1240_0000_0000..0x2240_0000_0000;
@@ -80,6 +81,21 @@ impl Memory {
         (bytes.end <= block.end).then(|| segment.pages.start.wrapping_add(bytes.start))
     }
 
+    /// Every allocation, by its addresses.
+    pub fn allocations(&self) -> impl Iterator<Item = Range<u64>> {
+        self.segments.iter().flat_map(|(&start, segment)| {
+            let place = move |offset: usize| start + offset as u64;
+            segment.blocks.iter().map(move |block| place(block.start)..place(block.end))
+        })
+    }
+
+    /// Lays out the mapped pages, and no others, in `window`. It costs nothing when they are there.
+    pub fn expose(&mut self, window: &Window) -> Option<()> {
+        self.spare.retain(|pages| pages.exposed_as.is_none());
+        let mut segments = self.segments.iter_mut();
+        segments.try_for_each(|(&start, segment)| segment.pages.expose(window, start))
+    }
+
     /// A number that differs from call to call and from run to run.
     pub fn noise(&mut self) -> u64 {
         self.noise = self.noise.wrapping_add(0x9e37_79b9_7f4a_7c15);
@@ -111,10 +127,6 @@ impl Memory {
     fn map(&mut self, size: usize) -> Option<u64> {
         let len =
             size.checked_next_multiple_of(PAGE).filter(|&len| len <= CAPACITY - self.used())?;
-        let pages = match self.spare.iter().position(|pages| pages.len == len) {
-            Some(index) => self.spare.remove(index),
-            None => Pages::map(len)?,
-        };
         let mut start = ADDRESSES.start;
         for (&taken, segment) in &self.segments {
             if start + (len + PAGE) as u64 <= taken {
@@ -122,6 +134,13 @@ impl Memory {
             }
             start = taken + (segment.pages.len + PAGE) as u64;
         }
+        // Pages never leave a window, since another thread could map the hole.
+        let fits =
+            |pages: &Pages| pages.len == len && pages.exposed_as.is_none_or(|at| at == start);
+        let pages = match self.spare.iter().position(fits) {
+            Some(index) => self.spare.remove(index),
+            None => Pages::map(len)?,
+        };
         self.segments.insert(start, Segment { pages, blocks: std::iter::once(0..size).collect() });
         Some(start)
     }
@@ -134,37 +153,5 @@ impl Memory {
             word = word.wrapping_add(step);
             chunk.copy_from_slice(&word.to_ne_bytes());
         }
-    }
-}
-
-/// Host memory that costs nothing until it is touched.
-struct Pages {
-    start: *mut u8,
-    len: usize,
-}
-
-// SAFETY: the mapping belongs to this value alone.
-unsafe impl Send for Pages {}
-
-unsafe extern "C" {
-    fn mmap(at: *mut c_void, len: usize, access: i32, flags: i32, fd: i32, offset: i64) -> *mut u8;
-    fn munmap(start: *mut u8, len: usize) -> i32;
-}
-
-impl Pages {
-    fn map(len: usize) -> Option<Self> {
-        const READ_WRITE: i32 = 0x3;
-        const PRIVATE_ANONYMOUS_UNRESERVED: i32 = 0x4022;
-        // SAFETY: a new anonymous mapping disturbs nothing.
-        let start =
-            unsafe { mmap(ptr::null_mut(), len, READ_WRITE, PRIVATE_ANONYMOUS_UNRESERVED, -1, 0) };
-        (start as isize != -1).then(|| Self { start, len })
-    }
-}
-
-impl Drop for Pages {
-    fn drop(&mut self) {
-        // SAFETY: this is the mapping that `map` made, and pointers into it borrow its owner.
-        unsafe { munmap(self.start, self.len) };
     }
 }

@@ -5,6 +5,7 @@ pub mod status;
 pub mod fault;
 pub mod handle;
 pub mod memory;
+pub mod pages;
 pub mod queue;
 pub mod settings;
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
-use super::fault::{Fault, KernelName};
+use super::fault::{Failure, Fault, KernelName};
 use super::memory::Memory;
 use super::process;
 use super::status::{SYNC_TIMEOUT, Status};
@@ -19,7 +19,7 @@ pub struct Device {
     /// When the delays of the queued tasks will have passed.
     busy_until: Option<Instant>,
     /// How a kernel that has started will end, and when.
-    running: Option<(Instant, KernelName, Option<Fault>)>,
+    running: Option<(Instant, KernelName, Option<Failure>)>,
     /// The code of the first fault, which every later call repeats.
     failure: Option<i32>,
 }
@@ -29,10 +29,12 @@ pub struct Hardware {
     pub memory: Memory,
     /// A word of on-chip state that outlives a kernel.
     pub leftover: u64,
+    /// When the host will stop waiting for the task.
+    pub deadline: Option<Instant>,
 }
 
 /// On success, a task tells how much longer than the simulation the device would have taken.
-type Work = Box<dyn FnOnce(&mut Hardware) -> Result<Duration, Fault> + Send>;
+type Work = Box<dyn FnOnce(&mut Hardware) -> Result<Duration, Failure> + Send>;
 
 pub struct Task {
     pub kernel: KernelName,
@@ -44,7 +46,7 @@ impl Device {
         Self {
             physical_id,
             users: 0,
-            hardware: Hardware { memory: Memory::new(), leftover: 0 },
+            hardware: Hardware { memory: Memory::new(), leftover: 0, deadline: None },
             tasks: VecDeque::new(),
             busy_until: None,
             running: None,
@@ -77,6 +79,7 @@ impl Device {
         if !self.tasks.is_empty() {
             self.check_sickness()?;
         }
+        self.hardware.deadline = deadline;
         while let Some(task) = self.tasks.pop_front() {
             self.start(task);
             self.finish_running(deadline)?;
@@ -90,22 +93,29 @@ impl Device {
 
     fn start(&mut self, task: Task) {
         let limit = Duration::from_micros(process().kernel_limit_us.load(Relaxed));
-        let (duration, fault) = match (task.work)(&mut self.hardware) {
+        let (duration, failure) = match (task.work)(&mut self.hardware) {
             Ok(Duration::ZERO) => return,
             Ok(duration) if duration < limit => (duration, None),
-            Ok(_) | Err(Fault::Hang) => (limit, Some(Fault::Hang)),
-            Err(fault) => (Duration::ZERO, Some(fault)),
+            Ok(_) => (limit, Some(Fault::Hang.into())),
+            Err(failure) => (failure.delay.min(limit), Some(failure)),
         };
-        self.running = Some((Instant::now() + duration, task.kernel, fault));
+        self.running = Some((Instant::now() + duration, task.kernel, failure));
     }
 
     fn finish_running(&mut self, deadline: Option<Instant>) -> Status {
-        let Some((end, kernel, fault)) = self.running else { return Ok(()) };
+        let Some((end, ..)) = self.running else { return Ok(()) };
         wait_until(end, deadline)?;
-        self.running = None;
-        let Some(fault) = fault else { return Ok(()) };
-        let code = fault.report(kernel, self.physical_id, self.hardware.memory.noise());
-        if matches!(fault, Fault::Exhausted) { Err(code) } else { self.fail(code) }
+        let Some((_, kernel, Some(failure))) = self.running.take() else { return Ok(()) };
+        let code = failure.report(kernel, self.physical_id, self.hardware.memory.noise());
+        match failure.fault {
+            Fault::Exhausted => Err(code),
+            Fault::NoKernel => {
+                // What follows in the queue would work on results that are missing.
+                self.tasks.clear();
+                Err(code)
+            }
+            _ => self.fail(code),
+        }
     }
 
     fn check_sickness(&mut self) -> Status {

@@ -17,6 +17,7 @@ pub const VECTOR_CORE_TIMEOUT: i32 = 507_034;
 pub const VECTOR_CORE_EXCEPTION: i32 = 507_035;
 pub const SYNC_TIMEOUT: i32 = 507_046;
 pub const MULTI_BIT_ECC: i32 = 507_054;
+pub const INNER_ERROR: i32 = 561_000;
 pub const TILING_ERROR: i32 = 561_002;
 pub const INNER_NULLPTR: i32 = 561_103;
 
@@ -39,7 +40,7 @@ pub fn record(code: i32, text: fmt::Arguments) -> i32 {
     let class = match code {
         PARAM_NULLPTR | PARAM_INVALID => "AclNN_Parameter_Error(EZ1001)",
         RUNTIME_ERROR => "AclNN_Runtime_Error(EZ9903)",
-        TILING_ERROR | INNER_NULLPTR => "AclNN_Inner_Error(EZ9999)",
+        INNER_ERROR | TILING_ERROR | INNER_NULLPTR => "AclNN_Inner_Error(EZ9999)",
         OUT_OF_MEMORY => "Memory_Allocation_Failure(EL0004)",
         ..500_000 => "Invalid_Argument(EE1001)",
         _ => "Inner_Error(EE9999)",

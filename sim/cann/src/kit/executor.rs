@@ -89,7 +89,7 @@ impl Plan {
 
     /// Names the variant of the kernel in fault reports.
     pub fn with_tiling_key(self, tiling_key: u32) -> Self {
-        Self { name: KernelName { tiling_key, ..self.name }, ..self }
+        Self { name: KernelName { tiling_key: tiling_key.into(), ..self.name }, ..self }
     }
 
     pub fn with_workspace(self, workspace: u64) -> Self {
@@ -189,7 +189,8 @@ pub unsafe fn launch(
             leftover,
             extra_time: Cell::default(),
         };
-        (plan.kernel)(&launch).map(|()| launch.extra_time.get())
+        (plan.kernel)(&launch)?;
+        Ok(launch.extra_time.get())
     });
     device.enqueue(Task { kernel, work }, process().settings.launch_delay);
     Ok(())

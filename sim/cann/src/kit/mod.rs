@@ -9,7 +9,7 @@ mod convert;
 mod dtype;
 #[macro_use]
 mod kernel;
-mod minifloat;
+pub mod minifloat;
 mod tensor;
 mod view;
 
