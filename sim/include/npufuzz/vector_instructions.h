@@ -108,7 +108,7 @@ typedef enum {
 #define VC_SCALAR (-1)
 
 typedef struct {
-    const void* address;
+    const void* address;    /* a pointer into the buffer, or an offset */
     int32_t dtype;          /* an aclDataType */
     uint16_t block_stride;  /* in blocks */
     uint16_t repeat_stride; /* in blocks */

@@ -66,7 +66,7 @@ pub fn compare(core: &mut Core, instruction: &Instruction) {
     let to_register = instruction.operation() == Operation::CompareToRegister;
     let mask = match to_register {
         true => Mask::new(&core.registers, 1, dtype.bits()),
-        false => Mask::whole(&core.registers, instruction.repeats, dtype.bits()),
+        false => Mask::whole(instruction.repeats, dtype.bits()),
     };
     let Some(mask) = mask else { return };
     if to_register && mask.repeats > 1 {

@@ -53,10 +53,10 @@ impl Mask {
         (repeats > 0 && active.0 != 0).then_some(mask)
     }
 
-    /// For an instruction that works on whole repeats whatever the mask's bits are.
-    pub fn whole(registers: &Registers, repeats: u32, bits: usize) -> Option<Self> {
+    /// For an instruction that works on whole repeats whatever the mask or count is.
+    pub fn whole(repeats: u32, bits: usize) -> Option<Self> {
         let width = REPEAT_BYTES * 8 / bits;
-        let repeats = registers.count().map_or(repeats as usize, |count| count.div_ceil(width));
+        let repeats = repeats as usize;
         let all = Active::first(width);
         (repeats > 0).then_some(Self { repeats, width, body: all, last: all })
     }

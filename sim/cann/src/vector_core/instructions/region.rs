@@ -32,6 +32,11 @@ impl Region<'static> {
         alignment: usize,
         access: Access,
     ) -> Self {
+        // On a card the buffer starts at address 0, and some kernels make pointers from offsets.
+        let start = match start.addr() {
+            offset @ ..BUFFER_BYTES => core.buffer.wrapping_add(offset).cast_const(),
+            _ => start,
+        };
         if start.addr() & (alignment - 1) != 0 {
             core::fault(Fault::BufferMisaligned);
         }
@@ -50,8 +55,7 @@ impl Region<'static> {
     }
 }
 
-/// The pointer for an address of which a kernel kept 32 bits. On a card the buffer starts at 0, so
-/// a small number is an offset into it.
+/// The pointer for an address of which a kernel kept 32 bits. A small number is an offset.
 pub fn widen_address(core: &Core, address: u64) -> *const u8 {
     let low = address as u32;
     let from_pointer = low.wrapping_sub(core.buffer.addr() as u32);
