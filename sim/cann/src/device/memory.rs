@@ -134,7 +134,7 @@ impl Memory {
             }
             start = taken + (segment.pages.len + PAGE) as u64;
         }
-        // Pages never leave a window, since another thread could map the hole.
+        // Pages in a window would be in the way of the segment whose place they hold.
         let fits =
             |pages: &Pages| pages.len == len && pages.exposed_as.is_none_or(|at| at == start);
         let pages = match self.spare.iter().position(fits) {

@@ -104,7 +104,10 @@ impl Device {
 
     fn finish_running(&mut self, deadline: Option<Instant>) -> Status {
         let Some((end, ..)) = self.running else { return Ok(()) };
-        wait_until(end, deadline)?;
+        // A kernel that has ended is reported, however late the simulation comes to it.
+        if end > Instant::now() {
+            wait_until(end, deadline)?;
+        }
         let Some((_, kernel, Some(failure))) = self.running.take() else { return Ok(()) };
         let code = failure.report(kernel, self.physical_id, self.hardware.memory.noise());
         match failure.fault {

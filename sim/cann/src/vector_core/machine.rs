@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use super::core::{BUFFER_BYTES, Core};
 use super::garbage::Garbage;
 use super::trace::Trace;
-use crate::device::pages::{open, reserve};
+use crate::device::pages::{Pages, reserve};
 
 /// The most arguments that a launch may have.
 pub const ARGUMENT_BYTES: usize = 16 << 20;
@@ -64,8 +64,7 @@ impl Machine {
 
 /// Makes the first bytes of a slot usable. Slots count from the middle of the reservation.
 fn open_slot(reserved: &Range<usize>, slot: isize, len: usize) -> Option<Range<usize>> {
-    let middle = (reserved.start + reserved.len() / 2).next_multiple_of(1 << 20);
+    let middle = reserved.start + reserved.len() / 2;
     let start = middle.checked_add_signed(slot * SLOT_BYTES as isize)?;
-    // SAFETY: half of the smallest reservation has room for the slots of all cores.
-    unsafe { open(start..start + len) }.map(|()| start..start + len)
+    Pages::map_at(start, len).map(Pages::leak)
 }

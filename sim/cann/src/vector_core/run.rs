@@ -202,7 +202,7 @@ impl Run<'_> {
         let frames = sites.frames(site, self.kernel.toolkit_path).take(FRAMES_IN_FAULT_TEXT);
         let places: Vec<_> = frames.map(|frame| format!("{}:{}", frame.file, frame.line)).collect();
         if !places.is_empty() {
-            notes.push(format!("Core {block} stopped at {}", places.join(", called from ")));
+            notes.push(format!("Block {block} stopped at {}", places.join(", called from ")));
         }
         notes
     }

@@ -13,7 +13,7 @@ use crate::device::status::{RT_PARAM_INVALID, Status, code};
 use crate::kit::{BLOCK_BYTES, Dtype, MAX_AXES, Run, Scalar, Tensor, View, tiles};
 
 /// A transposing copy takes this many columns at a time, whose cache lines serve the next rows.
-const STRIP_COLUMNS: usize = 64;
+const STRIP_COLUMNS: usize = 16;
 
 /// A `vcView`.
 #[repr(C)]
