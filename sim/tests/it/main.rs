@@ -1,5 +1,8 @@
 //! The installation as a C++ program sees it.
 
+mod instructions;
+mod vector_core;
+
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
