@@ -18,3 +18,4 @@ mod processes;
 mod run;
 mod speed;
 mod support;
+mod vector_core;
