@@ -1,6 +1,8 @@
 //! A fuzz job: generate, call, examine and count.
 
 mod behaviour;
+mod coverage;
+mod feedback;
 mod regions;
 mod sampling;
 mod slow_lane;
@@ -12,11 +14,12 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use npufuzz_corpus::Generator;
-use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation, Trace};
+use npufuzz_model::{CallOptions, Depth, FuzzWork, Hit, JobResult, Observation, Trace};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
 use behaviour::Behaviours;
+use coverage::{Branches, Keys};
 pub(crate) use regions::Regions;
 use slow_lane::SlowLane;
 use source::{Candidate, Source};
@@ -31,6 +34,8 @@ const MAX_LOST_PROCESSES: u32 = 3;
 pub(crate) struct Progress {
     generator: Option<Generator>,
     behaviours: Behaviours,
+    keys: Keys,
+    branches: Branches,
     /// The hash of the contract whose known-good call was not refused.
     vouched: Option<String>,
     /// Whether a call has outlasted its whole limit. From then on calls are cut off early.
@@ -152,7 +157,7 @@ impl Job<'_, '_> {
         let trial = self.lab.try_out(example, self.lab.options(example))?;
         // An example may be written for another SoC.
         let is_meant_for_here = trial.judgement.rejected().next().is_none();
-        if is_meant_for_here && matches!(trial.outcome(), Outcome::Refused(_)) {
+        if is_meant_for_here && oracle::refuses_example(self.lab, &trial) {
             let hit = oracle::refused_example(&trial);
             self.tally.pause(format!("its known-good call gets {}", hit.actual));
             self.tally.add(hit, None, 0);
@@ -203,10 +208,19 @@ impl Job<'_, '_> {
             self.lab.device().cancel()?;
             self.in_flight.clear();
         }
+        let time = observation.elapsed;
         let (FirstRun { options, observation, trace, number }, repoisoned) = match first {
-            Some(first) => (first, Some(observation)),
+            Some(first) => {
+                self.source.charge_oracles(&candidate, time);
+                (first, Some(observation))
+            }
             None => {
                 self.source.learn(&candidate, outcome);
+                if !outcome.ends_process() {
+                    self.source.charge_call(&candidate, time);
+                }
+                let read_back = options.read_back && self.source.affords_oracles(&candidate, time);
+                let options = CallOptions { read_back, ..options };
                 let number = self.tally.count(&candidate, outcome);
                 (FirstRun { options, observation, trace: self.lab.take_trace(), number }, None)
             }
@@ -227,7 +241,14 @@ impl Job<'_, '_> {
             return Ok(true);
         }
         self.bytes_in_flight -= bytes;
+        let (call, examining_since) = (trial.observation.elapsed, Instant::now());
         let hits = self.examine(&candidate, trial, is_sample)?;
+        // A bug that ends the process is no reason to thin its lane, but a slow call is.
+        if !outcome.ends_process() {
+            self.source.charge_oracles(&candidate, examining_since.elapsed());
+        } else if hits.is_empty() && !is_sample {
+            self.source.charge_call(&candidate, call + examining_since.elapsed());
+        }
         self.record(hits, number);
         if is_sample && outcome.ends_process() {
             self.progress.spent_in_regions += waiting_since.elapsed().max(regions::LEAST_COST);
@@ -248,8 +269,9 @@ impl Job<'_, '_> {
         is_sample: bool,
     ) -> Result<Vec<Hit>, DeviceError> {
         let (case, options) = (trial.case, trial.options);
-        let is_new = self.note_behaviour(case, &trial.observation) && !self.work.always_on_only;
-        let tries_cache = self.tries_cache(candidate);
+        let is_new = self.note_behaviour(&trial) && !self.work.always_on_only;
+        let has_time = self.source.affords_oracles(candidate, trial.observation.elapsed);
+        let (is_new, tries_cache) = (is_new && has_time, self.tries_cache(candidate) && has_time);
         if is_quiet(&trial) && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());
         }
@@ -314,14 +336,6 @@ impl Job<'_, '_> {
         Ok(hits)
     }
 
-    fn note_behaviour(&mut self, case: &Case, observation: &Observation) -> bool {
-        let behaviour = self.progress.behaviours.note(case, observation);
-        if let Some(hash) = behaviour.filter(|_| self.lab.fits_in_memory(case)) {
-            self.tally.add_behaviour(hash, case);
-        }
-        behaviour.is_some()
-    }
-
     fn record(&mut self, hits: Vec<Hit>, number: u64) {
         for hit in hits {
             let finding = self.regions.finding_of(self.lab, &hit);
@@ -331,5 +345,7 @@ impl Job<'_, '_> {
 }
 
 fn is_quiet(trial: &Trial<'_>) -> bool {
-    trial.judgement.broken.is_empty() && oracle::is_uneventful(&trial.observation)
+    trial.judgement.broken.is_empty()
+        && trial.trace.accesses.is_empty()
+        && oracle::is_uneventful(&trial.observation)
 }

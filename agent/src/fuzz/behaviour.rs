@@ -3,9 +3,10 @@
 
 use std::collections::HashSet;
 
-use npufuzz_model::{Case, Ending, Observation, pattern_fraction};
+use npufuzz_model::{Case, Ending, Observation};
 
-use crate::oracle::{Outcome, gist};
+use super::coverage::hash;
+use crate::oracle::gist;
 
 /// An operator that words every error differently stops being news here.
 const MAX_BEHAVIOURS: usize = 512;
@@ -18,17 +19,15 @@ const SMALL_WORKSPACE: u64 = 4096;
 pub(super) struct Behaviours(HashSet<u64>);
 
 impl Behaviours {
-    /// The behaviour's hash, if it is new. Hashes are stored, so they are the same everywhere.
+    /// The behaviour's hash, if it is new.
     pub fn note(&mut self, case: &Case, observation: &Observation) -> Option<u64> {
-        let outcome = Outcome::of(observation);
-        if outcome == Outcome::Void || outcome.ends_process() || self.0.len() >= MAX_BEHAVIOURS {
+        if self.0.len() >= MAX_BEHAVIOURS {
             return None;
         }
         let code = if let Ending::Failed { code, .. } = observation.ending { code } else { 0 };
         let workspace = observation.workspace_size.map_or(0, |size| workspace_class(case, size));
         let text = gist(&observation.message).into_bytes().into_iter().map(u64::from);
-        let words = [code as u64, workspace].into_iter().chain(text);
-        let hash = words.fold(0, |hash, word| pattern_fraction(hash, word).to_bits());
+        let hash = hash([code as u64, workspace].into_iter().chain(text));
         self.0.insert(hash).then_some(hash)
     }
 }

@@ -1,11 +1,16 @@
 //! A job's cases: the saved ones, then the generated ones.
 
+use std::time::Duration;
+
 use npufuzz_contract::Judgement;
 use npufuzz_corpus::{Generated, Generator, Settings};
 use npufuzz_model::{Case, FuzzWork, Strategy};
 
 use crate::lab::Lab;
 use crate::oracle::Outcome;
+
+/// Room for more than 65,535 rows on each core, in a few tensors.
+const MAX_SEARCH_BYTES: u64 = 32 << 20;
 
 pub(super) struct Source<'a> {
     work: &'a FuzzWork,
@@ -63,6 +68,30 @@ impl<'a> Source<'a> {
         }
     }
 
+    pub fn charge_call(&mut self, candidate: &Candidate, time: Duration) {
+        if let Origin::Generated(generated) = &candidate.origin {
+            self.generator.charge_call(generated, time);
+        }
+    }
+
+    pub fn charge_oracles(&mut self, candidate: &Candidate, time: Duration) {
+        if let Origin::Generated(generated) = &candidate.origin {
+            self.generator.charge_oracles(generated, time);
+        }
+    }
+
+    /// `call` is the time of the case's own call.
+    pub fn affords_oracles(&self, candidate: &Candidate, call: Duration) -> bool {
+        match &candidate.origin {
+            Origin::Saved(..) => true,
+            Origin::Generated(generated) => self.generator.affords_oracles(generated, call),
+        }
+    }
+
+    pub fn generator(&mut self) -> &mut Generator {
+        &mut self.generator
+    }
+
     pub fn consumed(&self) -> u64 {
         self.consumed
     }
@@ -74,9 +103,14 @@ impl<'a> Source<'a> {
 
 pub(super) fn settings(lab: &Lab<'_>, work: &FuzzWork, strategy: Strategy) -> Settings {
     let (usual, limit) = (Settings::default(), lab.settings().max_case_bytes);
+    let max_bytes = match strategy {
+        Strategy::Slow => limit,
+        Strategy::Search if !lab.host_only() => MAX_SEARCH_BYTES,
+        _ => usual.max_bytes,
+    };
     Settings {
         strategy,
-        max_bytes: if strategy == Strategy::Slow { limit } else { usual.max_bytes.min(limit) },
+        max_bytes: max_bytes.min(limit),
         host_only: lab.host_only(),
         use_hints: !work.from_scratch,
         tile_lengths: work.tile_lengths.clone(),

@@ -46,15 +46,14 @@ impl Tally {
         };
         (group.count, group.first_case) = (group.count + 1, group.first_case.min(number));
         group.samples.push(hit);
-        group.samples.sort_by_cached_key(|hit| (hit.doubt.is_some(), complexity(&hit.case)));
+        group
+            .samples
+            .sort_by_cached_key(|hit| (hit.doubt.is_some(), hit.severity, complexity(&hit.case)));
         group.samples.truncate(if finding.is_some() { 1 } else { MAX_SAMPLES });
     }
 
     pub fn add_behaviour(&mut self, hash: u64, case: &Case) {
-        if case.tensors().map(|(_, tensor)| tensor.values.len()).sum::<usize>() <= MAX_PARENT_VALUES
-        {
-            self.0.behaviours.push((hash, case.clone()));
-        }
+        self.0.behaviours.push((hash, case.clone()));
     }
 
     pub fn pause(&mut self, reason: String) {
@@ -64,4 +63,8 @@ impl Tally {
     pub fn into_result(self) -> JobResult {
         self.0
     }
+}
+
+pub(super) fn may_be_parent(case: &Case) -> bool {
+    case.tensors().map(|(_, tensor)| tensor.values.len()).sum::<usize>() <= MAX_PARENT_VALUES
 }

@@ -1,9 +1,14 @@
 //! Fuzz jobs.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use npufuzz_agent::fuzz;
-use npufuzz_model::{Doubt, FuzzWork, HitSignature, JobResult, Kind, KnownRegion};
+use npufuzz_agent::lab::{Device, DeviceError, Lab, Notebook};
+use npufuzz_model::{
+    Build, CallOptions, Case, Doubt, FuzzWork, HitSignature, JobResult, Kind, KnownRegion,
+    Observation, ServedBy, Signature, Trace,
+};
 use npufuzz_sim::{BUGS, OPERATORS};
 
 use crate::rig::{Rig, edited, parsed, shipped};
@@ -110,4 +115,84 @@ fn known_wrong_results_are_only_sampled() {
     work.known_regions = known(&unmapped.samples[0].signature, "self.shape[dim] <= 8");
     let mapped: u64 = wrong(&work).iter().map(|hits| hits.count).sum();
     assert!(mapped * 2 < unmapped.count, "{mapped} of {}", unmapped.count);
+}
+
+/// A device whose library reports the first tensor's rank as its tiling key.
+struct Keyed<'a> {
+    device: &'a mut dyn Device,
+    pending: VecDeque<usize>,
+    key: usize,
+}
+
+fn rank(case: &Case) -> usize {
+    case.tensors().next().map_or(0, |(_, tensor)| tensor.rank())
+}
+
+impl Device for Keyed<'_> {
+    fn build(&self) -> &Build {
+        self.device.build()
+    }
+
+    fn served_by(
+        &mut self,
+        signature: &Signature,
+    ) -> Result<Result<ServedBy, String>, DeviceError> {
+        self.device.served_by(signature)
+    }
+
+    fn call(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        self.key = rank(case);
+        self.device.call(signature, case, options)
+    }
+
+    fn submit(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<(), DeviceError> {
+        self.pending.push_back(rank(case));
+        self.device.submit(signature, case, options)
+    }
+
+    fn collect(&mut self) -> Result<Observation, DeviceError> {
+        self.key = self.pending.pop_front().unwrap();
+        self.device.collect()
+    }
+
+    fn take_trace(&mut self) -> Trace {
+        let launch = format!(r#"{{"kernel":"Softmax","tiling_key":{},"cores":1}}"#, self.key);
+        Trace::from_json(format!(r#"{{"launches":[{launch}]}}"#).as_bytes()).unwrap()
+    }
+
+    fn cancel(&mut self) -> Result<(), DeviceError> {
+        self.pending.clear();
+        self.device.cancel()
+    }
+
+    fn restart(&mut self) -> Result<(), DeviceError> {
+        self.device.restart()
+    }
+
+    fn log_tail(&mut self) -> String {
+        self.device.log_tail()
+    }
+}
+
+#[test]
+fn each_new_tiling_key_is_a_behaviour() {
+    let (mut rig, work) = (Rig::new("none"), FuzzWork { cases: 200, ..FuzzWork::default() });
+    let untraced = run(&mut rig, "aclnnSoftmax", &work).behaviours;
+    let mut keyed = Keyed { device: &mut rig.sandbox, pending: VecDeque::new(), key: 0 };
+    let mut notebook = Notebook::default();
+    let mut lab = Lab::new(&mut keyed, shipped("aclnnSoftmax"), &rig.settings, &mut notebook);
+    let deadline = Instant::now() + Duration::from_secs(300);
+    let traced = fuzz::run(&mut lab, &work, deadline).unwrap().behaviours;
+    assert!(traced.len() > untraced.len() + 8, "{} for {}", traced.len(), untraced.len());
+    assert!((1..=4).all(|key| traced.iter().any(|(_, case)| rank(case) == key)));
 }

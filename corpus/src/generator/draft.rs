@@ -363,6 +363,7 @@ impl<'a> Draft<'a> {
             return None;
         }
         let judgement = self.generator.contract.judge(&self.case, self.generator.soc);
+        let bulk = self.bulk(if descriptors_only { 0 } else { bytes });
         (settings.undefined || !judgement.is_undefined()).then(|| Generated {
             meant_valid: judgement.fits
                 && !descriptors_only
@@ -372,7 +373,7 @@ impl<'a> Draft<'a> {
             at_boundary: self.at_boundary,
             descriptors_only,
             lesson: Lesson::default(),
-            account: Account::default(),
+            account: Account { bulk, ..Account::default() },
         })
     }
 

@@ -152,7 +152,7 @@ impl Draft<'_> {
         axes.truncate(3);
         let sides = factors(self.dice, room / channels, axes.len());
         plan.extend(axes.into_iter().zip(sides));
-        if self.dice.chance(0.4) {
+        if self.dice.chance(0.6) {
             self.resample(room / channels);
         }
         Some(plan)

@@ -63,11 +63,12 @@ pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Gener
             let allowance = allowance(lane, seed, index);
             let afforded = |new: Generated| {
                 let bytes = if new.descriptors_only { 0 } else { new.case.bytes()? };
-                let account = Account::new(lane, bytes);
+                let account = Account { lane, ..new.account };
                 (bytes <= allowance && generator.ledger.affords_call(account))
                     .then_some(Generated { account, ..new })
             };
-            run.attempts(|run| afforded(run.lane(lane)?)).or_else(|| run.attempts(Run::stand_in))
+            // A plain case is made whatever it costs, so that some call is.
+            run.attempts(|run| afforded(run.lane(lane)?)).or_else(|| run.attempts(Run::plain))
         }
         Strategy::Uniform => run.attempts(Run::uniform),
         Strategy::Slow => run.attempts(Run::slow),
@@ -158,12 +159,6 @@ impl Run<'_> {
             draft.lengthen_new_axes();
         }
         draft.valid()
-    }
-
-    /// For a lane that has no case to give. It is made whatever it costs, so that some call is.
-    fn stand_in(&mut self) -> Option<Generated> {
-        let new = self.plain()?;
-        Some(Generated { account: Account::new(Plain, new.case.bytes()?), ..new })
     }
 
     fn twisted(&mut self) -> Option<Generated> {

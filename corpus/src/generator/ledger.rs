@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use super::draft::Draft;
 use super::wheel::Lane;
 
-/// The bytes of the smallest class, whose calls are always made. Each next has four times as many.
+/// The bytes of the least size, whose calls are always made. Each next has four times as many.
 const SMALL_BYTES: u64 = 8 << 10;
-const CLASSES: usize = 8;
+const SIZES: usize = 8;
+const MANY_ROWS: [u64; 2] = [16, 1024];
+const FORMS: usize = 2 * (MANY_ROWS.len() + 1);
 /// A call is cheap up to this many seconds, or up to `CHEAP_FACTOR` small calls of its operator.
 const CHEAP: f64 = 0.002;
 const CHEAP_FACTOR: f64 = 4.0;
@@ -21,9 +24,20 @@ const SWEEP_ADVANCE: f64 = 10.0;
 /// What a case is charged to.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Account {
-    lane: Lane,
-    class: usize,
+    pub lane: Lane,
+    pub bulk: Bulk,
 }
+
+/// Cases that cost about the same. Kernels loop over rows, so size alone does not say.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Bulk {
+    size: usize,
+    /// Few, many or very many rows; and whether an argument names the longest axis.
+    form: usize,
+}
+
+/// By form, then by size.
+type Sums = [[Sum; SIZES]; FORMS];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Expense {
@@ -33,9 +47,9 @@ pub(super) enum Expense {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    spent: HashMap<(Lane, Expense), [Sum; CLASSES]>,
+    spent: HashMap<(Lane, Expense), Sums>,
     /// Of all lanes.
-    calls: [Sum; CLASSES],
+    calls: Sums,
     seconds: f64,
 }
 
@@ -55,71 +69,84 @@ impl Sum {
     }
 }
 
-impl Account {
-    pub fn new(lane: Lane, bytes: u64) -> Self {
-        let class = (0..CLASSES).find(|class| bytes <= SMALL_BYTES << (2 * class));
-        Self { lane, class: class.unwrap_or(CLASSES - 1) }
+impl Draft<'_> {
+    pub fn bulk(&self, bytes: u64) -> Bulk {
+        let size = (0..SIZES).find(|size| bytes <= SMALL_BYTES << (2 * size)).unwrap_or(SIZES - 1);
+        let form = || {
+            let lead = self.lead()?;
+            let tensor = self.case.tensor(lead)?;
+            let rows = tensor.numel()?.checked_div(tensor.shape.last()?.unsigned_abs())?;
+            let longest = tensor.shape.iter().copied().max();
+            let is_named = self.named_axes(lead).iter().any(|axis| axis.int(&self.case) == longest);
+            Some(2 * MANY_ROWS.iter().filter(|&&many| rows > many).count() + usize::from(is_named))
+        };
+        Bulk { size, form: (size > 0).then(form).flatten().unwrap_or(0) }
     }
 }
 
 impl Ledger {
-    pub fn charge(&mut self, Account { lane, class }: Account, expense: Expense, time: Duration) {
+    pub fn charge(&mut self, Account { lane, bulk }: Account, expense: Expense, time: Duration) {
         let seconds = time.as_secs_f64();
-        self.spent.entry((lane, expense)).or_default()[class].add(seconds);
+        self.spent.entry((lane, expense)).or_default()[bulk.form][bulk.size].add(seconds);
         if expense == Expense::Call {
-            self.calls[class].add(seconds);
+            self.calls[bulk.form][bulk.size].add(seconds);
         }
         self.seconds += seconds;
     }
 
     pub fn affords_call(&self, account: Account) -> bool {
-        let expected = self.expected(account);
-        account.class == 0
-            || self.is_cheap(expected)
-            || self.has_room(account, Expense::Call, expected)
+        account.bulk.size == 0 || {
+            let expected = self.expected(account);
+            self.is_cheap(expected) || self.has_room(account, Expense::Call, expected)
+        }
     }
 
-    /// Shapes of one size differ widely in cost, so this goes by the case's own call.
+    /// By now the case's own call says more than any mean.
     pub fn affords_oracles(&self, account: Account, call: Duration) -> bool {
         let call = call.as_secs_f64();
         self.is_cheap(call) || self.has_room(account, Expense::Oracles, call * RELATED_CALLS)
     }
 
     fn is_cheap(&self, seconds: f64) -> bool {
-        seconds <= CHEAP.max(CHEAP_FACTOR * self.calls[0].mean().unwrap_or(0.0))
+        seconds <= CHEAP.max(CHEAP_FACTOR * self.calls[0][0].mean().unwrap_or(0.0))
     }
 
-    /// The lane's own mean for that size, or else one scaled up from the nearest size that has run.
-    fn expected(&self, Account { lane, class }: Account) -> f64 {
-        let own = self.spent.get(&(lane, Expense::Call)).and_then(|sums| sums[class].mean());
-        let scaled =
-            |steps: usize| Some(self.calls[class - steps].mean()? * 4f64.powi(steps as i32));
-        own.or_else(|| (0..=class).find_map(scaled)).unwrap_or(0.0)
+    /// The lane's own mean, or else one scaled up from the nearest size that has run in that form.
+    /// What a small call takes is overhead, which does not grow.
+    fn expected(&self, Account { lane, bulk: Bulk { size, form } }: Account) -> f64 {
+        let own = self.spent.get(&(lane, Expense::Call)).and_then(|sums| sums[form][size].mean());
+        let small = self.calls[0][0].mean().unwrap_or(0.0);
+        let scaled = |steps: usize| {
+            let work = self.calls[form][size - steps].mean()? - small;
+            Some(small + work.max(0.0) * 4f64.powi(steps as i32))
+        };
+        own.or_else(|| (0..size).find_map(scaled)).unwrap_or(small)
     }
 
-    /// Sizes divide their lane's share evenly, and what one leaves goes to the others. So a size is
+    /// Bulks divide their lane's share evenly, and what one leaves goes to the others. So each is
     /// charged with no more of another's time than it would have had itself.
-    fn has_room(&self, Account { lane, class }: Account, expense: Expense, seconds: f64) -> bool {
-        let sums = self.spent.get(&(lane, expense)).copied().unwrap_or_default();
-        let level = sums[class].seconds + seconds;
-        let taken = seconds + sums.iter().map(|sum| sum.seconds.min(level)).sum::<f64>();
+    fn has_room(&self, Account { lane, bulk }: Account, expense: Expense, seconds: f64) -> bool {
+        let taken = self.spent.get(&(lane, expense)).map_or(0.0, |sums| {
+            let level = sums[bulk.form][bulk.size].seconds + seconds;
+            sums.as_flattened().iter().map(|sum| sum.seconds.min(level)).sum()
+        });
         let is_sweep = (lane, expense) == (Lane::Multiple, Expense::Call);
         let advance = if is_sweep { SWEEP_ADVANCE } else { 0.0 };
-        taken <= share(lane, expense) * (self.seconds + ADVANCE) + advance
+        taken + seconds <= share(lane, expense) * (self.seconds + ADVANCE) + advance
     }
 }
 
 /// Of an operator's time. The shares add up to less than all of it: cheap cases take the rest.
 fn share(lane: Lane, expense: Expense) -> f64 {
     let (calls, oracles) = match lane {
-        Lane::Multiple => (0.22, 0.06),
-        Lane::Grid => (0.10, 0.06),
-        Lane::Neighbour => (0.07, 0.05),
-        Lane::Landmark => (0.04, 0.02),
-        Lane::Twisted => (0.02, 0.02),
-        Lane::Control => (0.03, 0.01),
-        Lane::Crowd => (0.02, 0.01),
-        Lane::Plain | Lane::Values | Lane::Breach | Lane::Parent | Lane::Large => (0.01, 0.01),
+        Lane::Multiple => (0.15, 0.05),
+        Lane::Grid => (0.08, 0.05),
+        Lane::Neighbour => (0.06, 0.04),
+        Lane::Landmark => (0.03, 0.02),
+        Lane::Twisted => (0.015, 0.015),
+        Lane::Control => (0.02, 0.01),
+        Lane::Crowd => (0.015, 0.005),
+        Lane::Plain | Lane::Values | Lane::Breach | Lane::Parent | Lane::Large => (0.005, 0.005),
     };
     if expense == Expense::Call { calls } else { oracles }
 }

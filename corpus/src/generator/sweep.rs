@@ -156,7 +156,7 @@ impl Draft<'_> {
         }
     }
 
-    fn named_axes(&self, lead: Slot) -> Vec<Place> {
+    pub fn named_axes(&self, lead: Slot) -> Vec<Place> {
         let rank = self.case.tensor(lead).map_or(1, |tensor| tensor.rank().max(1)) as i128;
         let specs = self
             .contract

@@ -1,0 +1,33 @@
+//! What a case's first run tells the generator and the coordinator.
+
+use super::tally::may_be_parent;
+use super::{Job, coverage};
+use crate::oracle::{Outcome, Trial};
+
+impl Job<'_, '_> {
+    /// Whether the case showed a new behaviour, or took a path that few others have.
+    pub(super) fn note_behaviour(&mut self, trial: &Trial<'_>) -> bool {
+        let (case, trace, progress) = (trial.case, &trial.trace, &mut self.progress);
+        if trial.outcome().ends_process() || trial.outcome() == Outcome::Void {
+            return false;
+        }
+        let answer = progress.behaviours.note(case, &trial.observation);
+        let key = progress.keys.note(case, &trace.launches, self.lab.soc());
+        let covered = key.or(progress.branches.note(&trace.branches));
+        let behaviour = answer.or(covered);
+        let can_be_varied = self.lab.fits_in_memory(case) && may_be_parent(case);
+        if let Some(hash) = behaviour.filter(|_| can_be_varied) {
+            self.tally.add_behaviour(hash, case);
+        }
+        let is_traced = !trace.launches.is_empty() || !trace.branches.is_empty();
+        if !is_traced || trial.outcome() != Outcome::Accepted || !trial.judgement.broken.is_empty()
+        {
+            return behaviour.is_some();
+        }
+        let (path, generator) = (coverage::path(&trace.launches), self.source.generator());
+        if covered.is_some() && can_be_varied {
+            generator.explore_from(case, path);
+        }
+        generator.count_path(path) || behaviour.is_some()
+    }
+}
