@@ -88,6 +88,8 @@ impl Draft<'_> {
         let slot = self.free_lengths().first().map(|place| place.slot()).or(self.lead())?;
         let rank = Place::at(slot, FactorKind::Rank);
         let may_grow = self.facets(slot.param).ranks.is_none_or(|ranks| ranks.contains(wanted));
+        // A refusal would be blamed on the guessed rank, which plain cases try by itself.
+        let may_grow = may_grow && (wanted <= 2 || !self.generator.experience.is_needed);
         if rank.int(&self.case)? < wanted as i64 && may_grow && self.is_free(rank) {
             self.set(rank, &(wanted as i64).into());
         }

@@ -140,7 +140,7 @@ impl Run<'_> {
     }
 
     fn plain(&mut self) -> Option<Generated> {
-        if !self.generator.experience.is_needed || !self.dice.chance(0.4) {
+        if !self.generator.experience.is_needed || !self.dice.chance(0.6) {
             return self.start().valid();
         }
         // One change of structure by itself, so that an acceptance gives a new model.
@@ -340,6 +340,7 @@ impl Run<'_> {
 
     fn crowd(&mut self) -> Option<Generated> {
         let mut draft = self.any_variant();
+        draft.heeds_rules = false;
         let was_sound = draft.broken_rules() == 0;
         let crowd = draft.crowd()?;
         // A page's limit on groups is often what the buffer holds, and nothing checks it.

@@ -9,7 +9,8 @@ use super::wheel::Lane;
 /// The bytes of the least size, whose calls are always made. Each next has four times as many.
 const SMALL_BYTES: u64 = 8 << 10;
 const SIZES: usize = 8;
-const MANY_ROWS: [u64; 2] = [16, 1024];
+/// Each is sixteen times the last.
+const MANY_ROWS: [u64; 4] = [16, 256, 4096, 65_536];
 const FORMS: usize = 2 * (MANY_ROWS.len() + 1);
 /// A call is cheap up to this many seconds, or up to `CHEAP_FACTOR` small calls of its operator.
 const CHEAP: f64 = 0.002;
@@ -20,6 +21,8 @@ const RELATED_CALLS: f64 = 8.0;
 const ADVANCE: f64 = 10.0;
 /// The sweep's first lengths are its longest and stand for most tiles, and they come only once.
 const SWEEP_ADVANCE: f64 = 10.0;
+/// That advance is for many calls, each of at most these seconds.
+const SWEEP_CALL: f64 = 0.1;
 
 /// What a case is charged to.
 #[derive(Debug, Clone, Copy, Default)]
@@ -32,7 +35,7 @@ pub(super) struct Account {
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Bulk {
     size: usize,
-    /// Few, many or very many rows; and whether an argument names the longest axis.
+    /// Twice the steps of `MANY_ROWS` that it passes, and 1 if an argument names its longest axis.
     form: usize,
 }
 
@@ -111,16 +114,23 @@ impl Ledger {
         seconds <= CHEAP.max(CHEAP_FACTOR * self.calls[0][0].mean().unwrap_or(0.0))
     }
 
-    /// The lane's own mean, or else one scaled up from the nearest size that has run in that form.
+    /// The lane's own mean, or else one scaled up from the nearest lesser bulk that has run.
     /// What a small call takes is overhead, which does not grow.
     fn expected(&self, Account { lane, bulk: Bulk { size, form } }: Account) -> f64 {
         let own = self.spent.get(&(lane, Expense::Call)).and_then(|sums| sums[form][size].mean());
         let small = self.calls[0][0].mean().unwrap_or(0.0);
-        let scaled = |steps: usize| {
-            let work = self.calls[form][size - steps].mean()? - small;
-            Some(small + work.max(0.0) * 4f64.powi(steps as i32))
+        let scaled = || {
+            let forms = (form % 2..=form).step_by(2);
+            let lesser = forms.flat_map(|form| (0..=size).map(move |size| (form, size)));
+            let measured = lesser.filter_map(|(its_form, its_size)| {
+                let mean = self.calls[its_form][its_size].mean()?;
+                // A step of size is a factor of four, and two steps of form are one of sixteen.
+                Some(((size - its_size).max(form - its_form), mean))
+            });
+            let (steps, mean) = measured.min_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)))?;
+            Some(small + (mean - small).max(0.0) * 4f64.powi(steps as i32))
         };
-        own.or_else(|| (0..size).find_map(scaled)).unwrap_or(small)
+        own.or_else(scaled).unwrap_or(small)
     }
 
     /// Bulks divide their lane's share evenly, and what one leaves goes to the others. So each is
@@ -131,7 +141,7 @@ impl Ledger {
             sums.as_flattened().iter().map(|sum| sum.seconds.min(level)).sum()
         });
         let is_sweep = (lane, expense) == (Lane::Multiple, Expense::Call);
-        let advance = if is_sweep { SWEEP_ADVANCE } else { 0.0 };
+        let advance = if is_sweep && seconds <= SWEEP_CALL { SWEEP_ADVANCE } else { 0.0 };
         taken + seconds <= share(lane, expense) * (self.seconds + ADVANCE) + advance
     }
 }
@@ -145,7 +155,7 @@ fn share(lane: Lane, expense: Expense) -> f64 {
         Lane::Landmark => (0.03, 0.02),
         Lane::Twisted => (0.015, 0.015),
         Lane::Control => (0.02, 0.01),
-        Lane::Crowd => (0.015, 0.005),
+        Lane::Crowd => (0.04, 0.01),
         Lane::Plain | Lane::Values | Lane::Breach | Lane::Parent | Lane::Large => (0.005, 0.005),
     };
     if expense == Expense::Call { calls } else { oracles }
