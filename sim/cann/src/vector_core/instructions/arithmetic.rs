@@ -6,6 +6,7 @@ use super::elements::{
 use super::encoding::Dtype::{self, F16, F32, I8, I16, I32, U8, U16, U32};
 use super::encoding::Operation::{self, *};
 use super::encoding::{Control, Instruction, Rounding};
+use super::exponential::exp;
 use super::lanes::{Mask, Place, Run, each_run};
 use super::region::Stage;
 use crate::vector_core::core::Core;
@@ -94,52 +95,84 @@ fn relu(x: f32) -> f32 {
 impl Computation {
     fn on_floats(&self, run: Run) {
         let mut stage = Stage::new();
-        let a = load_floats(run.sources[0], self.from, run.lanes, &mut stage);
+        let results = match self.operation {
+            Add => self.binary(&run, &mut stage, |a, b| a + b),
+            Subtract => self.binary(&run, &mut stage, |a, b| a - b),
+            Multiply => self.binary(&run, &mut stage, |a, b| a * b),
+            Divide => self.binary(&run, &mut stage, |a, b| a / b),
+            Max => self.binary(&run, &mut stage, max),
+            Min => self.binary(&run, &mut stage, min),
+            LeakyRelu => {
+                self.binary(&run, &mut stage, |a, b| if a.is_sign_negative() { a * b } else { a })
+            }
+            AddRelu => self.binary(&run, &mut stage, |a, b| relu(a + b)),
+            SubtractRelu => self.binary(&run, &mut stage, |a, b| relu(a - b)),
+            _ => {
+                let a = load_floats(run.sources[0], self.from, run.lanes, &mut stage);
+                self.in_place(a, &run);
+                a
+            }
+        };
+        if self.to.bits() < self.from.bits() {
+            // The result exists in the sources' type first, and NaN is lost on the way down.
+            round_to(results, self.from, self.control);
+            update(results, |x| if x.is_nan() { 0.0 } else { x });
+        }
+        store_floats(run.to, self.to, results, Rounding::NearestEven, self.control);
+    }
+
+    /// Floats are computed as they are loaded, which saves a pass over each source.
+    fn binary<'a>(
+        &self,
+        run: &Run,
+        stage: &'a mut Stage<f32>,
+        compute: impl Fn(f32, f32) -> f32,
+    ) -> &'a mut [f32] {
+        let [first, second] = run.sources;
+        let scalar = self.scalar.map(|bits| scalar_float(bits, self.from));
+        if self.from == F32 {
+            return match scalar {
+                Some(b) => first.load(run.lanes, stage, move |a| compute(a, b)),
+                None => first.load_with(second, run.lanes, stage, compute),
+            };
+        }
+        let a = load_floats(first, self.from, run.lanes, stage);
+        match scalar {
+            Some(b) => update(a, move |a| compute(a, b)),
+            None => {
+                combine(a, load_floats(second, self.from, run.lanes, &mut Stage::new()), compute)
+            }
+        }
+        a
+    }
+
+    fn in_place(&self, a: &mut [f32], run: &Run) {
         match self.operation {
             Abs => update(a, f32::abs),
             Relu => update(a, relu),
-            Exp => update(a, f32::exp),
+            Exp => exp(a),
             Log => update(a, f32::ln),
             Reciprocal => update(a, f32::recip),
             Sqrt => update(a, f32::sqrt),
             Rsqrt => update(a, |x| f64::from(x).sqrt().recip() as f32),
-            _ => self.with_second_float(a, &run),
+            _ => self.multiply_add(a, run),
         }
-        store_floats(run.to, self.to, a, Rounding::NearestEven, self.control);
     }
 
-    fn with_second_float(&self, a: &mut [f32], run: &Run) {
+    fn multiply_add(&self, a: &mut [f32], run: &Run) {
         let (mut second_stage, mut target_stage) = (Stage::new(), Stage::new());
         let b = match self.scalar.map(|bits| scalar_float(bits, self.from)) {
-            Some(scalar) => second_stage.fill(run.lanes, |_| scalar),
+            Some(scalar) => second_stage.fill(run.lanes, move |_| scalar),
             None => load_floats(run.sources[1], self.from, run.lanes, &mut second_stage),
         };
-        match self.operation {
-            Add => combine(a, b, |a, b| a + b),
-            Subtract => combine(a, b, |a, b| a - b),
-            Multiply => combine(a, b, |a, b| a * b),
-            Divide => combine(a, b, |a, b| a / b),
-            Max => combine(a, b, max),
-            Min => combine(a, b, min),
-            LeakyRelu => combine(a, b, |a, b| if a.is_sign_negative() { a * b } else { a }),
-            AddRelu => combine(a, b, |a, b| relu(a + b)),
-            SubtractRelu => combine(a, b, |a, b| relu(a - b)),
-            _ => {
-                let old = load_floats(run.to, self.to, run.lanes, &mut target_stage);
-                let (factor, term) = if self.operation == AddProduct { (b, old) } else { (old, b) };
-                // Not fused: the product is rounded before the sum.
-                combine(a, factor, |a, b| a * b);
-                round_to(a, self.to, self.control);
-                combine(a, term, |a, b| a + b);
-                if self.operation == ScaleAddRelu {
-                    update(a, relu);
-                }
-            }
-        }
-        if self.to.bits() < self.from.bits() {
-            // The result exists in the sources' type first, and NaN is lost on the way down.
-            round_to(a, self.from, self.control);
-            update(a, |x| if x.is_nan() { 0.0 } else { x });
+        let old = load_floats(run.to, self.to, run.lanes, &mut target_stage);
+        let (factor, term) = if self.operation == AddProduct { (b, old) } else { (old, b) };
+        // Not fused: the product is rounded before the sum.
+        combine(a, factor, |a, b| a * b);
+        round_to(a, self.to, self.control);
+        combine(a, term, |a, b| a + b);
+        if self.operation == ScaleAddRelu {
+            update(a, relu);
         }
     }
 
@@ -149,7 +182,7 @@ impl Computation {
         let b = match self.scalar {
             Some(bits) => {
                 let scalar = if self.from == I16 { (bits as i16).into() } else { bits as i32 };
-                second_stage.fill(run.lanes, |_| scalar)
+                second_stage.fill(run.lanes, move |_| scalar)
             }
             None => load_words(run.sources[1], self.from, run.lanes, &mut second_stage),
         };
@@ -162,12 +195,14 @@ impl Computation {
             Relu => update(a, |a| a.max(0)),
             Max => combine(a, b, i32::max),
             Min => combine(a, b, i32::min),
-            ShiftLeft => update(a, |a| a.unbounded_shl(by)),
-            ShiftRight if self.from == U32 => update(a, |a| (a as u32).unbounded_shr(by) as i32),
-            ShiftRight if self.rounds_shift && by > 0 => {
-                update(a, |a| a.unbounded_shr(by) + (a >> (by - 1) & 1));
+            ShiftLeft => update(a, move |a| a.unbounded_shl(by)),
+            ShiftRight if self.from == U32 => {
+                update(a, move |a| (a as u32).unbounded_shr(by) as i32)
             }
-            ShiftRight => update(a, |a| a.unbounded_shr(by)),
+            ShiftRight if self.rounds_shift && by > 0 => {
+                update(a, move |a| a.unbounded_shr(by) + (a >> (by - 1) & 1));
+            }
+            ShiftRight => update(a, move |a| a.unbounded_shr(by)),
             operation if saturates => {
                 match operation {
                     Multiply => combine(a, b, i32::saturating_mul),
@@ -175,7 +210,7 @@ impl Computation {
                     _ => combine(a, b, i32::saturating_sub),
                 }
                 let max = i32::MAX >> (32 - self.to.bits());
-                update(a, |a| a.clamp(!max, max));
+                update(a, move |a| a.max(!max).min(max));
             }
             Multiply => combine(a, b, i32::wrapping_mul),
             Add | AddRelu => combine(a, b, i32::wrapping_add),

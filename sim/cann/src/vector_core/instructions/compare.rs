@@ -4,20 +4,31 @@ use super::elements::{load_floats, load_words, scalar_float, store_words};
 use super::encoding::{Comparison, Dtype, Instruction, Operation, Selection, joined};
 use super::lanes::{Mask, Place, REPEAT_BYTES, each_run};
 use super::region::{Region, STAGE_LANES, Stage, widen_address};
+use super::simd::vectorised;
 use crate::vector_core::core::{Access, Core};
 
 const REGISTER_BYTES: usize = 16;
 
-/// A bit for each of up to 128 lanes.
-fn bits_where<T: Copy>(a: &[T], b: &[T], holds: impl Fn(T, T) -> bool) -> u128 {
-    let mut flags = [0u8; 128];
-    for ((flag, &a), &b) in flags.iter_mut().zip(a).zip(b) {
-        *flag = holds(a, b).into();
-    }
-    // The product collects the lowest bits of eight bytes in its top byte.
-    let pack = |eight| (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+/// A bit for each lane of a stage.
+type Bits = [u8; STAGE_LANES / 8];
+
+fn bits_where<T: Copy>(a: &[T], b: &[T], holds: impl Fn(T, T) -> bool) -> Bits {
+    let (mut flags, mut bits) = ([0u8; STAGE_LANES], [0; _]);
+    let unset = &mut flags;
+    vectorised(
+        #[inline(always)]
+        move || {
+            for ((flag, &a), &b) in unset.iter_mut().zip(a).zip(b) {
+                *flag = holds(a, b).into();
+            }
+        },
+    );
     let (eights, _) = flags.as_chunks();
-    u128::from_le_bytes(std::array::from_fn(|byte| pack(eights[byte])))
+    for (byte, &eight) in bits.iter_mut().zip(&eights[..a.len().div_ceil(8)]) {
+        // The product collects the lowest bits of eight bytes in its top byte.
+        *byte = (u64::from_le_bytes(eight).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
+    }
+    bits
 }
 
 fn compare_row(
@@ -27,12 +38,12 @@ fn compare_row(
     first: Region,
     second: Option<Region>,
     scalar: u64,
-) -> u128 {
+) -> Bits {
     if dtype == Dtype::I32 {
         let (mut first_stage, mut second_stage) = (Stage::new(), Stage::new());
         let b = match second {
             Some(second) => load_words(second, dtype, lanes, &mut second_stage),
-            None => second_stage.fill(lanes, |_| scalar as i32),
+            None => second_stage.fill(lanes, move |_| scalar as i32),
         };
         return bits_where(load_words(first, dtype, lanes, &mut first_stage), b, |a, b| a == b);
     }
@@ -41,7 +52,7 @@ fn compare_row(
     let scalar = scalar_float(scalar, dtype);
     let b = match second {
         Some(second) => load_floats(second, dtype, lanes, &mut second_stage),
-        None => second_stage.fill(lanes, |_| scalar),
+        None => second_stage.fill(lanes, move |_| scalar),
     };
     match comparison {
         Comparison::Equal => bits_where(a, b, |a, b| a == b),
@@ -77,25 +88,25 @@ pub fn compare(core: &mut Core, instruction: &Instruction) {
         .then(|| Place::source(core, &instruction.second, dtype.bits(), &mask));
     let mut spare = [[0; REPEAT_BYTES]; 2];
     let spare = spare.each_mut().map(|bytes| Region::of(bytes));
-    let bits_of = |repeat| {
-        let lanes = mask.active(repeat).end();
+    let bits_of = |repeat, lanes| {
         let a = first.row(repeat, lanes, spare[0]);
         let b = second.map(|second| second.row(repeat, lanes, spare[1]));
         compare_row(comparison, dtype, lanes, a, b, instruction.scalar)
     };
     if to_register {
         let active = mask.active(0).0;
-        let bits = joined(core.registers.compare_mask) & !active | bits_of(0) & active;
+        let found = joined(Region::of(&mut bits_of(0, mask.end())).get(0));
+        let bits = joined(core.registers.compare_mask) & !active | found & active;
         core.registers.compare_mask = [bits as u64, (bits >> 64) as u64];
         return;
     }
     let target = Region::target(core, instruction.to.address, mask.end() / 8);
-    for repeat in 0..mask.repeats {
-        let bits = bits_of(repeat);
-        match mask.width {
-            64 => target.set(repeat, bits as u64),
-            _ => target.set(repeat, bits.to_le_bytes()),
-        }
+    let stride = mask.width / 8;
+    let at_once = |source: Place| source.repeats_at_once(&mask, Some(target), stride);
+    let step = at_once(first).min(second.map_or(usize::MAX, at_once));
+    for repeat in (0..mask.repeats).step_by(step) {
+        let lanes = step.min(mask.repeats - repeat) * mask.width;
+        target.skip(repeat * stride).copy_from(Region::of(&mut bits_of(repeat, lanes)), lanes / 8);
     }
 }
 
@@ -117,13 +128,14 @@ pub fn select(core: &mut Core, instruction: &Instruction) {
         Selection::ByAddress => Some(widen_address(core, register[0])),
     }
     .map(|address| Region::source(core, address, mask.end().div_ceil(8)));
+    let scalar = register[0] as i32;
     let register_bytes = joined(register).to_le_bytes();
     each_run(&mask, target, [Some(first), second], &mut |run| {
         let (mut first_stage, mut second_stage) = (Stage::new(), Stage::new());
         let a = load_words(run.sources[0], dtype, run.lanes, &mut first_stage);
         let b = match second {
             Some(_) => load_words(run.sources[1], dtype, run.lanes, &mut second_stage),
-            None => second_stage.fill(run.lanes, |_| register[0] as i32),
+            None => second_stage.fill(run.lanes, move |_| scalar),
         };
         let mut bits = [0u8; STAGE_LANES / 8];
         let used = &mut bits[..run.lanes.div_ceil(8)];
@@ -135,22 +147,30 @@ pub fn select(core: &mut Core, instruction: &Instruction) {
             None => (used.iter_mut().zip(register_bytes[..mask.width / 8].iter().cycle()))
                 .for_each(|(byte, &from_register)| *byte = from_register),
         }
-        let ((a_eights, a_rest), (b_eights, b_rest)) = (a.as_chunks_mut::<8>(), b.as_chunks::<8>());
-        for ((a, b), &byte) in a_eights.iter_mut().zip(b_eights).zip(&bits) {
-            pick(a, b, byte);
-        }
-        pick(a_rest, b_rest, bits[(run.lanes - 1) / 8]);
+        pick(a, b, used);
         store_words(run.to, dtype, a);
     });
 }
 
 /// Takes from `b` the lanes whose bit is clear. There is no branch, as the bits are often random.
-#[inline(always)]
-fn pick(a: &mut [i32], b: &[i32], bits: u8) {
-    for (lane, (a, b)) in a.iter_mut().zip(b).enumerate() {
-        let cleared = -i32::from(i32::from(bits) & 1 << lane == 0);
-        *a ^= (*a ^ b) & cleared;
-    }
+fn pick(a: &mut [i32], b: &[i32], bits: &[u8]) {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    // A byte for each bit, all ones if the bit is clear. The product repeats the bits eight times,
+    // each copy keeps another one, and the sum carries that to the top of its byte.
+    let spread = |byte| {
+        let kept = (u64::from(byte) * ONES) & 0x8040_2010_0804_0201;
+        ((!(kept + 0x7f * ONES) >> 7 & ONES) * 0xff).to_le_bytes()
+    };
+    let mut stage = Stage::new();
+    let flags = stage.map(bits, spread).as_flattened();
+    vectorised(
+        #[inline(always)]
+        move || {
+            for ((a, &b), &flag) in a.iter_mut().zip(b).zip(flags) {
+                *a ^= (*a ^ b) & i32::from(flag as i8);
+            }
+        },
+    );
 }
 
 pub fn load_mask(core: &mut Core, instruction: &Instruction) {

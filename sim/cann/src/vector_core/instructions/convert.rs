@@ -1,6 +1,6 @@
 //! Conversions between types, plain and scaled.
 
-use super::elements::{load_floats, store_floats, update};
+use super::elements::{all, load_floats, store_floats, update};
 use super::encoding::Dtype::{self, Bf16, F16, F32, I4, I8, I16, I32, I64, U8};
 use super::encoding::{Control, Instruction, Rounding};
 use super::lanes::{Mask, Place, each_run};
@@ -39,6 +39,7 @@ impl Conversion {
     fn apply(&self, to: Region, from: Region, lanes: usize) {
         match (self.from, self.to) {
             (I32, F32) if self.rounding == Rounding::NearestEven => self.on_floats(to, from, lanes),
+            (I32, F32) if fit_floats(from, lanes) => self.on_floats(to, from, lanes),
             (I32 | I64, _) => self.on_integers(to, from, lanes),
             _ => self.on_floats(to, from, lanes),
         }
@@ -61,7 +62,7 @@ impl Conversion {
         };
         if matches!(self.to, I16 | I32) && !self.control.wraps_conversions() {
             let max = i64::MAX >> (64 - self.to.bits());
-            update(values, |x| x.clamp(!max, max));
+            update(values, move |x| x.max(!max).min(max));
         }
         match self.to {
             I16 => to.store(values, |x| x as i16),
@@ -70,6 +71,13 @@ impl Conversion {
             _ => to.store(values, |x| rounding::integer_to_float(x, self.rounding)),
         }
     }
+}
+
+/// Whether floats hold these words exactly, so that the rounding does not matter.
+fn fit_floats(words: Region, lanes: usize) -> bool {
+    all(words.load(lanes, &mut Stage::new(), i32::unsigned_abs), |size| {
+        size <= 1 << f32::MANTISSA_DIGITS
+    })
 }
 
 pub fn convert(core: &mut Core, instruction: &Instruction) {
@@ -121,7 +129,7 @@ fn scale_to_halves(core: &mut Core, instruction: &Instruction) {
     each_run(&mask, target, [Some(source), None], &mut |run| {
         let mut stage = Stage::new();
         let values = load_floats(run.sources[0], I32, run.lanes, &mut stage);
-        update(values, |x| x * scale);
+        update(values, move |x| x * scale);
         store_floats(run.to, F16, values, Rounding::NearestEven, control);
     });
 }

@@ -2,16 +2,39 @@
 
 use super::encoding::{Control, Dtype, Rounding};
 use super::region::{Region, Stage};
+use super::simd::vectorised;
 use super::{half, rounding};
 
 const BFLOAT_MAX: f32 = f32::from_bits(0x7f7f_0000);
 
 pub fn update<T: Copy>(values: &mut [T], change: impl Fn(T) -> T) {
-    values.iter_mut().for_each(|value| *value = change(*value));
+    vectorised(
+        #[inline(always)]
+        move || {
+            for value in values {
+                *value = change(*value);
+            }
+        },
+    );
 }
 
 pub fn combine<T: Copy>(values: &mut [T], others: &[T], change: impl Fn(T, T) -> T) {
-    values.iter_mut().zip(others).for_each(|(value, &other)| *value = change(*value, other));
+    vectorised(
+        #[inline(always)]
+        move || {
+            for (value, &other) in values.iter_mut().zip(others) {
+                *value = change(*value, other);
+            }
+        },
+    );
+}
+
+/// Does not stop early, so that it vectorises.
+pub fn all<T: Copy>(values: &[T], holds: impl Fn(T) -> bool) -> bool {
+    vectorised(
+        #[inline(always)]
+        move || values.iter().fold(true, |so_far, &x| so_far & holds(x)),
+    )
 }
 
 /// Exact for floats, and for integers of up to 16 bits.
@@ -74,8 +97,25 @@ pub fn float_bits(value: f32, dtype: Dtype) -> u32 {
 
 fn saturate(values: &mut [f32], max: f32, control: Control) {
     if control.saturates_halves() {
-        update(values, |x| if x.is_nan() { 0.0 } else { x.clamp(-max, max) });
+        update(values, move |x| limit(x, -max, max));
     }
+}
+
+/// NaN becomes 0. Unlike `clamp` this cannot panic, and so vectorises.
+#[inline(always)]
+fn limit(x: f32, min: f32, max: f32) -> f32 {
+    let number = if x.is_nan() { 0.0 } else { x };
+    let raised = if number > min { number } else { min };
+    if raised < max { raised } else { max }
+}
+
+/// `x as i32`, which the compiler would convert one lane at a time.
+#[inline(always)]
+fn to_word(x: f32) -> i32 {
+    const END: f32 = 2_147_483_648.0;
+    // SAFETY: the limits fit an `i32`, and NaN is gone.
+    let word: i32 = unsafe { limit(x, -END, END.next_down()).to_int_unchecked() };
+    if x >= END { i32::MAX } else { word }
 }
 
 /// Makes intermediate results what they are in halves or floats.
@@ -101,11 +141,15 @@ pub fn store_floats(
         }
         Dtype::Bf16 => {
             saturate(values, BFLOAT_MAX, control);
-            // The usual mode gets a loop of its own, which vectorises.
-            if rounding == Rounding::NearestEven {
-                to.store(values, |x| rounding::to_bfloat(x, Rounding::NearestEven));
-            } else {
-                to.store(values, |x| rounding::to_bfloat(x, rounding));
+            // The usual modes get loops of their own, which vectorise.
+            match rounding {
+                Rounding::NearestEven => {
+                    to.store(values, |x| rounding::to_bfloat(x, Rounding::NearestEven))
+                }
+                Rounding::NearestAway => {
+                    to.store(values, |x| rounding::to_bfloat(x, Rounding::NearestAway))
+                }
+                _ => to.store(values, move |x| rounding::to_bfloat(x, rounding)),
             }
         }
         _ => {
@@ -122,7 +166,8 @@ fn store_whole(to: Region, dtype: Dtype, values: &[f32], control: Control) {
         Dtype::U8 => (0, 255),
         _ => (i64::MIN >> (64 - bits), i64::MAX >> (64 - bits)),
     };
-    let wraps = control.wraps_conversions();
+    let (low, end) = (min as f32, max as f32 + 1.0);
+    let wraps = control.wraps_conversions() && !all(values, move |x| (x >= low) & (x < end));
     let fit = |x: f32| match wraps && x.is_finite() {
         true => (x % 2f32.powi(64)) as i128 as i64,
         false => (x as i64).clamp(min, max),
@@ -132,16 +177,16 @@ fn store_whole(to: Region, dtype: Dtype, values: &[f32], control: Control) {
         Dtype::I4 => to.store(values.as_chunks().0, |[low, high]: [f32; 2]| {
             fit(low) as u8 & 15 | (fit(high) as u8) << 4
         }),
-        Dtype::I32 if !wraps => to.store(values, |x| x as i32),
+        Dtype::I32 if !wraps => to.store(values, to_word),
         _ if !wraps => {
             // Adding this leaves a small whole number in the low bits, and vectorises.
             const ALIGN: f32 = 12_582_912.0;
             let (min, max) = (min as f32, max as f32);
-            let low_bits = |x: f32| match x.is_nan() {
-                true => 0,
-                false => (x.clamp(min, max) + ALIGN).to_bits() as i32,
-            };
-            store_words(to, dtype, Stage::new().fill(values.len(), |lane| low_bits(values[lane])));
+            let low_bits = move |x| (limit(x, min, max) + ALIGN).to_bits();
+            match bits {
+                8 => to.store(values, move |x| low_bits(x) as u8),
+                _ => to.store(values, move |x| low_bits(x) as u16),
+            }
         }
         _ => {
             store_words(to, dtype, Stage::new().fill(values.len(), |lane| fit(values[lane]) as i32))

@@ -19,7 +19,7 @@ pub fn to_float(half: u16) -> f32 {
     f32::from_bits(u32::from(half & 0x8000) << 16 | bits)
 }
 
-#[inline]
+#[inline(always)]
 pub fn from_float(value: f32, rounding: Rounding) -> u16 {
     let negative = value.is_sign_negative();
     let sign = u16::from(negative) << 15;
@@ -40,10 +40,8 @@ pub fn from_float(value: f32, rounding: Rounding) -> u16 {
 pub fn load<'a>(from: Region, lanes: usize, stage: &'a mut Stage<f32>) -> &'a mut [f32] {
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("f16c") {
-        let values = stage.fill(lanes, |_| 0.0);
         // SAFETY: the processor has the feature.
-        unsafe { f16c::load(from, values) };
-        return values;
+        return unsafe { f16c::load(from, lanes, stage) };
     }
     from.load(lanes, stage, to_float)
 }
@@ -54,7 +52,14 @@ pub fn store(to: Region, values: &[f32], rounding: Rounding) {
         // SAFETY: the processor has the feature.
         return unsafe { f16c::store(to, values) };
     }
-    to.store(values, |value| from_float(value, rounding));
+    match rounding {
+        Rounding::NearestAway => to.store(
+            values,
+            #[inline(always)]
+            |value| from_float(value, Rounding::NearestAway),
+        ),
+        _ => to.store(values, move |value| from_float(value, rounding)),
+    }
 }
 
 /// Rounds to the nearest halves, as the core does between the steps of one instruction.
@@ -73,7 +78,7 @@ fn round_one(value: &mut f32) {
 
 #[cfg(target_arch = "x86_64")]
 mod f16c {
-    use super::{Region, Rounding};
+    use super::{Region, Rounding, Stage};
     use std::arch::x86_64::{
         __m128i, __m256, _MM_FROUND_TO_NEAREST_INT, _mm256_cvtph_ps, _mm256_cvtps_ph,
     };
@@ -95,22 +100,21 @@ mod f16c {
     }
 
     #[target_feature(enable = "f16c")]
-    pub fn load(from: Region, values: &mut [f32]) {
-        let (eights, rest) = values.as_chunks_mut();
-        for (index, eight) in eights.iter_mut().enumerate() {
-            *eight = widen(from.get(index));
-        }
-        for (index, value) in rest.iter_mut().enumerate() {
-            *value = super::to_float(from.get(eights.len() * 8 + index));
-        }
+    pub fn load<'a>(from: Region, lanes: usize, stage: &'a mut Stage<f32>) -> &'a mut [f32] {
+        stage.fill_eights(
+            lanes,
+            |index| widen(from.get(index)),
+            |lane| super::to_float(from.get(lane)),
+        )
     }
 
     #[target_feature(enable = "f16c")]
     pub fn store(to: Region, values: &[f32]) {
         let (eights, rest) = values.as_chunks();
         to.store(eights, |eight| narrow(eight));
-        to.skip(eights.len() * 16)
-            .store(rest, |value| super::from_float(value, Rounding::NearestEven));
+        for (index, &value) in rest.iter().enumerate() {
+            to.set(eights.len() * 8 + index, super::from_float(value, Rounding::NearestEven));
+        }
     }
 
     #[target_feature(enable = "f16c")]

@@ -5,6 +5,7 @@ use super::region::{BLOCK_BYTES, Region, STAGE_LANES};
 use crate::vector_core::core::{Access, Core};
 
 pub const REPEAT_BYTES: usize = 256;
+const STAGE_BYTES: usize = STAGE_LANES * size_of::<f32>();
 
 /// The active lanes of one repeat, a bit each.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -157,6 +158,17 @@ impl Place {
         self.block_stride == self.used_bytes && self.repeat_stride == self.bytes(mask.width)
     }
 
+    /// How many whole repeats may be read as one row, before any of their results is written.
+    /// The results of a repeat take at most `stride` bytes of `target`.
+    pub fn repeats_at_once(&self, mask: &Mask, target: Option<Region>, stride: usize) -> usize {
+        let independent = target.is_none_or(|target| {
+            !self.region.overlaps(target)
+                || self.region.starts_with(target) && stride <= self.repeat_stride
+        });
+        let is_whole = mask.body == Active::first(mask.width);
+        if is_whole && independent && self.is_dense(mask) { STAGE_LANES / mask.width } else { 1 }
+    }
+
     /// The first `lanes` lanes of a repeat, collected in `spare` if they lie apart.
     pub fn row<'a>(&self, repeat: usize, lanes: usize, spare: Region<'a>) -> Region<'a> {
         let start = self.region.skip(repeat * self.repeat_stride);
@@ -170,10 +182,29 @@ impl Place {
         spare
     }
 
+    /// Like `row`, for `lanes` lanes from lane `start` on, which begins a repeat.
+    fn rows<'a>(&self, mask: &Mask, start: usize, lanes: usize, spare: Region<'a>) -> Region<'a> {
+        if self.is_dense(mask) {
+            return self.region.skip(self.bytes(start));
+        }
+        let (blocks, per_repeat) =
+            (self.bytes(lanes).div_ceil(BLOCK_BYTES), self.bytes(mask.width) / BLOCK_BYTES);
+        for (repeat, first) in (start / mask.width..).zip((0..blocks).step_by(per_repeat)) {
+            let row = self.region.skip(repeat * self.repeat_stride);
+            for block in 0..per_repeat.min(blocks - first) {
+                spare.set::<[u8; BLOCK_BYTES]>(
+                    first + block,
+                    row.skip(block * self.block_stride).get(0),
+                );
+            }
+        }
+        spare
+    }
+
     /// Copies of a fixed size are much quicker than a call of `memmove`.
     fn copy_block(&self, to: Region, from: Region) {
         match self.used_bytes {
-            BLOCK_BYTES => to.copy_from(from, BLOCK_BYTES),
+            BLOCK_BYTES => to.set::<[u8; BLOCK_BYTES]>(0, from.get(0)),
             bytes => to.copy_from(from, bytes),
         }
     }
@@ -221,21 +252,36 @@ pub fn each_run(mask: &Mask, to: Place, sources: [Option<Place>; 2], compute: &m
     // Several repeats may be read at once only if none reads what an earlier one writes.
     let independent = |source: &Place| {
         !source.region.overlaps(to.region)
-            || source.region.starts_with(to.region) && to.bits <= source.bits
+            || source.is_dense(mask)
+                && source.region.starts_with(to.region)
+                && to.bits <= source.bits
     };
     if mask.body == Active::first(mask.width)
         && to.is_dense(mask)
-        && sources.iter().flatten().all(|source| source.is_dense(mask) && independent(source))
+        && sources.iter().flatten().all(independent)
     {
         let end = mask.end();
-        for start in (0..end).step_by(STAGE_LANES) {
-            let from_start = |place: Place| place.region.skip(place.bytes(start));
-            let sources = sources.map(|source| source.map_or(absent, from_start));
+        // Sources whose lanes lie apart are collected here.
+        let mut room;
+        let mut spare = [absent; 2];
+        if !sources.iter().flatten().all(|source| source.is_dense(mask)) {
+            room = [[0; STAGE_BYTES]; 2];
+            spare = room.each_mut().map(|bytes| Region::of(bytes));
+        }
+        let widest = sources.iter().flatten().fold(32, |widest, source| source.bits.max(widest));
+        let step = STAGE_BYTES * 8 / widest;
+        for start in (0..end).step_by(step) {
+            let lanes = step.min(end - start);
+            let rows = |index: usize| {
+                sources[index]
+                    .as_ref()
+                    .map_or(absent, |place| place.rows(mask, start, lanes, spare[index]))
+            };
             compute(Run {
-                to: from_start(to),
-                sources,
+                to: to.region.skip(to.bytes(start)),
+                sources: [rows(0), rows(1)],
                 start,
-                lanes: STAGE_LANES.min(end - start),
+                lanes,
             });
         }
         return;

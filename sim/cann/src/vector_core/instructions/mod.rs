@@ -9,12 +9,14 @@ mod compare;
 mod convert;
 mod elements;
 mod encoding;
+mod exponential;
 mod half;
 mod lanes;
 mod movement;
 mod reduce;
 mod region;
 mod rounding;
+mod simd;
 mod sort;
 mod transpose;
 

@@ -59,9 +59,10 @@ pub fn fill(core: &mut Core, instruction: &Instruction) {
     let dtype = word_type(instruction);
     let Some(mask) = Mask::new(&core.registers, instruction.repeats, dtype.bits()) else { return };
     let target = Place::target(core, instruction, dtype.bits(), &mask);
-    let value = instruction.scalar as i32;
-    each_run(&mask, target, [None, None], &mut |run| {
-        store_words(run.to, dtype, Stage::new().fill(run.lanes, |_| value));
+    let bits = instruction.scalar;
+    each_run(&mask, target, [None, None], &mut |run| match dtype.bits() {
+        16 => run.to.fill(run.lanes, move |_| bits as u16),
+        _ => run.to.fill(run.lanes, move |_| bits as u32),
     });
 }
 

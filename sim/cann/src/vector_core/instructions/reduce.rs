@@ -5,6 +5,7 @@ use super::elements::{float_bits, load_floats, round_to, store_floats};
 use super::encoding::{Control, Dtype, ExtremumLayout, Instruction, Operation, Rounding};
 use super::lanes::{Active, Mask, Place, REPEAT_BYTES};
 use super::region::{BLOCK_BYTES, Region, Stage};
+use super::simd::vectorised;
 use crate::vector_core::core::{Access, Core};
 
 /// The mode of a sum that goes to the register.
@@ -28,7 +29,7 @@ fn fold_tree(
     fn halve(values: &mut [f32], merge: impl Fn(f32, f32) -> f32) -> &mut [f32] {
         let (pairs, _) = values.as_chunks::<2>();
         let mut stage = Stage::new();
-        let merged = stage.fill(pairs.len(), |pair| merge(pairs[pair][0], pairs[pair][1]));
+        let merged = stage.map(pairs, move |[a, b]| merge(a, b));
         let front = &mut values[..merged.len()];
         front.copy_from_slice(merged);
         front
@@ -76,7 +77,34 @@ pub fn fold(core: &mut Core, instruction: &Instruction) {
     let (mut spare, mut stage, mut padded) = ([0; REPEAT_BYTES], Stage::new(), Stage::new());
     let spare = Region::of(&mut spare);
     let mut total = [-0.0];
-    for repeat in 0..mask.repeats {
+    let mut accumulate = |sum: f32| {
+        total[0] += sum;
+        round_to(&mut total, dtype, control);
+    };
+    let at_once = source.repeats_at_once(&mask, target, stride);
+    let whole_repeats = mask.end() / mask.width;
+    let batched = if at_once > 1 { whole_repeats } else { 0 };
+    for first in (0..batched).step_by(at_once) {
+        let lanes = at_once.min(batched - first) * mask.width;
+        let values = load_floats(source.row(first, lanes, spare), dtype, lanes, &mut stage);
+        let results = fold_tree(values, group, operation, dtype, control);
+        let per_store = if stride == result_bytes { results.len() } else { mask.width / group };
+        match target {
+            Some(target) => {
+                for (repeat, results) in (first..).zip(results.chunks_mut(per_store)) {
+                    store_floats(
+                        target.skip(repeat * stride),
+                        dtype,
+                        results,
+                        Rounding::NearestEven,
+                        control,
+                    );
+                }
+            }
+            None => results.iter().for_each(|&sum| accumulate(sum)),
+        }
+    }
+    for repeat in batched..mask.repeats {
         let active = mask.active(repeat);
         let lanes = active.end();
         let mut values = load_floats(source.row(repeat, lanes, spare), dtype, lanes, &mut stage);
@@ -88,8 +116,7 @@ pub fn fold(core: &mut Core, instruction: &Instruction) {
         }
         let results = fold_tree(values, tree, operation, dtype, control);
         let Some(target) = target else {
-            total[0] += results[0];
-            round_to(&mut total, dtype, control);
+            accumulate(results[0]);
             continue;
         };
         let to = target.skip(repeat * stride);
@@ -106,6 +133,32 @@ pub fn fold(core: &mut Core, instruction: &Instruction) {
     if accumulates {
         core.registers.sum = float_bits(total[0], dtype).into();
     }
+}
+
+/// The first active lane that is NaN, or else the first that is largest when multiplied by `sign`.
+fn first_extremum(values: &[f32], active: Active, sign: f32) -> usize {
+    // Integers in the order of the floats, because their maximum vectorises. The zeros are equal.
+    let mut stage = Stage::new();
+    let ranks = stage.map(values, move |x| {
+        let bits = (x * sign + 0.0).to_bits() as i32;
+        if x.is_nan() { i32::MAX } else { bits ^ (bits >> 31 & i32::MAX) }
+    });
+    if active.has_gaps() {
+        for lane in (0..ranks.len()).filter(|&lane| !active.has(lane)) {
+            ranks[lane] = i32::MIN;
+        }
+    }
+    vectorised(
+        #[inline(always)]
+        move || {
+            let best = ranks.iter().fold(i32::MIN, |best, &rank| best.max(rank));
+            let mut first = u32::MAX;
+            for (lane, &rank) in ranks.iter().enumerate() {
+                first = first.min(if rank == best { lane as u32 } else { u32::MAX });
+            }
+            first as usize
+        },
+    )
 }
 
 /// The largest or smallest lane of each repeat, and where it is.
@@ -134,13 +187,8 @@ pub fn find_extremum(core: &mut Core, instruction: &Instruction) {
         let active = mask.active(repeat);
         let lanes = active.end();
         let values = load_floats(source.row(repeat, lanes, spare), dtype, lanes, &mut stage);
-        let mut index = active.0.trailing_zeros() as usize;
+        let index = first_extremum(values, active, sign);
         let mut best = [values[index]];
-        for (lane, &value) in values.iter().enumerate().skip(index + 1) {
-            if beats(value, best[0]) && active.has(lane) {
-                (index, best) = (lane, [value]);
-            }
-        }
         round_to(&mut best, dtype, control);
         if overall.is_none_or(|(so_far, _)| beats(best[0], so_far)) {
             overall = Some((best[0], repeat * mask.width + index));

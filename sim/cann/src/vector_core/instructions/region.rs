@@ -1,5 +1,6 @@
 //! Checked ranges of memory that may overlap each other, and the stage that lanes are loaded into.
 
+use super::simd::vectorised;
 use crate::vector_core::core::{self, Access, BUFFER_BYTES, Core, Fault};
 use std::cell::Cell;
 use std::mem::MaybeUninit;
@@ -110,15 +111,50 @@ impl<'a> Region<'a> {
     ) -> &mut [U] {
         let start = self.elements::<T>(count);
         // SAFETY: `fill` asks only for indices below `count`, and any bits are a `T`.
-        stage.fill(count, |index| decode(unsafe { start.add(index).read_unaligned() }))
+        stage.fill(
+            count,
+            #[inline(always)]
+            move |index| decode(unsafe { start.add(index).read_unaligned() }),
+        )
+    }
+
+    /// Stages what `merge` makes of the first `count` elements of two regions.
+    pub fn load_with<'s, T: Plain, U>(
+        self,
+        other: Region,
+        count: usize,
+        stage: &'s mut Stage<U>,
+        merge: impl Fn(T, T) -> U,
+    ) -> &'s mut [U] {
+        let (ours, theirs) = (self.elements::<T>(count), other.elements::<T>(count));
+        // SAFETY: as in `load`.
+        stage.fill(count, move |index| unsafe {
+            merge(ours.add(index).read_unaligned(), theirs.add(index).read_unaligned())
+        })
     }
 
     pub fn store<T: Plain, U: Copy>(self, values: &[U], encode: impl Fn(U) -> T) {
-        let start = self.elements::<T>(values.len());
-        for (index, &value) in values.iter().enumerate() {
-            // SAFETY: the element lies in the region, whose bytes are cells.
-            unsafe { start.add(index).write_unaligned(encode(value)) }
-        }
+        self.fill(
+            values.len(),
+            #[inline(always)]
+            move |index| {
+                // SAFETY: `fill` asks only for indices below the length.
+                encode(unsafe { *values.get_unchecked(index) })
+            },
+        );
+    }
+
+    pub fn fill<T: Plain>(self, count: usize, value: impl Fn(usize) -> T) {
+        let start = self.elements::<T>(count);
+        vectorised(
+            #[inline(always)]
+            move || {
+                for index in 0..count {
+                    // SAFETY: the element lies in the region, whose bytes are cells.
+                    unsafe { start.add(index).write_unaligned(value(index)) }
+                }
+            },
+        );
     }
 }
 
@@ -131,12 +167,50 @@ impl<T> Stage<T> {
         Self([const { MaybeUninit::uninit() }; STAGE_LANES])
     }
 
+    pub fn map<U: Copy>(&mut self, values: &[U], change: impl Fn(U) -> T) -> &mut [T] {
+        // SAFETY: `fill` asks only for indices below the length.
+        self.fill(
+            values.len(),
+            #[inline(always)]
+            move |index| change(unsafe { *values.get_unchecked(index) }),
+        )
+    }
+
     pub fn fill(&mut self, count: usize, value: impl Fn(usize) -> T) -> &mut [T] {
         let slots = &mut self.0[..count];
-        for (index, slot) in slots.iter_mut().enumerate() {
-            slot.write(value(index));
-        }
+        let unwritten = &mut *slots;
+        vectorised(
+            #[inline(always)]
+            move || {
+                for (index, slot) in unwritten.iter_mut().enumerate() {
+                    slot.write(value(index));
+                }
+            },
+        );
         // SAFETY: the loop wrote every slot.
+        unsafe { std::slice::from_raw_parts_mut(slots.as_mut_ptr().cast(), count) }
+    }
+}
+
+impl Stage<f32> {
+    /// Like `fill`, eight lanes at a time. The last lanes, if fewer, come from `one`.
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub fn fill_eights(
+        &mut self,
+        count: usize,
+        eight: impl Fn(usize) -> [f32; 8],
+        one: impl Fn(usize) -> f32,
+    ) -> &mut [f32] {
+        let slots = &mut self.0[..count];
+        let (eights, rest) = slots.as_chunks_mut::<8>();
+        for (index, slots) in eights.iter_mut().enumerate() {
+            *slots = eight(index).map(MaybeUninit::new);
+        }
+        for (index, slot) in rest.iter_mut().enumerate() {
+            slot.write(one(eights.len() * 8 + index));
+        }
+        // SAFETY: the loops wrote every slot.
         unsafe { std::slice::from_raw_parts_mut(slots.as_mut_ptr().cast(), count) }
     }
 }
