@@ -33,6 +33,8 @@ typedef struct {
     const vcExtent* extents;
     size_t extent_count;
     const char* toolkit_path; /* optional: frames whose file holds this text are left out of reports */
+    /* Not 0: start only when enough cores are free, as after SetScheduleMode(1) in tiling. */
+    uint32_t batch_mode;
 } vcKernel;
 
 /* Only enqueues, like the second phase of an aclnn operator. */

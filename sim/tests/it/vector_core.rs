@@ -115,6 +115,17 @@ fn blocks_beyond_the_cores_run_in_waves_that_cannot_meet() {
 }
 
 #[test]
+fn a_barrier_needs_batch_mode_while_another_stream_holds_cores() {
+    assert_eq!(observe("busy_cores"), "0 0 0 0");
+    let with_busy = |cores| observe_with("busy_cores", &[("NPUFUZZ_SIM_BUSY_CORES", cores)]);
+    let text = with_busy("8");
+    assert!(text.starts_with("0 0 0 507034"), "{text}");
+    assert!(text.contains("[MODEL] Only 32 of 33 blocks have a core"), "{text}");
+    let refusal = crate::observe("version", &[("NPUFUZZ_SIM_BUSY_CORES", "40")]);
+    assert!(refusal.contains("NPUFUZZ_SIM_BUSY_CORES must be below 40"), "{refusal}");
+}
+
+#[test]
 fn the_order_of_cores_varies_outside_deterministic_mode() {
     assert_eq!(observe("last_writers"), "4 1");
 }
@@ -147,6 +158,7 @@ fn a_fault_has_the_runtime_s_words_and_names_its_line() {
         check_line(how, &check_fault(how, 0, 507_035, words));
     }
     check_fault("recursion", 0, 507_035, "ran out of stack");
+    check_fault("smashed", 0, 507_035, "overwrote its stack");
 }
 
 #[test]

@@ -51,6 +51,8 @@ pub struct Settings {
     pub launch_delay: Duration,
     pub copy_ns_per_byte: f64,
     pub spins: bool,
+    /// The vector cores that another stream's kernel holds while it waits for more.
+    pub busy_cores: usize,
     pub sickness: Option<Sickness>,
     /// Entries of the executor cache; zero switches it off.
     pub cache_limit: usize,
@@ -71,13 +73,19 @@ impl Settings {
         }
         let launch_us: u32 = number("NPUFUZZ_SIM_LAUNCH_US")?.unwrap_or(0);
         let cache_limit = number("ACLNN_CACHE_LIMIT").ok().flatten().unwrap_or(10_000);
+        let soc = choice("NPUFUZZ_SIM_SOC", [("910b", &ASCEND_910B), ("950", &ASCEND_950)])?;
+        let busy_cores = number("NPUFUZZ_SIM_BUSY_CORES")?.unwrap_or(0);
+        if busy_cores >= soc.vector_cores {
+            return Err(format!("NPUFUZZ_SIM_BUSY_CORES must be below {}", soc.vector_cores));
+        }
         Ok(Self {
             bugs: BugSet::parse(&text("NPUFUZZ_SIM_BUGS").unwrap_or_default())?,
-            soc: choice("NPUFUZZ_SIM_SOC", [("910b", &ASCEND_910B), ("950", &ASCEND_950)])?,
+            soc,
             devices: visible_devices()?,
             launch_delay: Duration::from_micros(launch_us.into()),
             copy_ns_per_byte,
             spins: choice("NPUFUZZ_SIM_WAIT", [("sleep", false), ("spin", true)])?,
+            busy_cores,
             sickness: Sickness::from_environment()?,
             cache_limit: if text("DISABLE_L2_CACHE").is_some() { 0 } else { cache_limit },
         })
@@ -92,6 +100,7 @@ impl Settings {
             launch_delay: Duration::ZERO,
             copy_ns_per_byte: 0.0,
             spins: false,
+            busy_cores: 0,
             sickness: None,
             cache_limit: 0,
         }

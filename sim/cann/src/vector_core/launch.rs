@@ -32,6 +32,7 @@ struct Request {
     extents: *const RequestedExtent,
     extent_count: usize,
     toolkit_path: *const c_char,
+    batch_mode: u32,
 }
 
 /// A `vcExtent`.
@@ -50,6 +51,7 @@ pub struct Kernel {
     pub arguments: Vec<u8>,
     pub extents: Vec<Extent>,
     pub toolkit_path: Option<&'static str>,
+    pub is_batch_mode: bool,
     pub window: &'static Window,
 }
 
@@ -119,6 +121,7 @@ impl Request {
                 arguments: array(self.arguments, argument_bytes)?.to_vec(),
                 extents: array(self.extents, self.extent_count)?.iter().map(extent).collect(),
                 toolkit_path: intern(self.toolkit_path).filter(|path| !path.is_empty()),
+                is_batch_mode: self.batch_mode != 0,
                 window,
             })
         }

@@ -34,6 +34,7 @@ pub struct Run<'a> {
     pub busy_cores: usize,
     /// How many turns in a row have ended in a wait, with nothing else done.
     pub idle_turns: usize,
+    finished_blocks: usize,
     scheduler_stack: usize,
     ending: Option<Ending>,
 }
@@ -52,7 +53,7 @@ pub fn execute(kernel: &Kernel, hardware: &mut Hardware) -> Result<Duration, Fai
         *machine = Machine::new(hardware.memory.noise());
     }
     let machine = machine.as_mut().ok_or(Fault::Exhausted)?;
-    let cores = kernel.blocks.min(soc().vector_cores);
+    let cores = kernel.blocks.min(free_cores(kernel));
     machine.prepare(cores).ok_or(Fault::Exhausted)?;
     hardware.memory.expose(kernel.window).ok_or(Fault::Exhausted)?;
     machine.trace.record_launch(kernel.name, kernel.blocks);
@@ -68,6 +69,7 @@ pub fn execute(kernel: &Kernel, hardware: &mut Hardware) -> Result<Duration, Fai
         flags: Flags::new(kernel.blocks),
         busy_cores: cores,
         idle_turns: 0,
+        finished_blocks: 0,
         scheduler_stack: 0,
         ending: None,
     };
@@ -81,6 +83,23 @@ pub fn execute(kernel: &Kernel, hardware: &mut Hardware) -> Result<Duration, Fai
     let (fault, notes) = (ending.fault, run.explain(ending));
     let rest = limit.saturating_duration_since(Instant::now());
     Err(Failure { fault, notes, delay: if is_given_up { rest } else { Duration::ZERO } })
+}
+
+/// In batch mode a launch starts with all its cores at once, so the other stream cannot split it.
+fn free_cores(kernel: &Kernel) -> usize {
+    let held = if kernel.is_batch_mode { 0 } else { process().settings.busy_cores };
+    soc().vector_cores - held
+}
+
+/// Why a launch hangs whose running blocks wait for blocks that another stream keeps from starting.
+fn starvation(kernel: &Kernel) -> Option<String> {
+    let (blocks, free) = (kernel.blocks, free_cores(kernel));
+    (free < blocks && blocks <= soc().vector_cores).then(|| {
+        format!(
+            "Only {free} of {blocks} blocks have a core, since another stream holds the rest. \
+             A kernel whose cores wait for each other needs batch mode."
+        )
+    })
 }
 
 /// Gives turns until all blocks are done or one faults. A core that is done takes the next block.
@@ -124,6 +143,7 @@ unsafe fn give_turn(core: *mut Core, later_blocks: &mut impl Iterator<Item = usi
     }
     let (run, block) = (Run::current(), later_blocks.next());
     run.idle_turns = 0;
+    run.finished_blocks += usize::from(run.ending.is_none());
     match block {
         Some(block) => core.begin_block(block, &mut run.machine.garbage),
         None => run.busy_cores -= 1,
@@ -194,8 +214,11 @@ impl Run<'_> {
         self.machine.trace.sites.here(running_core().stack.clone())
     }
 
-    fn explain(&mut self, Ending { note, block, site, .. }: Ending) -> Vec<String> {
+    fn explain(&mut self, Ending { fault, note, block, site }: Ending) -> Vec<String> {
         let mut notes: Vec<String> = note.into_iter().collect();
+        if matches!(fault, Fault::Hang) && self.finished_blocks == 0 {
+            notes.extend(starvation(self.kernel));
+        }
         let Some(site) = site else { return notes };
         let sites = &mut self.machine.trace.sites;
         sites.resolve();

@@ -55,6 +55,15 @@ SCENARIO(waves) {
     say(run(41, [] { vcBarrier(); }));
 }
 
+SCENARIO(busy_cores) {
+    auto meet = [] { vcBarrier(); };
+    say(run(40, [] {}), run(32, meet));
+    enqueue(40, meet, {}, true);
+    say(aclrtSynchronizeDevice());
+    say(run(33, meet));
+    say_error();
+}
+
 SCENARIO(last_writers) {
     auto last = zeros<uint32_t>(1);
     for (int is_deterministic : {0, 1}) {

@@ -52,9 +52,10 @@ Array<T> zeros(size_t len) {
 
 // What a kernel captures by value becomes its arguments.
 template <class Body>
-int enqueue(uint32_t cores, Body body, std::vector<vcExtent> extents = {}) {
+int enqueue(uint32_t cores, Body body, std::vector<vcExtent> extents = {}, bool is_batch_mode = false) {
     auto entry = [](void* arguments) { (*static_cast<Body*>(arguments))(); };
-    vcKernel kernel{"Demo", 10000000007, cores, entry, &body, sizeof body, extents.data(), extents.size(), "harness.h"};
+    vcKernel kernel{"Demo", 10000000007, cores, entry, &body, sizeof body, extents.data(), extents.size(), "harness.h",
+                    is_batch_mode};
     return vcLaunch(&kernel, nullptr);
 }
 
