@@ -38,13 +38,19 @@ const MISSING_KERNEL: &[&str] = &[
 ];
 const LATE_REFUSAL: &[&str] = &["failed to execute tiling", "tiling failed", "infershape failed"];
 const ASSERTION: &[&str] = &["[assert]", "assertion", "param invalid"];
+/// Such lines are the same for every error of a code, and name causes that this one did not have.
+const ADVICE: [&str; 2] = ["Possible Cause:", "Solution:"];
 
 impl StatusClass {
     /// The class of a return code, with the error text that came with it.
     pub fn of(code: i32, message: &str) -> Self {
         let says = |phrases: &[&str]| {
-            let message = message.to_ascii_lowercase();
-            phrases.iter().any(|phrase| message.contains(&phrase.to_ascii_lowercase()))
+            let is_advice = |line: &&str| ADVICE.iter().any(|at| line.trim_start().starts_with(at));
+            let mut lines = message.lines().filter(|line| !is_advice(line));
+            lines.any(|line| {
+                let line = line.to_ascii_lowercase();
+                phrases.iter().any(|phrase| line.contains(&phrase.to_ascii_lowercase()))
+            })
         };
         let wrong_soc = || says(&["SoC version"]) && says(&["verification failed"]);
         let lacks_kernel = || says(MISSING_KERNEL) || wrong_soc();
@@ -159,6 +165,12 @@ mod tests {
             (507_018, "errcode:1, msg:execute kernel param invalid.", StatusClass::KernelAssertion),
             (161_001, "The binary does not support opType [Demo]", StatusClass::Environment),
             (161_001, "x is nullptr", StatusClass::Rejected),
+            (561_002, "Reason: The tiling function does not exist.", StatusClass::Environment),
+            (
+                561_002,
+                "Reason: bad x.\n    Solution: If the tiling function does not exist, add it.",
+                StatusClass::RejectedLate,
+            ),
             (161_002, "Cannot find binary for op", StatusClass::Rejected),
         ] {
             assert_eq!(StatusClass::of(code, text), class, "{code} {text}");
