@@ -29,6 +29,11 @@ static TRAPS: [Trap; 6] = [
 /// The thread that is running a launch, or zero.
 static WATCHED_THREAD: AtomicUsize = AtomicUsize::new(0);
 static HAS_EXPIRED: AtomicBool = AtomicBool::new(false);
+static IS_WALKING_STACK: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    fn _Unwind_Backtrace(visit: extern "C" fn(usize, usize) -> i32, argument: usize) -> i32;
+}
 
 /// A signal that the model handles, and what the program had set for it.
 struct Trap {
@@ -100,6 +105,21 @@ pub fn block_all() {
     unsafe { pthread_sigmask(SIG_SETMASK, &SignalSet::ALL, None) };
 }
 
+/// Ends the launch if the kernel has overwritten its own frames. The standard library would walk
+/// them under a lock, which a fault would leave taken.
+pub fn check_stack() {
+    extern "C" fn go_on(_frame: usize, _argument: usize) -> i32 {
+        0
+    }
+    IS_WALKING_STACK.store(true, SeqCst);
+    // SAFETY: the set is the C library's structure, and a fault of the walk ends in `on_fault`.
+    unsafe {
+        pthread_sigmask(SIG_UNBLOCK, &SignalSet::of([SIGSEGV, SIGBUS]), None);
+        _Unwind_Backtrace(go_on, 0);
+    }
+    IS_WALKING_STACK.store(false, SeqCst);
+}
+
 fn is_watched() -> bool {
     WATCHED_THREAD.load(Relaxed) == pthread_self()
 }
@@ -166,6 +186,9 @@ fn on_fault(signal: i32, address: usize, counter: &mut usize) -> ! {
     let (run, core) = (Run::current(), run::running_core());
     if (core.stack.start - STACK_GUARD_BYTES..core.stack.start).contains(&address) {
         run::end_at(None, Fault::Trap, Some("The kernel ran out of stack.".to_owned()));
+    }
+    if IS_WALKING_STACK.swap(false, SeqCst) {
+        run::end_at(None, Fault::Unmapped, Some("The kernel overwrote its stack.".to_owned()));
     }
     let (fault, note) = match signal {
         SIGFPE => (

@@ -54,6 +54,7 @@ impl Sites {
 
     /// A new site for the caller, which may be a signal handler.
     pub fn capture(&mut self) -> Site {
+        signals::check_stack();
         self.unresolved.push(Backtrace::force_capture());
         Site(self.frames.len() + self.unresolved.len() - 1)
     }

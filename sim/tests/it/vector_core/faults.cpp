@@ -10,6 +10,13 @@ static volatile int zero = 0, sink;
 
 static int recurse(int depth) { return depth < 0 ? 0 : recurse(depth + 1) + zero; }
 
+// Runs past an array on the stack, as a kernel does that keeps a flag for each of too many rows.
+[[gnu::noinline]] static void smash(volatile uint8_t* global) {
+    auto frame = static_cast<volatile uint64_t*>(__builtin_frame_address(0));
+    for (int word = 0; word < 8; word++) frame[word] = 0x100000001;
+    global[int64_t{1} << 34] = 1;
+}
+
 static void fail(const std::string& how, volatile uint8_t* global) {
     auto data = const_cast<uint8_t*>(global);
     if (how == "unmapped-copy") load(data + (1 << 30), 32);               // unmapped-copy
@@ -26,6 +33,7 @@ static void fail(const std::string& how, volatile uint8_t* global) {
     while (how == "polling") vcYield();
     if (how == "loop") while (zero == 0) sink = 1;                        // loop
     if (how == "allocating") while (zero == 0) std::string(5000, 'x');
+    if (how == "smashed") smash(global);
     if (how == "recursion") sink = recurse(0);
 }
 
