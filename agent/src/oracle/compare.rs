@@ -13,6 +13,8 @@ use super::trial::{direction, inputs, with_facets};
 
 /// Elements that are read to estimate the size of a result.
 const SCALE_SAMPLES: usize = 512;
+/// Its multiples spread evenly, and repeat no period.
+const GOLDEN_FRACTION: f64 = 0.618_033_988_749_895;
 /// So many elements are first compared as bytes.
 const BLOCK: usize = 256;
 
@@ -176,7 +178,11 @@ fn standard(dtype: Dtype) -> Option<Tolerance> {
 }
 
 fn mean_size(dtype: Dtype, packed: &[u8], count: usize) -> f64 {
-    let samples = (0..count).step_by(count.div_ceil(SCALE_SAMPLES).max(1));
+    // An even step can meet the same place of every period, so each sample is shifted by its own.
+    let step = count.div_ceil(SCALE_SAMPLES).max(1);
+    let shift = |start: usize| (start as f64 * GOLDEN_FRACTION).fract() * step as f64;
+    let samples =
+        (0..count).step_by(step).map(|start| (count - 1).min(start + shift(start) as usize));
     let sizes = samples.map(|at| dtype.decode(dtype.read(packed, at)).as_f64().abs());
     let (sum, count) = sizes
         .filter(|size| size.is_finite())
@@ -260,6 +266,15 @@ mod tests {
         assert_eq!(differing(Dtype::Float16, 1.0, &[0.0], &[0.001]), Some(1));
         assert_eq!(differing(Dtype::Int8, 1.0, &[4.0, 5.0], &[3.0, 3.0]), Some(1));
         assert_eq!(differing(Dtype::Int64, 1.0, &[4.0], &[3.0]), Some(1));
+    }
+
+    #[test]
+    fn the_scale_sees_every_place_of_a_period() {
+        let periodic = |values: [f64; 3]| values.repeat(342);
+        let expected = periodic([f64::INFINITY, 0.0, 100.0]);
+        let found = |small| periodic([f64::INFINITY, small, 100.0]);
+        assert_eq!(differing(Dtype::Float16, 1.0, &found(0.05), &expected), None);
+        assert_eq!(differing(Dtype::Float16, 1.0, &found(5.0), &expected), Some(342));
     }
 
     #[test]
