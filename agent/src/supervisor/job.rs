@@ -12,6 +12,7 @@ use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_
 use super::Shared;
 use super::watch::Watched;
 use crate::lab::{Device, DeviceError, Lab, Notebook};
+use crate::pytorch::PyTorch;
 use crate::{aside, fuzz, triage};
 
 pub(crate) struct Assignment {
@@ -38,6 +39,7 @@ pub(super) fn run(
     shared: &Shared,
     notebook: &mut Notebook,
 ) -> Option<(Report, bool)> {
+    start_reference(assignment, shared);
     let started = Instant::now();
     let attempt = AssertUnwindSafe(|| attempt(assignment, device, shared, notebook));
     let attempted = catch_unwind(attempt).unwrap_or_else(|_| {
@@ -81,6 +83,15 @@ pub(super) fn run(
         outcome: Some(outcome),
     };
     Some((report, worth_keeping))
+}
+
+/// PyTorch takes seconds to load, which would use up the share of the first operator that needs it.
+fn start_reference(assignment: &Assignment, shared: &Shared) {
+    let has_reference = assignment.contract.parsed().is_ok_and(|its| its.spec.reference.is_some());
+    if has_reference && !shared.lab.host_only {
+        // Without PyTorch the reference is off, as `doctor` says.
+        let _ = PyTorch::shared().version();
+    }
 }
 
 fn attempt(
