@@ -29,9 +29,17 @@ enum Direction {
 }
 
 impl<'a> View<'a> {
+    /// Over a storage, which must start on a block.
+    pub fn new(tensor: &Tensor, address: u64, memory: &'a Memory) -> Result<Self, Fault> {
+        if !tensor.is_empty() && !address.is_multiple_of(32) {
+            return Err(Fault::Misaligned);
+        }
+        Self::at(tensor, address, memory)
+    }
+
     /// Faults unless every element is mapped, so that later accesses need no check.
     #[inline(never)]
-    pub fn new(tensor: &Tensor, address: u64, memory: &'a Memory) -> Result<Self, Fault> {
+    pub fn at(tensor: &Tensor, address: u64, memory: &'a Memory) -> Result<Self, Fault> {
         let mut view = Self {
             dtype: tensor.dtype,
             len: tensor.len(),
@@ -43,9 +51,6 @@ impl<'a> View<'a> {
         };
         if view.len == 0 {
             return Ok(view);
-        }
-        if !address.is_multiple_of(32) {
-            return Err(Fault::Misaligned);
         }
         view.storage = map_storage(tensor, address, memory).ok_or(Fault::Unmapped)?;
         for (&size, &stride) in tensor.shape.iter().zip(&tensor.strides).rev() {
@@ -143,8 +148,10 @@ impl<'a> View<'a> {
         len: usize,
     ) {
         assert!(start + len <= self.len, "a kernel left its view");
-        let is_dense = self.rank <= 1 && self.axes[0].1 == 1 && self.dtype.bits() >= 8;
         let (own_size, size) = (self.dtype.size(), dtype.size());
+        let is_aligned = self.storage.addr().is_multiple_of(own_size);
+        let is_dense =
+            self.rank <= 1 && self.axes[0].1 == 1 && self.dtype.bits() >= 8 && is_aligned;
         let mut chunk = Chunk::uninit();
         let chunk: *mut u8 = chunk.as_mut_ptr().cast();
         let step = if dtype == self.dtype { len.max(1) } else { CHUNK };
@@ -189,10 +196,10 @@ impl<'a> View<'a> {
         let move_row = match self.dtype.bits() {
             4 => move_nibbles,
             8 => move_row::<u8>,
-            16 => move_row::<u16>,
-            32 => move_row::<u32>,
-            64 => move_row::<u64>,
-            _ => move_row::<[u64; 2]>,
+            16 => move_row::<[u8; 2]>,
+            32 => move_row::<[u8; 4]>,
+            64 => move_row::<[u8; 8]>,
+            _ => move_row::<[u8; 16]>,
         };
         while len > 0 {
             let run = len.min(row_len - position[0]);

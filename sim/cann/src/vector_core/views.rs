@@ -10,7 +10,7 @@ use crate::device::handle::Handle;
 use crate::device::memory::Memory;
 use crate::device::queue::{Hardware, Task};
 use crate::device::status::{RT_PARAM_INVALID, Status, code};
-use crate::kit::{BLOCK_BYTES, Dtype, MAX_AXES, Run, Scalar, Tensor, View, tiles};
+use crate::kit::{Dtype, MAX_AXES, Run, Scalar, Tensor, View, tiles};
 
 /// A transposing copy takes this many columns at a time, whose cache lines serve the next rows.
 const STRIP_COLUMNS: usize = 16;
@@ -80,11 +80,7 @@ impl Request {
         if shape.len() > MAX_AXES {
             return Err(no_kernel(operator, &format!("The plain kernels take {MAX_AXES} axes.")));
         }
-        // A storage starts on a block, and a view anywhere in it. Half an element stays in the
-        // address, and faults.
-        let offset = self.address as usize % BLOCK_BYTES / dtype.size();
-        let address = self.address - (offset * dtype.size()) as u64;
-        Ok(Tensor { strides, offset: offset as i64, address, ..Tensor::contiguous(dtype, shape) })
+        Ok(Tensor { strides, address: self.address, ..Tensor::contiguous(dtype, shape) })
     }
 }
 
@@ -100,8 +96,9 @@ fn launch(
     enqueue(Task { kernel: KernelName { operator, tiling_key: 0 }, work }, stream)
 }
 
+/// Copies reach global memory at any byte, and a temporary behind an odd workspace needs that.
 fn view<'a>(tensor: &Tensor, memory: &'a Memory) -> Run<View<'a>> {
-    View::new(tensor, tensor.address, memory)
+    View::at(tensor, tensor.address, memory)
 }
 
 fn copy(to: Tensor, from: Tensor, memory: &Memory) -> Run {

@@ -170,6 +170,17 @@ SCENARIO(random_views) {
     say(wrong_views<double, std::complex<double>>(ACL_DOUBLE, ACL_COMPLEX128));
 }
 
+SCENARIO(view_at_an_odd_address) {
+    Array<int32_t> source(std::vector<int32_t>{1, 2, 3, 4, 5, 6});
+    auto between = zeros<uint8_t>(64);
+    auto target = zeros<int32_t>(3);
+    int64_t three = 3, one = 1, two = 2;
+    vcView from{source.address, ACL_INT32, 1, &three, &two}, odd{between.address + 1, ACL_FLOAT, 1, &three, &one};
+    vcView to{target.address, ACL_INT32, 1, &three, &one};
+    say(vcCopyView(&odd, &from, nullptr) || vcCopyView(&to, &odd, nullptr) || aclrtSynchronizeDevice());
+    say(target.read() == std::vector<int32_t>{1, 3, 5});
+}
+
 SCENARIO(refused_views) {
     auto data = zeros<int32_t>(8);
     int64_t four = 4, five = 5, one = 1, far = 1 << 30;
