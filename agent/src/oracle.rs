@@ -29,7 +29,7 @@ pub(crate) use lift::lifts;
 pub(crate) use outcome::Outcome;
 pub use outcome::describe;
 pub(crate) use pace::Pace;
-pub(crate) use trial::Trial;
+pub(crate) use trial::{Trial, lacks_kernel};
 pub(crate) use values::{
     Lessons, check_cache, compares_values, contradict, first_related_call, witness,
 };

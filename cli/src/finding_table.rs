@@ -148,3 +148,40 @@ fn cell(text: &str) -> String {
 fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
+
+#[cfg(test)]
+mod tests {
+    use npufuzz_model::{ServedBy, Soc};
+
+    use super::*;
+
+    fn simulated(served_by: ServedBy) -> Finding {
+        serde_json::from_value(serde_json::json!({
+            "id": "f1", "operator": "aclnnOp", "kind": "hang", "status": "confirmed", "socs": [],
+            "hits": 1, "first_case": 0, "severity": "high", "cause": "kernel", "simulated": true,
+            "first_seen": 0, "last_seen": 0,
+            "evidence": [{
+                "build": {"id": "b1", "soc": Soc::Ascend910B, "chip": "", "simulated": true},
+                "served_by": served_by, "hits": 1, "reliability": {"hits": 0, "runs": 0},
+            }],
+        }))
+        .unwrap()
+    }
+
+    #[test]
+    fn rows_and_groups_label_only_findings_from_the_model() {
+        let plain = ServedBy::default();
+        for (served_by, labels) in [(plain.clone().on_the_model(), 2), (plain, 0)] {
+            let single = simulated(served_by);
+            let grouped = ["aclnnA", "aclnnB", "aclnnC"].map(|operator| Finding {
+                operator: operator.to_owned(),
+                group: Some("alike".to_owned()),
+                ..single.clone()
+            });
+            let mut out = Vec::new();
+            write(&mut out, &[&grouped[..], &[single]].concat()).unwrap();
+            let text = String::from_utf8(out).unwrap();
+            assert_eq!(text.matches("confirmed (model)").count(), labels, "{text}");
+        }
+    }
+}

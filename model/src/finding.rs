@@ -1,9 +1,11 @@
 //! Hits, and the findings that they are folded into.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::ser::SerializeStruct;
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
-    Build, Case, Depth, Doubt, Frame, Number, Overrun, ServedBy, Slot, Soc, StraySite, Sweep,
+    Build, Case, Depth, Doubt, Frame, Number, Overrun, ServedBy, Slot, Soc, StatusClass, StraySite,
+    Sweep,
 };
 
 crate::named_enum! {
@@ -79,17 +81,14 @@ impl HitSignature {
     /// it, the kind alone decides.
     pub fn is_like(&self, other: &Self) -> bool {
         use Kind::{DeviceFault, HostCrash, OutOfBoundsWrite, StaleCache, ValidRejected};
-        let cause_decides = matches!(
-            self.kind,
-            HostCrash | DeviceFault | ValidRejected | OutOfBoundsWrite | StaleCache
-        );
+        let cause_decides =
+            matches!(
+                self.kind,
+                HostCrash | DeviceFault | ValidRejected | OutOfBoundsWrite | StaleCache
+            ) || [self, other].into_iter().any(|signature| StraySite::of(signature).is_some());
         self.operator == other.operator
             && self.kind == other.kind
-            && match (StraySite::of(self), StraySite::of(other)) {
-                (Some(own), Some(other)) => own.is_like(other),
-                (None, None) => !cause_decides || self.cause == other.cause,
-                _ => false,
-            }
+            && (!cause_decides || self.cause == other.cause)
     }
 }
 
@@ -153,6 +152,12 @@ impl Hit {
             stopped_at: None,
         }
     }
+
+    /// Whether it objects that the installation has no kernel for the call, whatever its cause.
+    pub fn lacks_kernel(&self) -> bool {
+        let class = self.code.map(|code| StatusClass::of(code, &self.message));
+        self.signature.kind == Kind::ValidRejected && class == Some(StatusClass::Environment)
+    }
 }
 
 /// The element at which two results differ most.
@@ -202,8 +207,7 @@ pub struct Evidence {
 }
 
 /// One cause in one operator, as users see it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(remote = "Self")]
+#[derive(Debug, Clone, PartialEq, Deserialize)]
 pub struct Finding {
     pub id: String,
     pub operator: String,
@@ -267,19 +271,23 @@ impl Finding {
 /// The fields, and the key `model`, which follows from them.
 impl Serialize for Finding {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Labelled<'a> {
-            #[serde(flatten, serialize_with = "Finding::serialize")]
-            finding: &'a Finding,
-            model: bool,
+        macro_rules! with_fields {
+            ($($field:ident)*) => {{
+                // The pattern does not compile unless it names every field.
+                let Self { $($field),* } = self;
+                let length = [$(stringify!($field)),*].len() + 1;
+                let mut fields = serializer.serialize_struct("Finding", length)?;
+                $(fields.serialize_field(stringify!($field), $field)?;)*
+                fields
+            }};
         }
-        Labelled { finding: self, model: self.is_from_model() }.serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Finding {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::deserialize(deserializer)
+        let mut fields = with_fields!(
+            id operator kind status reason socs hits first_case region case control severity cause
+            simulated hit evidence first_seen last_seen variants merged group sweep known_issue
+            host_only
+        );
+        fields.serialize_field("model", &self.is_from_model())?;
+        fields.end()
     }
 }
 

@@ -5,6 +5,7 @@ use npufuzz_model::{Doubt, Ending, Hit, Kind, Severity, Soc, StrayAccess, StrayS
 use super::{Trial, doubt};
 use crate::lab::{DeviceError, Lab};
 
+const MAX_HITS: usize = 8;
 const MAX_NOTES: usize = 4;
 
 /// The worst sorts first.
@@ -29,8 +30,8 @@ impl Reach {
     }
 }
 
-/// One hit for each kernel, direction, space and reach. With `like`, only those like it, and that
-/// of its own line if there is one.
+/// One hit for each line of far accesses, and one for a kernel's slight ones. With `like`, only
+/// those like it, and first that of its own line.
 pub(super) fn check(
     lab: &mut Lab<'_>,
     trial: &Trial<'_>,
@@ -47,7 +48,8 @@ pub(super) fn check(
     let mut hits = Vec::new();
     for (position, &(reach, access)) in accesses.iter().enumerate() {
         let is_alike = |other: &&(Reach, &StrayAccess)| {
-            other.0 == reach && other.1.site().is_like(access.site())
+            let (site, own) = (other.1.site(), access.site());
+            other.0 == reach && if reach == Reach::Far { site == own } else { site.is_like(own) }
         };
         if accesses[..position].iter().any(|earlier| is_alike(&earlier)) {
             continue;
@@ -64,6 +66,9 @@ pub(super) fn check(
             _ => (Severity::Low, Some(Doubt::slight_over_read())),
         };
         hits.push(hit);
+        if hits.len() == MAX_HITS {
+            break;
+        }
     }
     Ok(hits)
 }

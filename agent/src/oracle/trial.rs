@@ -32,10 +32,8 @@ impl Trial<'_> {
         }
     }
 
-    /// Whether either phase found that the installation has no kernel for the call.
     pub fn lacks_kernel(&self) -> bool {
-        matches!(self.observation.ending, Ending::Failed { phase: Phase::First | Phase::Launch, code }
-            if StatusClass::of(code, &self.observation.message) == StatusClass::Environment)
+        lacks_kernel(&self.observation)
     }
 
     /// A hit without doubt, whose `actual` is how the call ended.
@@ -74,6 +72,12 @@ impl Trial<'_> {
     pub fn into_examination(self, hits: Vec<Hit>) -> Examination {
         Examination { observation: self.observation, judgement: self.judgement, hits }
     }
+}
+
+/// Whether either phase found that the installation has no kernel for the call.
+pub(crate) fn lacks_kernel(observation: &Observation) -> bool {
+    matches!(observation.ending, Ending::Failed { phase: Phase::First | Phase::Launch, code }
+        if StatusClass::of(code, &observation.message) == StatusClass::Environment)
 }
 
 /// Points a reproducer to an element that changed or kept its poison; no values are compared.

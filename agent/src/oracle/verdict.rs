@@ -86,7 +86,7 @@ pub(super) fn refused(
     }))
 }
 
-/// It has a cause of its own, so that it never passes for a refusal under triage.
+/// It has the cause that a refusal would have, and `Hit::lacks_kernel` tells the two apart.
 pub(super) fn missing_kernel(
     lab: &mut Lab<'_>,
     trial: &Trial<'_>,
@@ -95,10 +95,8 @@ pub(super) fn missing_kernel(
         return Ok(None);
     }
     let reason = "no kernel was found: the installation may lack a package";
-    Ok(refused(lab, trial, Refusal::Plain)?.map(|mut hit| {
-        "no kernel".clone_into(&mut hit.signature.cause);
-        Hit { doubt: Some(Doubt::Other(reason.to_owned())), ..hit }
-    }))
+    let doubt = Some(Doubt::Other(reason.to_owned()));
+    Ok(refused(lab, trial, Refusal::Plain)?.map(|hit| Hit { doubt, ..hit }))
 }
 
 pub(super) fn valid_rejected(trial: &Trial<'_>) -> Hit {

@@ -50,6 +50,8 @@ pub(super) struct Prober<'l, 'd> {
     max_bytes: u64,
     /// Other findings: a case inside one would cost a fault, or lead the search over to it.
     foreign_regions: Vec<Expr>,
+    /// The other lines at which the known-good call strays, once that has run.
+    usual_strays: Option<Vec<Hit>>,
     trials: Vec<Trial>,
     by_case: HashMap<String, usize>,
 }
@@ -96,6 +98,7 @@ impl<'l, 'd> Prober<'l, 'd> {
             hit: hit.clone(),
             all_evaluated: lab.judge(&hit.case).all_evaluated,
             repeats: repeats(reliability).max(least_repeats(hit.signature.kind)),
+            usual_strays: None,
             trials: Vec::new(),
             by_case: HashMap::new(),
             lab,
@@ -162,6 +165,7 @@ impl<'l, 'd> Prober<'l, 'd> {
         if !self.may_run(case) {
             return Ok(Answer::Unclear);
         }
+        self.learn_usual_strays()?;
         let (mut answer, mut hit) = (Answer::Unclear, None);
         for round in 0..self.repeats {
             // Whether a wrong value passes the tolerance depends on the contents.
@@ -176,6 +180,18 @@ impl<'l, 'd> Prober<'l, 'd> {
         self.by_case.insert(key, self.trials.len());
         self.trials.push(Trial { case: case.clone(), broken: self.broken(case), answer, hit });
         Ok(answer)
+    }
+
+    fn learn_usual_strays(&mut self) -> Result<(), Stop> {
+        if self.hit.signature.kind == Kind::Sanitizer
+            && self.usual_strays.is_none()
+            && let Some(example) = self.lab.contract().example().cloned()
+        {
+            let mut hits = self.lab.probe(&example, &self.hit)?.hits;
+            hits.retain(|hit| hit.severity != Severity::Low && hit.signature != self.hit.signature);
+            self.usual_strays = Some(hits);
+        }
+        Ok(())
     }
 
     fn read(&self, examination: Examination) -> (Answer, Option<Hit>) {
@@ -203,12 +219,16 @@ impl<'l, 'd> Prober<'l, 'd> {
     }
 
     /// Where a write into the padding, or a gap in that output, is the bug itself, a doubted one is no
-    /// sign of its absence. Nor is a far access from another line of the kernel.
+    /// sign of its absence. Nor is a far access from another line, unless the known-good call makes it.
     fn may_be_it(&self, doubted: &Hit) -> bool {
         let output = |hit: &Hit| hit.mismatch.as_ref().map(|mismatch| mismatch.slot.param);
         doubted.signature.kind == self.hit.signature.kind
             && match doubted.doubt {
-                _ if doubted.signature.kind == Kind::Sanitizer => doubted.severity != Severity::Low,
+                _ if doubted.signature.kind == Kind::Sanitizer => {
+                    let mut usual = self.usual_strays.iter().flatten();
+                    doubted.severity != Severity::Low
+                        && !usual.any(|usual| usual.signature == doubted.signature)
+                }
                 Some(Doubt::Padding) => self.hit.severity == Severity::Medium,
                 _ => self.hit.doubt.is_none() && output(doubted) == output(&self.hit),
             }
@@ -217,7 +237,7 @@ impl<'l, 'd> Prober<'l, 'd> {
     fn is_same(&self, hit: &Hit) -> bool {
         let same_cause = hit.signature.cause == self.hit.signature.cause;
         hit.signature.is_like(&self.hit.signature)
-            && (same_cause || hit.signature.kind != Kind::Sanitizer)
+            && hit.lacks_kernel() == self.hit.lacks_kernel()
             && (same_cause || self.rule().is_none_or(|rule| hit.broken.iter().any(|id| id == rule)))
             && !is_excused(hit, &self.hit)
     }

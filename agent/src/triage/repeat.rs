@@ -5,7 +5,7 @@ use std::time::Instant;
 use npufuzz_model::{Case, Hit, Kind, Reliability, TriageResult};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
-use crate::oracle::Outcome;
+use crate::oracle::{Outcome, lacks_kernel};
 
 /// Runs that make a hit reliable if all show it. Each fault costs a restart, each hang a time-out.
 const RUNS: u32 = 5;
@@ -68,17 +68,15 @@ fn run_case(lab: &mut Lab<'_>, case: &Case, like: &Hit) -> Result<Run, DeviceErr
         Kind::Hang => lab.examine(case, Thoroughness::AlwaysOn)?,
         _ => lab.probe(case, like)?,
     };
-    // A missing kernel shows only itself, and is no sign that anything else is absent.
-    let counts = Outcome::of(&examination.observation) != Outcome::Void
-        || examination.hits.iter().any(|hit| hit.signature == like.signature);
-    let mut hits = examination.hits.into_iter();
-    // A device has no trace, and shows a stray access only by a fault.
-    let kind = match like.signature.kind {
-        Kind::Sanitizer if !lab.build().simulated => Kind::DeviceFault,
-        kind => kind,
-    };
-    let hit = hits.find(|hit| hit.signature.kind == kind && !is_excused(hit, like));
-    Ok(Run { counts, hit: hit.filter(|_| counts) })
+    let hits = examination.hits.into_iter();
+    let mut hits = hits.filter(|hit| hit.signature.kind == like.signature.kind);
+    if like.lacks_kernel() && lacks_kernel(&examination.observation) {
+        // No oracle objects to a known-good call that its contract does not call valid.
+        return Ok(Run { counts: true, hit: hits.next().or_else(|| Some(like.clone())) });
+    }
+    // A missing kernel is no sign that anything else is absent.
+    let counts = Outcome::of(&examination.observation) != Outcome::Void;
+    Ok(Run { counts, hit: hits.find(|hit| counts && !is_excused(hit, like)) })
 }
 
 /// Whether a hit has an innocent explanation that `like` lacks.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use npufuzz_contract::{Contract, Tag};
-use npufuzz_model::{FuzzWork, Job, Work};
+use npufuzz_model::{Build, FuzzWork, Job, Work};
 use npufuzz_proto::to_json;
 
 use super::fleet::Taker;
@@ -42,7 +42,7 @@ impl Farm {
         };
         let triage_is_due = self.pools.get(pool)?.triage_credit.is_due();
         let triage = triage_is_due.then(|| self.triage_job(taker, pool, true)).flatten();
-        triage.or_else(|| self.fuzz_job(arm, contract))
+        triage.or_else(|| self.fuzz_job(arm, contract, &taker.site.build))
     }
 
     fn triage_job(&mut self, taker: &Taker, key: &PoolKey, on_credit: bool) -> Option<Offer> {
@@ -122,7 +122,7 @@ impl Farm {
         Ok(contract)
     }
 
-    fn fuzz_job(&mut self, key: ArmKey, contract: Arc<Contract>) -> Option<Offer> {
+    fn fuzz_job(&mut self, key: ArmKey, contract: Arc<Contract>, build: &Build) -> Option<Offer> {
         let activity = self.active.get_mut(&key.campaign)?;
         activity.last_served = Some(Instant::now());
         let selected = activity.queues[&key.pool].len();
@@ -130,7 +130,7 @@ impl Farm {
         let length = self.config.length;
         let turn = self.edit_arm(&key, |arm, campaign| arm.take_turn(campaign, &crowd, length))?;
         self.stored.campaigns.get_mut(&key.campaign)?.leased_cases += turn.span.cases;
-        let mut work = self.fuzz_work(&key, &turn);
+        let mut work = self.fuzz_work(&key, &turn, build);
         if self.has_peer(&key, &contract) {
             work.witnesses = self.witnesses.take(&key.operator, key.pool.soc);
             work.witnesses_wanted = self.witnesses.wanted(&key.operator, key.pool.soc);
@@ -151,7 +151,7 @@ impl Farm {
         !key.pool.host_only && self.active[&key.campaign].queues.keys().any(is_peer)
     }
 
-    fn fuzz_work(&self, key: &ArmKey, turn: &Turn) -> FuzzWork {
+    fn fuzz_work(&self, key: &ArmKey, turn: &Turn, build: &Build) -> FuzzWork {
         let campaign = &self.stored.campaigns[&key.campaign];
         let is_first = turn.span.first_index == 0 && self.stored.arms[key].counts.cases == 0;
         let mut tile_lengths = self.stored.ledger.tile_lengths();
@@ -164,7 +164,7 @@ impl Farm {
             saved: if is_first && !campaign.from_scratch { self.saved(key) } else { Vec::new() },
             parents: self.parents(key, campaign.from_scratch),
             tile_lengths,
-            known_regions: self.stored.ledger.known_regions(&key.operator, key.pool.soc),
+            known_regions: self.stored.ledger.known_regions_on(&key.operator, build),
             ..FuzzWork::default()
         }
     }

@@ -7,6 +7,8 @@ use npufuzz_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::life_cycle::{Lineage, proofs};
+
 /// The cause of an entry whose case passes, and makes the calls after it fail.
 pub(super) const HARMS_LATER_CALLS: &str = "later calls fail";
 const MAX_EVIDENCE: usize = 32;
@@ -204,27 +206,42 @@ impl Tally {
         &mut self.evidence[position]
     }
 
-    /// Forgets the oldest build that says the same as the one before it on its SoC, so that the
+    /// Forgets the oldest build that says the same as the one before it in its lineage, so that the
     /// builds that first showed, fixed or brought back the finding stay.
     fn make_room(&mut self) {
         if self.evidence.len() < MAX_EVIDENCE {
             return;
         }
-        let repeats = |position: &usize| {
-            let (earlier, this) = (&self.evidence[..*position], &self.evidence[*position]);
-            let before = earlier.iter().rfind(|other| other.build.soc == this.build.soc);
-            before
-                .is_some_and(|before| (before.shown(), before.clean) == (this.shown(), this.clean))
-        };
-        let position = (1..self.evidence.len()).find(repeats).unwrap_or(1);
+        let says =
+            |e: &Evidence| (e.shown(), e.clean, !e.build.simulated && e.reliability.hits > 0);
+        let successors = self.evidence.iter().enumerate().filter_map(|(position, this)| {
+            let mut earlier = self.evidence[..position].iter();
+            let before = earlier.rfind(|other| Lineage::of(other) == Lineage::of(this))?;
+            Some((says(before) != says(this), position))
+        });
+        let position = successors.min().map_or(1, |(_, position)| position);
         self.evidence.remove(position);
     }
 
+    pub fn began_simulated(&self) -> bool {
+        self.evidence.first().is_some_and(|first| first.build.simulated)
+    }
+
+    /// For when a simulated build changes the case: what devices did with another says nothing of it.
+    pub fn forget_hardware_replays(&mut self) {
+        if self.began_simulated() {
+            for real in self.evidence.iter_mut().filter(|evidence| !evidence.build.simulated) {
+                (real.reliability, real.clean) = (Reliability::default(), false);
+                real.log.clear();
+            }
+        }
+    }
+
     pub fn shown_on_hardware(&self) -> bool {
-        self.evidence.iter().any(|evidence| !evidence.build.simulated && evidence.shown())
+        proofs(&self.evidence).any(|evidence| !evidence.build.simulated)
     }
 
     pub fn shown_on(&self, build: &Build) -> bool {
-        self.evidence.iter().any(|evidence| evidence.build.id == build.id && evidence.shown())
+        proofs(&self.evidence).any(|evidence| evidence.build.id == build.id)
     }
 }

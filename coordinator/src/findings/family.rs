@@ -2,7 +2,7 @@
 
 use npufuzz_model::{Build, Doubt, Evidence, Finding, Kind, Reliability, Stage, Status, Trigger};
 
-use super::entry::{Entry, HARMS_LATER_CALLS, Source, Tally};
+use super::entry::{Entry, HARMS_LATER_CALLS, Source};
 use super::habit::{Habit, Habits, conduct, facet_of};
 use super::life_cycle::Fate;
 use super::{Ledger, known_issues};
@@ -94,7 +94,7 @@ impl<'a> Family<'a> {
             severity: others().map(|entry| entry.hit.severity).fold(lead.hit.severity, Ord::min),
             cause: lead.hit.signature.cause.clone(),
             simulated: evidence.iter().any(|evidence| evidence.build.simulated)
-                && !tallies().any(Tally::shown_on_hardware),
+                && !lead.tally.shown_on_hardware(),
             hit: Some(lead.hit.clone()),
             evidence,
             first_seen: tallies().map(|tally| tally.first_seen).min()?,

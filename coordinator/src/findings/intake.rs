@@ -1,6 +1,6 @@
 //! Folding hits into entries.
 
-use npufuzz_model::{Hit, HitSignature, Hits, Kind, Severity, Soc, Stage, StraySite};
+use npufuzz_model::{Doubt, Hit, HitSignature, Hits, Kind, Severity, Soc, Stage, StraySite};
 use sha2::{Digest, Sha256};
 
 use super::entry::{Entry, Sighting, Source};
@@ -27,7 +27,7 @@ impl Ledger {
                 left -= count;
                 let sighting = Sighting::new(origin, hit, count, cases_before + group.first_case);
                 let named = group.finding.as_ref().and_then(|id| self.entries.get(id));
-                match named.filter(|entry| may_explain(entry, &sighting.hit)) {
+                match named.filter(|entry| may_explain(entry, &sighting)) {
                     Some(entry) => self.edit_tally(&entry.id.clone(), |t| t.count(&sighting)),
                     None => self.place(sighting),
                 }
@@ -60,12 +60,12 @@ impl Ledger {
         }
         let bucket: Vec<_> = self
             .bucket(&hit.signature)
-            .filter(|entry| entry.source.is_triaged() && may_explain(entry, hit))
+            .filter(|entry| entry.source.is_triaged() && may_explain(entry, &sighting))
             .collect();
         let explains = |entry: &&Entry| {
-            entry.hit.signature.is_like(&hit.signature)
-                && may_explain(entry, hit)
-                && entry.contains(hit)
+            may_explain(entry, &sighting)
+                && (entry.hit.signature.is_like(&hit.signature) && entry.contains(hit)
+                    || entry.shows_alone() && are_one_habit(&entry.hit, hit))
         };
         let explaining = self.entries_of(&hit.signature.operator).find(explains);
         if let Some(entry) = explaining {
@@ -118,6 +118,9 @@ impl Ledger {
         self.edit_tally(id, |tally| tally.count(&sighting));
         if round(hits) != round(hits + sighting.count) {
             self.edit(id, |entry| {
+                if sighting.build.simulated {
+                    entry.tally.forget_hardware_replays();
+                }
                 entry.hit = sighting.hit;
                 entry.advance(Some(Stage::Confirm));
             });
@@ -165,14 +168,27 @@ impl Ledger {
     }
 }
 
+/// A kernel that loads whole vectors reads a little too far at many lines.
+fn are_one_habit(left: &Hit, right: &Hit) -> bool {
+    let sites = [left, right].map(|hit| {
+        StraySite::of(&hit.signature).filter(|_| hit.doubt == Some(Doubt::slight_over_read()))
+    });
+    matches!(sites, [Some(left), Some(right)] if left.is_like(right))
+}
+
 /// A hit that nothing excuses must not vanish into a finding that may be innocent, nor a lax check
-/// that does harm into one that may be a habit, or that is not known to overrun.
-fn may_explain(entry: &Entry, hit: &Hit) -> bool {
+/// that does harm into one that may be a habit, or that is not known to overrun. Nor must a device's
+/// hit vanish into a finding that no device has shown.
+fn may_explain(entry: &Entry, sighting: &Sighting) -> bool {
+    let hit = &sighting.hit;
+    let is_simulated = entry.tally.began_simulated() && !entry.tally.shown_on_hardware();
     let is_worse = hit.severity < entry.hit.severity || habit::conduct(hit).is_none();
     let is_lax = entry.kind() == Kind::InvalidAccepted;
     let may_be_habit = is_lax && habit::conduct(&entry.hit).is_some();
     entry.obsolete.is_none()
         && entry.operator() == hit.signature.operator
+        && (sighting.build.simulated || !is_simulated)
+        && entry.hit.lacks_kernel() == hit.lacks_kernel()
         && (hit.doubt.is_some() || !entry.is_doubted())
         && !(may_be_habit && is_worse && hit.severity != Severity::Low)
         && !(is_lax && hit.severity == Severity::High && entry.hit.severity > Severity::High)
@@ -182,7 +198,7 @@ impl Sighting {
     pub fn new(origin: &Origin, hit: Hit, count: u64, first_case: u64) -> Self {
         let is_aside = hit.signature.kind == Kind::Sanitizer
             && StraySite::of(&hit.signature).is_none()
-            || hit.doubt == Some(npufuzz_model::Doubt::SocsDisagree);
+            || hit.doubt == Some(Doubt::SocsDisagree);
         let source = match (is_aside, origin.site.host_only) {
             (true, _) => Source::Aside,
             (false, true) => Source::HostOnly,

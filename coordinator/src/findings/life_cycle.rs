@@ -15,11 +15,13 @@ const CLEAN_RUNS: std::ops::RangeInclusive<u32> = 3..=1000;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Builds(Vec<String>);
 
-/// Builds that succeed each other. A simulator's say nothing of a fix on hardware, nor the reverse.
+/// Builds that succeed each other. Hardware, the simulator and the vector core model run other
+/// code, so none says anything of a fix on another.
 #[derive(Clone, Copy, PartialEq)]
-struct Lineage {
+pub(super) struct Lineage {
     soc: Soc,
     simulated: bool,
+    on_the_model: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -88,24 +90,27 @@ impl Builds {
     /// Whether an entry should be replayed on a build.
     pub fn wants(&self, entry: &Entry, build: &Build) -> bool {
         let evidence = &entry.tally.evidence;
-        let settled = |e: &Evidence| e.build.id == build.id && (e.shown() || e.clean);
+        let settled = entry.tally.shown_on(build)
+            || evidence.iter().any(|e| e.build.id == build.id && e.clean);
         let tried = entry.next.is_some() || entry.reliability.runs > 0;
         let listed = entry.merged_into.is_some() || !entry.provisional;
         let open = entry.dismissed.is_none() && entry.obsolete.is_none() && entry.shows_alone();
-        if !tried || !listed || !open || evidence.iter().any(settled) {
+        if !tried || !listed || !open || settled {
             return false;
         }
-        match shown_on(evidence, Lineage::of(build)).map(|shown| self.age(&shown.build)).min() {
+        let variants = [evidence.as_slice()];
+        let shown = Lineage::all(build.soc, build.simulated).flat_map(|l| shown_on(&variants, l));
+        match shown.map(|shown| self.age(&shown.build)).min() {
             Some(first) => first < self.age(build),
             // Hardware does not wait for a simulator, whose agent may have left.
             None => entry.next.is_none() || !build.simulated && !entry.tally.shown_on_hardware(),
         }
     }
 
-    /// Whether a SoC has shown it, and no later build of that SoC is clean.
-    pub fn is_open(&self, evidence: &[Evidence], soc: Soc) -> bool {
-        [false, true].into_iter().any(|simulated| {
-            let fate = self.fate_on(&[evidence], Lineage { soc, simulated });
+    /// Whether a real or a simulated SoC has shown it, and no later build of its lineage is clean.
+    pub fn is_open(&self, evidence: &[Evidence], soc: Soc, simulated: bool) -> bool {
+        Lineage::all(soc, simulated).any(|lineage| {
+            let fate = self.fate_on(&[evidence], lineage);
             matches!(fate, Some(Fate::Open | Fate::Regressed(_)))
         })
     }
@@ -113,8 +118,8 @@ impl Builds {
     /// What has become of a finding, from the evidence of each of its variants. Once hardware has
     /// shown it, hardware alone decides.
     pub fn fate<'a>(&self, variants: &[&'a [Evidence]]) -> Fate<'a> {
-        let simulated = variants.iter().copied().flatten().all(|e| e.build.simulated || !e.shown());
-        let lineages = Soc::ALL.iter().map(|&soc| Lineage { soc, simulated });
+        let simulated = variants.iter().copied().flat_map(proofs).all(|e| e.build.simulated);
+        let lineages = Soc::ALL.iter().flat_map(|&soc| Lineage::all(soc, simulated));
         let fates: Vec<_> = lineages
             .filter_map(|lineage| Some((lineage, self.fate_on(variants, lineage)?)))
             .collect();
@@ -136,33 +141,30 @@ impl Builds {
 
     /// Whether a SoC appeared only after the fix, with packages that are known to predate it.
     fn is_latecomer(&self, variants: &[&[Evidence]], lineage: Lineage, fix: &Evidence) -> bool {
-        let all = || variants.iter().copied().flatten();
         let same_packages = |a: &Evidence, b: &Evidence| {
             a.build.cann_version == b.build.cann_version && a.served_by == b.served_by
         };
-        shown_on(all(), lineage).all(|late| {
+        shown_on(variants, lineage).all(|late| {
             self.age(&late.build).1 > self.age(&fix.build).1
-                && shown_on(all(), Lineage::of(&fix.build)).any(|old| same_packages(old, late))
+                && shown_on(variants, Lineage::of(fix)).any(|old| same_packages(old, late))
         })
     }
 
     /// `None` if the lineage has never shown it.
     fn fate_on<'a>(&self, variants: &[&'a [Evidence]], lineage: Lineage) -> Option<Fate<'a>> {
         let all = || variants.iter().copied().flatten();
-        let last = shown_on(all(), lineage).max_by_key(|shown| self.age(&shown.build))?;
+        let last = shown_on(variants, lineage).max_by_key(|shown| self.age(&shown.build))?;
         let fixes_all = |fix: &&Evidence| {
             let age = self.age(&fix.build);
             let mut older = variants
                 .iter()
-                .filter(|variant| shown_on(**variant, lineage).any(|e| self.age(&e.build) < age))
+                .filter(|variant| shown_on(&[**variant], lineage).any(|e| self.age(&e.build) < age))
                 .peekable();
             let clean = |e: &Evidence| e.clean && e.build.id == fix.build.id;
             older.peek().is_some() && older.all(|variant| variant.iter().any(clean))
         };
-        let mut fixes: Vec<_> = all()
-            .filter(|e| e.clean && Lineage::of(&e.build) == lineage)
-            .filter(fixes_all)
-            .collect();
+        let mut fixes: Vec<_> =
+            all().filter(|e| e.clean && Lineage::of(e) == lineage).filter(fixes_all).collect();
         fixes.sort_by_key(|fix| self.age(&fix.build));
         Some(match fixes.iter().find(|fix| self.age(&fix.build) > self.age(&last.build)) {
             Some(fix) => Fate::Fixed(fix),
@@ -173,14 +175,28 @@ impl Builds {
 }
 
 impl Lineage {
-    fn of(build: &Build) -> Self {
-        Self { soc: build.soc, simulated: build.simulated }
+    pub fn of(evidence: &Evidence) -> Self {
+        let Build { soc, simulated, .. } = evidence.build;
+        Self { soc, simulated, on_the_model: simulated && evidence.served_by.is_on_the_model() }
+    }
+
+    /// A build alone does not tell whether an operator's kernels run on the model.
+    fn all(soc: Soc, simulated: bool) -> impl Iterator<Item = Self> {
+        [false, true].into_iter().map(move |on_the_model| Self { soc, simulated, on_the_model })
     }
 }
 
+/// The builds that have shown an entry. If it began on a simulated build, a device's hits may be of
+/// other cases, and count only once a device has shown it by the entry's own.
+pub(super) fn proofs(evidence: &[Evidence]) -> impl Iterator<Item = &Evidence> {
+    let is_real = evidence.first().is_some_and(|first| !first.build.simulated)
+        || evidence.iter().any(|e| !e.build.simulated && e.reliability.hits > 0);
+    evidence.iter().filter(move |e| e.shown() && (e.build.simulated || is_real))
+}
+
 fn shown_on<'a>(
-    evidence: impl IntoIterator<Item = &'a Evidence>,
+    variants: &[&'a [Evidence]],
     lineage: Lineage,
 ) -> impl Iterator<Item = &'a Evidence> {
-    evidence.into_iter().filter(move |e| Lineage::of(&e.build) == lineage && e.shown())
+    variants.iter().copied().flat_map(proofs).filter(move |e| Lineage::of(e) == lineage)
 }

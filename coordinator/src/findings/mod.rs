@@ -154,8 +154,18 @@ impl Ledger {
 
     /// Where the operator's open findings fire on this SoC.
     pub fn known_regions(&self, operator: &str, soc: Soc) -> Vec<KnownRegion> {
+        self.open_regions(operator, soc, &[false, true])
+    }
+
+    /// Those for a job. A simulated build's must keep no call from a device, nor the reverse.
+    pub(crate) fn known_regions_on(&self, operator: &str, build: &Build) -> Vec<KnownRegion> {
+        self.open_regions(operator, build.soc, &[build.simulated])
+    }
+
+    fn open_regions(&self, operator: &str, soc: Soc, simulated: &[bool]) -> Vec<KnownRegion> {
         let open = self.entries_of(operator).filter(|entry| {
-            entry.obsolete.is_none() && self.builds.is_open(&entry.tally.evidence, soc)
+            let is_open = |&simulated| self.builds.is_open(&entry.tally.evidence, soc, simulated);
+            entry.obsolete.is_none() && simulated.iter().any(is_open)
         });
         open.filter_map(Entry::known_region).collect()
     }

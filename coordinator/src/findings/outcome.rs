@@ -2,7 +2,7 @@
 
 use npufuzz_model::{Case, Hit, Reliability, Stage, TriageResult};
 
-use super::entry::{Entry, HARMS_LATER_CALLS, Sighting};
+use super::entry::{Entry, HARMS_LATER_CALLS, Sighting, Tally};
 use super::kinship::same_cause;
 use super::life_cycle::clean_runs_needed;
 use super::queue::MAX_ATTEMPTS;
@@ -29,6 +29,7 @@ impl Ledger {
         if !informative {
             return self.came_to_nothing(id, result.stage);
         }
+        let case = entry.hit.case.clone();
         self.queue.release(id);
         match result.stage {
             Stage::Confirm => self.confirmed(id, origin, result),
@@ -39,6 +40,9 @@ impl Ledger {
                 entry.advance(Some(Stage::Map));
             }),
             Stage::Map => self.mapped(id, result),
+        }
+        if origin.site.build.simulated && self.entries[id].hit.case != case {
+            self.edit_tally(id, Tally::forget_hardware_replays);
         }
     }
 
@@ -100,10 +104,11 @@ impl Ledger {
     fn replayed(&mut self, id: &str, origin: &Origin, mut result: TriageResult) {
         self.edit(id, |entry| {
             let needed = clean_runs_needed(entry.reliability);
+            let shown = result.reliability.hits > 0 || entry.tally.shown_on(&origin.site.build);
             let evidence = entry.tally.evidence_for(&origin.site.build, origin.served_by);
             evidence.reliability.hits += result.reliability.hits;
             evidence.reliability.runs += result.reliability.runs;
-            evidence.clean |= !evidence.shown() && evidence.reliability.runs >= needed;
+            evidence.clean |= !shown && evidence.reliability.runs >= needed;
             if result.reliability.hits > 0 {
                 entry.tally.last_seen = origin.now;
             }

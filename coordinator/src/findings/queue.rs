@@ -145,12 +145,16 @@ impl Ledger {
     }
 
     fn job(&self, entry: &Entry, stage: Stage, site: &Site) -> Job {
-        let mut known_regions = self.known_regions(entry.operator(), site.build.soc);
+        let mut known_regions = self.known_regions_on(entry.operator(), &site.build);
         known_regions.retain(|region| region.finding != entry.id);
         let waiting = entry.waiting.iter().filter(|_| stage == Stage::Map);
         let mut hit = entry.hit.clone();
         if stage != Stage::Confirm {
             hit.history.clear();
+        }
+        // A device has no trace, and shows a stray access only by a fault.
+        if hit.signature.kind == Kind::Sanitizer && !site.build.simulated {
+            hit.signature.kind = Kind::DeviceFault;
         }
         let work = TriageWork {
             finding: entry.id.clone(),
@@ -183,7 +187,9 @@ fn can_run(site: &Site, entry: &Entry) -> bool {
 fn can_triage(site: &Site, entry: &Entry) -> bool {
     // Only the model tells the line of a stray access.
     let can_see = site.build.simulated || entry.kind() != Kind::Sanitizer;
-    can_run(site, entry) && can_see && entry.tally.shown_on(&site.build)
+    // A case that a device found must stay one that a device has run.
+    let may_change = !site.build.simulated || entry.tally.began_simulated();
+    can_run(site, entry) && can_see && may_change && entry.tally.shown_on(&site.build)
 }
 
 impl Queue {

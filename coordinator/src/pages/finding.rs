@@ -16,13 +16,7 @@ pub(super) async fn page(State(coordinator): State<Coordinator>, Path(id): Path<
     let filing = coordinator.farm().stored().filings.get(&finding.id).cloned().unwrap_or_default();
     let draft = coordinator.blocking(move |coordinator| coordinator.draft(&id)).await;
     let body = html! {
-        p {
-            (badge(finding.severity.name())) " " (badge(finding.status.name())) " "
-            @if finding.simulated { (badge("simulated")) " " }
-            @if finding.is_from_model() { (badge("model")) " " }
-            span.quiet { (finding.id) " · " (finding.hits) " hits · first " (time(finding.first_seen)) " · last " (time(finding.last_seen)) }
-        }
-        @if finding.is_from_model() { p.note { "The operator's own code ran on a model of the vector core. No device has shown this." } }
+        (heading(&finding))
         @if let Some(reason) = &finding.reason { p.note { (reason) } }
         (summary(&finding, &filing))
         (evidence::sections(&finding))
@@ -43,6 +37,18 @@ pub(super) async fn page(State(coordinator): State<Coordinator>, Path(id): Path<
         }
     };
     Ok(Page { title: format!("{}: {}", finding.operator, finding.kind), body })
+}
+
+pub(super) fn heading(finding: &Finding) -> Markup {
+    html! {
+        p {
+            (badge(finding.severity.name())) " " (badge(finding.status.name())) " "
+            @if finding.simulated { (badge("simulated")) " " }
+            @if finding.is_from_model() { (badge("model")) " " }
+            span.quiet { (finding.id) " · " (finding.hits) " hits · first " (time(finding.first_seen)) " · last " (time(finding.last_seen)) }
+        }
+        @if finding.is_from_model() { p.note { "The operator's own code ran on a model of the vector core. No device has shown this." } }
+    }
 }
 
 pub(super) async fn download(

@@ -127,3 +127,35 @@ fn select(name: &str, any: &str, options: &[impl Display], chosen: &str) -> Mark
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use npufuzz_model::ServedBy;
+
+    use super::*;
+    use crate::pages::finding::heading;
+
+    fn simulated(served_by: ServedBy) -> Finding {
+        serde_json::from_value(serde_json::json!({
+            "id": "f1", "operator": "aclnnOp", "kind": "hang", "status": "confirmed", "socs": [],
+            "hits": 1, "first_case": 0, "severity": "high", "cause": "kernel", "simulated": true,
+            "first_seen": 0, "last_seen": 0,
+            "evidence": [{
+                "build": {"id": "b1", "soc": Soc::Ascend910B, "chip": "", "simulated": true},
+                "served_by": served_by, "hits": 1, "reliability": {"hits": 0, "runs": 0},
+            }],
+        }))
+        .unwrap()
+    }
+
+    #[test]
+    fn the_list_and_the_page_label_only_a_finding_from_the_model() {
+        let plain = ServedBy::default();
+        for (served_by, is_model) in [(plain.clone().on_the_model(), true), (plain, false)] {
+            let finding = simulated(served_by);
+            for markup in [rows([&finding].into_iter()), heading(&finding)] {
+                assert_eq!(markup.0.contains(&badge("model").0), is_model, "{}", markup.0);
+            }
+        }
+    }
+}

@@ -124,3 +124,44 @@ fn a_missing_kernel_is_no_control_no_bound_and_no_clean_replay() {
         assert!(bench.hit(&hit.case).is_none_or(|hit| hit.doubt.is_some()));
     }
 }
+
+#[test]
+fn a_missing_kernel_repeats_under_any_cause_until_it_is_installed() {
+    let failure = Ending::Failed { phase: Phase::First, code: 561_000 };
+    let mut bench = Bench::rigged("aclnnRepeat", move |_| Some(failure.clone()));
+    bench.device.error_text = NO_KERNEL;
+    let mut hit = bench.hit(&vector(&bench, 5)).unwrap();
+    assert_eq!(hit.signature.cause, "561000 Cannot find binary for op Tile");
+    (hit.signature.cause, hit.doubt) = ("example".to_owned(), Some(Doubt::ExampleRefused));
+    let seen = bench.stage(Stage::Confirm, &hit, Reliability::default()).reliability;
+    assert_eq!(seen, Reliability { hits: 5, runs: 5 });
+    let replayed = Bench::new("aclnnRepeat", "none").stage(Stage::Replay, &hit, seen);
+    assert_eq!(replayed.reliability, Reliability { hits: 0, runs: 4 });
+}
+
+#[test]
+fn a_far_read_is_mapped_beside_a_habitual_far_one() {
+    let mut bench = straying("none", |case| {
+        let is_long = shape(case).iter().product::<i64>() > 3000;
+        let far = is_long.then(|| access("read", 31, 0, 4096));
+        [access("read", 7, 0, 4096)].into_iter().chain(far).collect()
+    });
+    let hit = bench.hit(&vector(&bench, 5000)).unwrap();
+    assert_eq!(hit.signature.cause, "stray read of GM in Tile at tile.h:31");
+    let reliable = Reliability { hits: 5, runs: 5 };
+    let shrunk = bench.stage(Stage::Shrink, &hit, reliable);
+    let mapped = bench.stage(Stage::Map, &shrunk.hit.unwrap(), reliable);
+    let region = mapped.trigger.unwrap().to_string();
+    assert!(!bench.holds(&region, &mapped.control.unwrap()), "{region}");
+    let holds = [3000, 3001].map(|length| bench.holds(&region, &vector(&bench, length)));
+    assert_eq!(holds, [false, true], "{region}");
+}
+
+#[test]
+fn a_replay_that_asks_for_a_fault_counts_any() {
+    let mut bench = straying("none", |_| vec![access("read", 7, 0, 4096)]);
+    let mut hit = bench.hit(&vector(&bench, 5)).unwrap();
+    hit.signature.kind = Kind::DeviceFault;
+    let mut device = Bench::rigged("aclnnRepeat", |_| Some(FAULT));
+    assert_eq!(device.stage(Stage::Replay, &hit, Reliability::default()).reliability.hits, 1);
+}
