@@ -308,8 +308,11 @@ impl Caller {
                 StatusClass::OutOfMemory => {
                     (not_run(format!("out of memory in {phase} ({code})")), true)
                 }
-                // A kernel that is missing has not run, so the device is as it was.
-                StatusClass::Environment if phase == Phase::Synchronize => {
+                // A kernel that is missing has not run, so the device is as it was. The runtime's
+                // own codes of this class speak of the device or the driver instead.
+                StatusClass::Environment
+                    if phase == Phase::Synchronize && matches!(code / 1000, 161 | 361 | 561) =>
+                {
                     (Ending::Failed { phase, code }, false)
                 }
                 class => {

@@ -81,6 +81,19 @@ fn a_kernel_that_is_missing_at_the_synchronise_costs_no_process() {
 }
 
 #[test]
+fn any_other_lack_at_the_synchronise_costs_the_process() {
+    let mut sandbox = traced();
+    for code in [107_001, 207_000, 207_004] {
+        assert_eq!(
+            call(&mut sandbox, "", code).0,
+            Ending::Failed { phase: Phase::Synchronize, code }
+        );
+    }
+    assert_eq!(call(&mut sandbox, "", 0).0, Ending::Completed);
+    assert_eq!(sandbox.restarts(), 3);
+}
+
+#[test]
 fn a_library_that_gives_traces_is_a_model_whatever_its_version_says() {
     for (mut sandbox, is_model) in [(traced(), true), (minimal(), false)] {
         let served_by = sandbox.operator(&misbehaviour("", true).0).unwrap();
