@@ -71,13 +71,13 @@ fn only_blocks_with_an_active_lane_must_lie_in_the_buffer() {
 
 #[test]
 fn a_misaligned_operand_faults_unless_nothing_runs() {
-    assert_ends(&["misaligned"], "is not aligned");
+    assert_ends(&["misaligned", "gather_misaligned"], "is not aligned");
     assert_ends(&["misaligned_without_repeats"], "completed");
 }
 
 #[test]
 fn what_the_core_lacks_or_nothing_defines_ends_as_no_kernel() {
     let lacking = ["missing_type", "missing_rounding", "missing_operation"];
-    let undefined = ["blocks_written_to_one", "half_a_byte", "gather_misaligned", "sort_nan"];
+    let undefined = ["blocks_written_to_one", "half_a_byte", "sort_nan"];
     assert_ends(&[lacking.as_slice(), &undefined].concat(), "The vector core model lacks");
 }

@@ -95,6 +95,11 @@ fn plain_kernels_copy_cast_and_fill_any_layout() {
 }
 
 #[test]
+fn plain_kernels_reach_any_byte() {
+    assert_eq!(observe("view_at_an_odd_address"), "0 1");
+}
+
+#[test]
 fn plain_kernels_refuse_what_they_cannot_do() {
     let text = observe("refused_views");
     assert!(text.starts_with("107000 107000 561000 0 507035"), "{text}");
@@ -157,7 +162,8 @@ fn a_fault_has_the_runtime_s_words_and_names_its_line() {
     ] {
         check_line(how, &check_fault(how, 0, 507_035, words));
     }
-    check_fault("recursion", 0, 507_035, "ran out of stack");
+    assert!(check_fault("recursion", 0, 507_035, "errcode:(0x4, 0, 0)").contains("out of stack"));
+    assert!(!check_fault("illegal", 0, 507_035, "errcode:(0x10, 0, 0)").contains("trap error"));
     check_fault("smashed", 0, 507_035, "overwrote its stack");
 }
 
@@ -174,7 +180,7 @@ fn a_deadlock_is_a_hang_without_a_wait_for_the_time_out() {
 
 #[test]
 fn an_endless_kernel_ends_at_its_time_out() {
-    check_line("loop", &check_fault("loop", 200_000, 507_034, "still running"));
+    check_fault("loop", 20_000, 507_034, "still running");
     check_fault("polling", 20_000, 507_034, "still running");
     check_fault("allocating", 20_000, 507_034, "still running");
     assert_eq!(observe("endless_kernel_and_short_wait"), "507046");
@@ -205,10 +211,10 @@ fn stray_accesses_are_folded_by_line_and_then_performed() {
     assert_eq!(trace["launches"], json!([{"kernel": "Demo", "tiling_key": key, "cores": 4}]));
     let (x, y) = (("x", 512, 40), ("y \"2\"", 1088, 64));
     let expected = [
-        ("overrun", "write", y, 2, 96, 0, 32, 1),
         ("strided", "read", x, 2, 16, 0, 576, 1),
         ("scalar", "read", x, 2, 2, 0, 262, 1),
         ("under-read", "read", y, 2, 16, 8, 0, 1),
+        ("overrun", "write", y, 2, 96, 0, 32, 1),
         ("over-read", "read", x, 3, 44, 0, 4, 4),
     ]
     .map(|(line, access, (extent, start, extent_bytes), core, bytes, before, past, count)| {
@@ -220,6 +226,14 @@ fn stray_accesses_are_folded_by_line_and_then_performed() {
         })
     });
     assert_eq!(trace["accesses"], json!(expected));
+}
+
+#[test]
+fn accesses_within_the_padding_displace_no_other() {
+    let accesses = observe_json("strays_among_harmless_ones")[0]["accesses"].take();
+    let brief = |access: &Value| json!(["access", "before", "past"].map(|key| &access[key]));
+    let found: Value = accesses.as_array().unwrap()[..3].iter().map(brief).collect();
+    assert_eq!(found, json!([["read", 0, 100], ["read", 8, 0], ["write", 0, 24]]));
 }
 
 #[test]

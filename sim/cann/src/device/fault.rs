@@ -24,8 +24,8 @@ pub enum Fault {
     /// An atomic copy's address is not on an element's boundary.
     AtomicMisaligned,
     DivisionByZero,
-    /// The kernel's code cannot go on, for a reason that a device has no code for.
-    Trap,
+    StackOverflow,
+    IllegalInstruction,
     /// The kernel's own check of its data.
     Assertion(&'static str),
     /// The kernel never ends.
@@ -94,7 +94,11 @@ impl Failure {
                  width.",
             ),
             Fault::DivisionByZero => ((1 << 3, 0), "Division by 0 error."),
-            Fault::Assertion(_) | Fault::Trap | Fault::Hang => ((0, 0), "timeout or trap error."),
+            Fault::StackOverflow => {
+                ((1 << 2, 0), "The depth of nested function call is greater than CTRL[5:2].")
+            }
+            Fault::IllegalInstruction => ((1 << 4, 0), "Illegal instruction."),
+            Fault::Assertion(_) | Fault::Hang => ((0, 0), "timeout or trap error."),
         };
         let mut text = describe(codes, cause, kernel, device, noise);
         if let Fault::Assertion(condition) = self.fault {

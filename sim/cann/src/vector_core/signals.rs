@@ -185,7 +185,7 @@ fn on_timer(counter: usize) {
 fn on_fault(signal: i32, address: usize, counter: &mut usize) -> ! {
     let (run, core) = (Run::current(), run::running_core());
     if (core.stack.start - STACK_GUARD_BYTES..core.stack.start).contains(&address) {
-        run::end_at(None, Fault::Trap, Some("The kernel ran out of stack.".to_owned()));
+        run::end_at(None, Fault::StackOverflow, Some("The kernel ran out of stack.".to_owned()));
     }
     if IS_WALKING_STACK.swap(false, SeqCst) {
         run::end_at(None, Fault::Unmapped, Some("The kernel overwrote its stack.".to_owned()));
@@ -197,7 +197,9 @@ fn on_fault(signal: i32, address: usize, counter: &mut usize) -> ! {
              that is not documented."
                 .to_owned(),
         ),
-        SIGILL | SIGTRAP => (Fault::Trap, "The kernel's code ran into a trap.".to_owned()),
+        SIGILL | SIGTRAP => {
+            (Fault::IllegalInstruction, "The host cannot run the kernel's code.".to_owned())
+        }
         _ if run.machine.buffers.contains(&address) => {
             let offset = address.wrapping_sub(core.buffer as usize) as isize;
             (Fault::BufferOverflow, format!("A scalar access reached byte {offset} of the buffer."))

@@ -15,6 +15,8 @@ use crate::device::lock;
 const KEPT_LAUNCHES: usize = 1024;
 const KEPT_STRAYS: usize = 1024;
 const REPORTED_STRAYS: usize = 16;
+/// The allocator rounds a tensor up to a block, and adds another.
+const BLOCK_BYTES: u64 = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Extent {
@@ -61,7 +63,8 @@ struct Folded {
 pub struct Trace {
     pub sites: Sites,
     launches: Vec<(KernelName, usize)>,
-    strays: BTreeMap<(Site, Access, Extent, &'static str), Folded>,
+    /// The flag tells those that start before their extent from those that only pass its end.
+    strays: BTreeMap<(Site, Access, Extent, &'static str, bool), Folded>,
     last_taken: CString,
 }
 
@@ -101,6 +104,11 @@ impl Stray {
     fn distance(&self) -> u64 {
         self.before.max(self.past)
     }
+
+    fn leaves_padding(&self) -> bool {
+        let padding = self.extent.bytes.wrapping_neg() % BLOCK_BYTES + BLOCK_BYTES;
+        matches!(self.space, Space::Buffer) || self.before > 0 || self.past > padding
+    }
 }
 
 impl Trace {
@@ -111,8 +119,10 @@ impl Trace {
     }
 
     pub fn record_stray(&mut self, stray: Stray, origin: Origin) {
-        let key = (origin.site, stray.access, stray.extent, origin.kernel.operator);
-        if self.strays.len() < KEPT_STRAYS || self.strays.contains_key(&key) {
+        let key =
+            (origin.site, stray.access, stray.extent, origin.kernel.operator, stray.before > 0);
+        let room = if stray.leaves_padding() { KEPT_STRAYS } else { KEPT_STRAYS / 2 };
+        if self.strays.len() < room || self.strays.contains_key(&key) {
             fold(&mut self.strays, key, Folded { stray, origin, count: 1 });
         }
     }
@@ -121,12 +131,14 @@ impl Trace {
         self.sites.resolve();
         // One line of source can be several places in the code.
         let mut by_source = BTreeMap::new();
-        for ((site, access, extent, operator), folded) in mem::take(&mut self.strays) {
+        for ((site, access, extent, operator, is_before), folded) in mem::take(&mut self.strays) {
             let frames: Vec<_> = self.sites.frames(site, folded.origin.toolkit_path).collect();
-            fold(&mut by_source, (frames, access, extent, operator), folded);
+            fold(&mut by_source, (frames, access, extent, operator, is_before), folded);
         }
         let mut strays: Vec<_> = by_source.into_iter().collect();
-        strays.sort_by_key(|(_, Folded { stray, .. })| Reverse((stray.access, stray.distance())));
+        strays.sort_by_key(|(_, Folded { stray, .. })| {
+            Reverse((stray.leaves_padding(), stray.access, stray.distance()))
+        });
         strays.truncate(REPORTED_STRAYS);
         let accesses = list(strays.iter().map(|((frames, ..), folded)| folded.json(frames)));
         let launches = self.launches.drain(..);

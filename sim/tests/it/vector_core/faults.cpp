@@ -33,6 +33,11 @@ static void fail(const std::string& how, volatile uint8_t* global) {
     while (how == "polling") vcYield();
     if (how == "loop") while (zero == 0) sink = 1;                        // loop
     if (how == "allocating") while (zero == 0) std::string(5000, 'x');
+#ifdef __x86_64__
+    if (how == "illegal") asm volatile("ud2");
+#else
+    if (how == "illegal") asm volatile(".inst 0");
+#endif
     if (how == "smashed") smash(global);
     if (how == "recursion") sink = recurse(0);
 }
@@ -98,6 +103,20 @@ SCENARIO(strays) {
     say_trace();
     say_trace();
     std::cout << "[" << arena.address << "," << +arena.read()[1088 + 95] << "]\n";
+}
+
+// Writes into the padding of many list members, and then one line that reads on both sides.
+SCENARIO(strays_among_harmless_ones) {
+    constexpr int MEMBERS = 1100, STEP = 512;
+    auto arena = zeros<uint8_t>((MEMBERS + 2) * STEP);
+    std::vector<vcExtent> extents;
+    for (int member = 1; member <= MEMBERS; member++) extents.push_back({"member", arena.address + member * STEP, 40});
+    run(1, [=] {
+        for (int member = 1; member <= MEMBERS; member++) store(arena.global() + member * STEP, 64);
+        for (int offset : {-8, 48}) load(arena.global() + STEP + offset, 16);
+        load(arena.global() + 2 * STEP, 140);
+    }, extents);
+    say_trace();
 }
 
 SCENARIO(strays_without_extents) {

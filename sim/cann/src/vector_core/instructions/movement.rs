@@ -4,7 +4,7 @@ use super::elements::{store_words, update};
 use super::encoding::{Dtype, Instruction, Operand};
 use super::lanes::{Mask, Place, REPEAT_BYTES, each_run};
 use super::region::{BLOCK_BYTES, Region, Stage, widen_address};
-use crate::vector_core::core::{Access, BUFFER_BYTES, Core};
+use crate::vector_core::core::{Access, BUFFER_BYTES, Core, Fault, fault};
 
 const BLOCKS: usize = REPEAT_BYTES / BLOCK_BYTES;
 
@@ -134,8 +134,11 @@ fn locate(
     });
     let start = core.buffer.wrapping_add(lowest as usize);
     let region = Region::reach(core, start, (highest - lowest) as usize + bytes, 1, Access::Read);
+    if base & (bytes - 1) != 0 {
+        instruction.refuse("from a misaligned base");
+    }
     if any as usize & (bytes - 1) != 0 {
-        instruction.refuse("from a misaligned offset");
+        fault(Fault::BufferMisaligned);
     }
     update(offsets, |offset| offset - lowest);
     region
