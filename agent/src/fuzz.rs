@@ -41,6 +41,8 @@ pub(crate) struct Progress {
     /// Whether a call has outlasted its whole limit. From then on calls are cut off early.
     hangs: bool,
     has_reported_hang: bool,
+    /// Whether a trace has shown a kernel on the vector core model.
+    has_launched: bool,
     spent: Duration,
     /// On samples of regions where the process is known to end.
     spent_in_regions: Duration,
@@ -128,6 +130,8 @@ impl Job<'_, '_> {
         if !self.vouch()? {
             return Ok(());
         }
+        let is_nominal = self.is_time_nominal();
+        self.source.start_charging(is_nominal);
         let Progress { slow_lane, spent, .. } = &mut self.progress;
         let hits = slow_lane.take_turn(self.lab, self.work, &self.regions, *spent)?;
         self.record(hits, 0);
@@ -143,6 +147,11 @@ impl Job<'_, '_> {
         }
     }
 
+    /// The time of the simulator's own kernels follows their size, and otherwise only the host's load.
+    fn is_time_nominal(&mut self) -> bool {
+        !self.progress.has_launched && self.lab.device().build().simulated
+    }
+
     fn has_room(&self) -> bool {
         self.lost_processes < MAX_LOST_PROCESSES
             && self.progress.window.has_room(self.in_flight.len(), self.bytes_in_flight)
@@ -155,6 +164,7 @@ impl Job<'_, '_> {
         let is_vouched = self.progress.vouched.as_deref() == Some(contract.hash());
         let Some(example) = contract.example().filter(|_| !is_vouched) else { return Ok(true) };
         let trial = self.lab.try_out(example, self.lab.options(example))?;
+        self.progress.has_launched |= !trial.trace.launches.is_empty();
         // An example may be written for another SoC.
         let is_meant_for_here = trial.judgement.rejected().next().is_none();
         if is_meant_for_here && oracle::refuses_example(self.lab, &trial) {
@@ -175,7 +185,7 @@ impl Job<'_, '_> {
 
     /// False once the job has no more cases.
     fn submit_next(&mut self) -> Result<bool, DeviceError> {
-        let Some(candidate) = self.source.next(self.lab) else { return Ok(false) };
+        let Some(mut candidate) = self.source.next(self.lab) else { return Ok(false) };
         let is_sample =
             self.regions.ends_process(self.lab, candidate.case(), candidate.judgement());
         let is_sampling = || self.in_flight.iter().any(|submitted| submitted.is_sample);
@@ -184,6 +194,9 @@ impl Job<'_, '_> {
             return Ok(true);
         }
         let options = self.plan(&candidate);
+        if self.is_time_nominal() {
+            self.source.prepay(&mut candidate, &options);
+        }
         // Costly oracles leave the device idle between their calls, which later cases can use.
         match self.work.always_on_only || self.lab.host_only() {
             true => self.lab.submit(candidate.case(), &options)?,
@@ -269,9 +282,9 @@ impl Job<'_, '_> {
         is_sample: bool,
     ) -> Result<Vec<Hit>, DeviceError> {
         let (case, options) = (trial.case, trial.options);
-        let is_new = self.note_behaviour(&trial) && !self.work.always_on_only;
         let has_time = self.source.affords_oracles(candidate, trial.observation.elapsed);
-        let (is_new, tries_cache) = (is_new && has_time, self.tries_cache(candidate) && has_time);
+        let is_new = self.note_behaviour(&trial, has_time) && !self.work.always_on_only;
+        let tries_cache = has_time && self.tries_cache(candidate);
         if is_quiet(&trial) && !(options.read_back || is_new || tries_cache) {
             return Ok(Vec::new());
         }

@@ -5,12 +5,14 @@ use super::{Job, coverage};
 use crate::oracle::{Outcome, Trial};
 
 impl Job<'_, '_> {
-    /// Whether the case showed a new behaviour, or took a path that few others have.
-    pub(super) fn note_behaviour(&mut self, trial: &Trial<'_>) -> bool {
+    /// Whether the costly oracles should see the case: if it is the first on its path, or if there
+    /// is time and it showed a new behaviour or took a path on which they have seen few others.
+    pub(super) fn note_behaviour(&mut self, trial: &Trial<'_>, has_time: bool) -> bool {
         let (case, trace, progress) = (trial.case, &trial.trace, &mut self.progress);
         if trial.outcome().ends_process() || trial.outcome() == Outcome::Void {
             return false;
         }
+        progress.has_launched |= !trace.launches.is_empty();
         let answer = progress.behaviours.note(case, &trial.observation);
         let key = progress.keys.note(case, &trace.launches, self.lab.soc());
         let covered = key.or(progress.branches.note(&trace.branches));
@@ -22,12 +24,13 @@ impl Job<'_, '_> {
         let is_traced = !trace.launches.is_empty() || !trace.branches.is_empty();
         if !is_traced || trial.outcome() != Outcome::Accepted || !trial.judgement.broken.is_empty()
         {
-            return behaviour.is_some();
+            return has_time && behaviour.is_some();
         }
         let (path, generator) = (coverage::path(&trace.launches), self.source.generator());
         if covered.is_some() && can_be_varied {
             generator.explore_from(case, path);
         }
-        generator.count_path(path) || behaviour.is_some()
+        (has_time || generator.is_new_path(path))
+            && (generator.count_path(path) || behaviour.is_some())
     }
 }

@@ -4,13 +4,18 @@ use std::time::Duration;
 
 use npufuzz_contract::Judgement;
 use npufuzz_corpus::{Generated, Generator, Settings};
-use npufuzz_model::{Case, FuzzWork, Strategy};
+use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Strategy};
 
 use crate::lab::Lab;
 use crate::oracle::Outcome;
 
 /// Room for more than 65,535 rows on each core, in a few tensors.
 const MAX_SEARCH_BYTES: u64 = 32 << 20;
+/// What the simulator is taken to need for a call, and a nanosecond more for each byte.
+const NOMINAL_CALL: Duration = Duration::from_micros(50);
+const NOMINAL_ORACLE_CALLS: u32 = 8;
+/// Its calls are so fast that dear cases need not wait for the cheap ones.
+const NOMINAL_HEAD_START: Duration = Duration::from_secs(16);
 
 pub(super) struct Source<'a> {
     work: &'a FuzzWork,
@@ -23,6 +28,8 @@ pub(super) struct Candidate {
     origin: Origin,
     /// The job's indices up to this one.
     pub consumed: u64,
+    /// If it has been charged a nominal time, whether that leaves room for the costly oracles.
+    prepaid: Option<bool>,
 }
 
 enum Origin {
@@ -54,7 +61,7 @@ impl<'a> Source<'a> {
                 None => self.generator.case(self.work.seed, index).map(Origin::Generated),
             };
             if let Some(origin) = origin {
-                return Some(Candidate { origin, consumed: self.consumed });
+                return Some(Candidate { origin, consumed: self.consumed, prepaid: None });
             }
         }
         None
@@ -68,24 +75,40 @@ impl<'a> Source<'a> {
         }
     }
 
+    pub fn start_charging(&mut self, is_nominal: bool) {
+        self.generator.start_charging(if is_nominal { NOMINAL_HEAD_START } else { Duration::ZERO });
+    }
+
+    /// Charges a case by its size before it runs, so that the host's load decides nothing.
+    pub fn prepay(&mut self, candidate: &mut Candidate, options: &CallOptions) {
+        let bytes = candidate.case().bytes().filter(|_| options.depth == Depth::Launch);
+        let call = NOMINAL_CALL + Duration::from_nanos(bytes.unwrap_or(0));
+        self.charge_call(candidate, call);
+        let has_time = self.affords_oracles(candidate, call);
+        if has_time && options.read_back {
+            self.charge_oracles(candidate, call * NOMINAL_ORACLE_CALLS);
+        }
+        candidate.prepaid = Some(has_time);
+    }
+
     pub fn charge_call(&mut self, candidate: &Candidate, time: Duration) {
-        if let Origin::Generated(generated) = &candidate.origin {
+        if let (Origin::Generated(generated), None) = (&candidate.origin, candidate.prepaid) {
             self.generator.charge_call(generated, time);
         }
     }
 
     pub fn charge_oracles(&mut self, candidate: &Candidate, time: Duration) {
-        if let Origin::Generated(generated) = &candidate.origin {
+        if let (Origin::Generated(generated), None) = (&candidate.origin, candidate.prepaid) {
             self.generator.charge_oracles(generated, time);
         }
     }
 
     /// `call` is the time of the case's own call.
     pub fn affords_oracles(&self, candidate: &Candidate, call: Duration) -> bool {
-        match &candidate.origin {
+        candidate.prepaid.unwrap_or_else(|| match &candidate.origin {
             Origin::Saved(..) => true,
             Origin::Generated(generated) => self.generator.affords_oracles(generated, call),
-        }
+        })
     }
 
     pub fn generator(&mut self) -> &mut Generator {

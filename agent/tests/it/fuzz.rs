@@ -1,10 +1,10 @@
 //! Fuzz jobs.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::time::{Duration, Instant};
 
 use npufuzz_agent::fuzz;
-use npufuzz_agent::lab::{Device, DeviceError, Lab, Notebook};
+use npufuzz_agent::lab::{Device, DeviceError, Lab, LabSettings, Notebook};
 use npufuzz_model::{
     Build, CallOptions, Case, Doubt, FuzzWork, HitSignature, JobResult, Kind, KnownRegion,
     Observation, ServedBy, Signature, Trace,
@@ -117,11 +117,34 @@ fn known_wrong_results_are_only_sampled() {
     assert!(mapped * 2 < unmapped.count, "{mapped} of {}", unmapped.count);
 }
 
-/// A device whose library reports the first tensor's rank as its tiling key.
+/// A device whose library reports a tiling key, and whose calls seem to take longer than they do.
 struct Keyed<'a> {
     device: &'a mut dyn Device,
-    pending: VecDeque<usize>,
-    key: usize,
+    key: fn(&Case) -> Option<usize>,
+    delay: fn(&Case) -> Duration,
+    pending: VecDeque<Case>,
+    last_key: Option<usize>,
+    collected: Vec<Case>,
+    /// The cases that ran outside the queue with their results read back, as the oracles' do.
+    examined: Vec<Case>,
+}
+
+impl<'a> Keyed<'a> {
+    fn new(
+        rig: &'a mut Rig,
+        key: fn(&Case) -> Option<usize>,
+        delay: fn(&Case) -> Duration,
+    ) -> Self {
+        let (pending, collected, examined) = Default::default();
+        Self { device: &mut rig.sandbox, key, delay, pending, last_key: None, collected, examined }
+    }
+
+    fn fuzz_softmax(&mut self, cases: u64) -> JobResult {
+        let (settings, mut notebook) = (LabSettings::default(), Notebook::default());
+        let mut lab = Lab::new(self, shipped("aclnnSoftmax"), &settings, &mut notebook);
+        let deadline = Instant::now() + Duration::from_secs(300);
+        fuzz::run(&mut lab, &FuzzWork { cases, ..FuzzWork::default() }, deadline).unwrap()
+    }
 }
 
 fn rank(case: &Case) -> usize {
@@ -146,7 +169,8 @@ impl Device for Keyed<'_> {
         case: &Case,
         options: &CallOptions,
     ) -> Result<Observation, DeviceError> {
-        self.key = rank(case);
+        self.last_key = (self.key)(case);
+        self.examined.extend(options.read_back.then(|| case.clone()));
         self.device.call(signature, case, options)
     }
 
@@ -156,17 +180,21 @@ impl Device for Keyed<'_> {
         case: &Case,
         options: &CallOptions,
     ) -> Result<(), DeviceError> {
-        self.pending.push_back(rank(case));
+        self.pending.push_back(case.clone());
         self.device.submit(signature, case, options)
     }
 
     fn collect(&mut self) -> Result<Observation, DeviceError> {
-        self.key = self.pending.pop_front().unwrap();
-        self.device.collect()
+        let (case, mut observation) = (self.pending.pop_front().unwrap(), self.device.collect()?);
+        self.last_key = (self.key)(&case);
+        observation.elapsed += (self.delay)(&case);
+        self.collected.push(case);
+        Ok(observation)
     }
 
     fn take_trace(&mut self) -> Trace {
-        let launch = format!(r#"{{"kernel":"Softmax","tiling_key":{},"cores":1}}"#, self.key);
+        let Some(key) = self.last_key else { return Trace::default() };
+        let launch = format!(r#"{{"kernel":"Softmax","tiling_key":{key},"cores":1}}"#);
         Trace::from_json(format!(r#"{{"launches":[{launch}]}}"#).as_bytes()).unwrap()
     }
 
@@ -188,11 +216,37 @@ impl Device for Keyed<'_> {
 fn each_new_tiling_key_is_a_behaviour() {
     let (mut rig, work) = (Rig::new("none"), FuzzWork { cases: 200, ..FuzzWork::default() });
     let untraced = run(&mut rig, "aclnnSoftmax", &work).behaviours;
-    let mut keyed = Keyed { device: &mut rig.sandbox, pending: VecDeque::new(), key: 0 };
-    let mut notebook = Notebook::default();
-    let mut lab = Lab::new(&mut keyed, shipped("aclnnSoftmax"), &rig.settings, &mut notebook);
-    let deadline = Instant::now() + Duration::from_secs(300);
-    let traced = fuzz::run(&mut lab, &work, deadline).unwrap().behaviours;
+    let mut keyed = Keyed::new(&mut rig, |case| Some(rank(case)), |_| Duration::ZERO);
+    let traced = keyed.fuzz_softmax(work.cases).behaviours;
     assert!(traced.len() > untraced.len() + 8, "{} for {}", traced.len(), untraced.len());
     assert!((1..=4).all(|key| traced.iter().any(|(_, case)| rank(case) == key)));
+}
+
+fn is_large(case: &Case) -> bool {
+    case.bytes() > Some(64 << 10)
+}
+
+fn slow_if_large(case: &Case) -> Duration {
+    Duration::from_secs(is_large(case).into())
+}
+
+#[test]
+fn a_key_s_first_case_meets_the_oracles_however_slow_it_is() {
+    let mut rig = Rig::new("none");
+    let mut keyed = Keyed::new(&mut rig, |case| Some(is_large(case).into()), slow_if_large);
+    keyed.fuzz_softmax(64);
+    let first = keyed.collected.iter().find(|case| is_large(case)).unwrap();
+    assert!(keyed.examined.contains(first), "{first}");
+}
+
+#[test]
+fn on_the_simulator_s_own_kernels_the_seed_alone_picks_the_cases() {
+    let cases = |delay| -> BTreeSet<_> {
+        let mut rig = Rig::new("none");
+        let mut keyed = Keyed::new(&mut rig, |_| None, delay);
+        keyed.fuzz_softmax(150);
+        assert!(keyed.collected.iter().any(is_large));
+        keyed.collected.iter().map(Case::to_string).collect()
+    };
+    assert_eq!(cases(slow_if_large), cases(|_| Duration::ZERO));
 }

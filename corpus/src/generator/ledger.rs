@@ -13,16 +13,23 @@ const SIZES: usize = 8;
 const MANY_ROWS: [u64; 4] = [16, 256, 4096, 65_536];
 const FORMS: usize = 2 * (MANY_ROWS.len() + 1);
 /// A call is cheap up to this many seconds, or up to `CHEAP_FACTOR` small calls of its operator.
-const CHEAP: f64 = 0.002;
-const CHEAP_FACTOR: f64 = 4.0;
+const CHEAP: f64 = 0.001;
+const CHEAP_FACTOR: f64 = 2.0;
 /// The costly oracles are taken to make this many calls like the case's own.
 const RELATED_CALLS: f64 = 8.0;
-/// Shares are of the time so far and these seconds, so that an operator's first cases all run.
-const ADVANCE: f64 = 10.0;
+/// Shares are half their size after these seconds, so that an operator's cheap cases come first.
+const RAMP: f64 = 12.0;
+/// The first grids reach most tiling keys. They have these seconds, for calls up to `GRID_CALL`.
+const GRID_ADVANCE: f64 = 0.25;
+const GRID_CALL: f64 = 0.01;
 /// The sweep's first lengths are its longest and stand for most tiles, and they come only once.
-const SWEEP_ADVANCE: f64 = 10.0;
-/// That advance is for many calls, each of at most these seconds.
-const SWEEP_CALL: f64 = 0.1;
+/// They have from the first to the second of these seconds, for calls up to `SWEEP_CALL`.
+const SWEEP_ADVANCE: (f64, f64) = (0.3, 10.0);
+/// Of the operator's time, by which that advance grows.
+const SWEEP_GROWTH: f64 = 0.1;
+const SWEEP_CALL: f64 = 0.04;
+/// A small call hides its work in its overhead. That is taken to be a quarter, up to these seconds.
+const HIDDEN_WORK: f64 = 0.0001;
 
 /// What a case is charged to.
 #[derive(Debug, Clone, Copy, Default)]
@@ -53,22 +60,30 @@ pub(super) struct Ledger {
     spent: HashMap<(Lane, Expense), Sums>,
     /// Of all lanes.
     calls: Sums,
-    seconds: f64,
+    /// None until time counts.
+    seconds: Option<f64>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct Sum {
     seconds: f64,
     count: u64,
+    longest: f64,
 }
 
 impl Sum {
     fn add(&mut self, seconds: f64) {
         (self.seconds, self.count) = (self.seconds + seconds, self.count + 1);
+        self.longest = self.longest.max(seconds);
     }
 
+    /// Without the longest of several, which may be a stall of the host.
     fn mean(self) -> Option<f64> {
-        (self.count > 0).then(|| self.seconds / self.count as f64)
+        match self.count {
+            0 => None,
+            1 => Some(self.seconds),
+            count => Some((self.seconds - self.longest) / (count - 1) as f64),
+        }
     }
 }
 
@@ -81,20 +96,27 @@ impl Draft<'_> {
             let rows = tensor.numel()?.checked_div(tensor.shape.last()?.unsigned_abs())?;
             let longest = tensor.shape.iter().copied().max();
             let is_named = self.named_axes(lead).iter().any(|axis| axis.int(&self.case) == longest);
-            Some(2 * MANY_ROWS.iter().filter(|&&many| rows > many).count() + usize::from(is_named))
+            Some(
+                2 * MANY_ROWS.iter().filter(|&&many| rows > many).count()
+                    + usize::from(is_named && size > 0),
+            )
         };
-        Bulk { size, form: (size > 0).then(form).flatten().unwrap_or(0) }
+        Bulk { size, form: form().unwrap_or(0) }
     }
 }
 
 impl Ledger {
+    pub fn open(&mut self, head_start: Duration) {
+        self.seconds.get_or_insert(head_start.as_secs_f64());
+    }
+
     pub fn charge(&mut self, Account { lane, bulk }: Account, expense: Expense, time: Duration) {
         let seconds = time.as_secs_f64();
         self.spent.entry((lane, expense)).or_default()[bulk.form][bulk.size].add(seconds);
         if expense == Expense::Call {
             self.calls[bulk.form][bulk.size].add(seconds);
         }
-        self.seconds += seconds;
+        *self.seconds.get_or_insert(0.0) += seconds;
     }
 
     pub fn affords_call(&self, account: Account) -> bool {
@@ -104,10 +126,12 @@ impl Ledger {
         }
     }
 
-    /// By now the case's own call says more than any mean.
+    /// A slow call among cheap ones of its bulk is more likely a stall of the host.
     pub fn affords_oracles(&self, account: Account, call: Duration) -> bool {
-        let call = call.as_secs_f64();
-        self.is_cheap(call) || self.has_room(account, Expense::Oracles, call * RELATED_CALLS)
+        let (call, Bulk { size, form }) = (call.as_secs_f64(), account.bulk);
+        let usual = self.calls[form][size].mean().unwrap_or(call);
+        self.is_cheap(call.min(usual))
+            || self.has_room(account, Expense::Oracles, call * RELATED_CALLS)
     }
 
     fn is_cheap(&self, seconds: f64) -> bool {
@@ -118,7 +142,7 @@ impl Ledger {
     /// What a small call takes is overhead, which does not grow.
     fn expected(&self, Account { lane, bulk: Bulk { size, form } }: Account) -> f64 {
         let own = self.spent.get(&(lane, Expense::Call)).and_then(|sums| sums[form][size].mean());
-        let small = self.calls[0][0].mean().unwrap_or(0.0);
+        let small = self.calls[0][0].mean().unwrap_or(4.0 * HIDDEN_WORK);
         let scaled = || {
             let forms = (form % 2..=form).step_by(2);
             let lesser = forms.flat_map(|form| (0..=size).map(move |size| (form, size)));
@@ -127,22 +151,30 @@ impl Ledger {
                 // A step of size is a factor of four, and two steps of form are one of sixteen.
                 Some(((size - its_size).max(form - its_form), mean))
             });
-            let (steps, mean) = measured.min_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)))?;
-            Some(small + (mean - small).max(0.0) * 4f64.powi(steps as i32))
+            let nearest = measured.min_by(|a, b| a.0.cmp(&b.0).then(b.1.total_cmp(&a.1)));
+            let (steps, mean) = nearest.unwrap_or((size.max(form), small));
+            let work = (mean - small).max((small / 4.0).min(HIDDEN_WORK));
+            small + work * 4f64.powi(steps as i32)
         };
-        own.or_else(scaled).unwrap_or(small)
+        own.unwrap_or_else(scaled)
     }
 
     /// Bulks divide their lane's share evenly, and what one leaves goes to the others. So each is
     /// charged with no more of another's time than it would have had itself.
     fn has_room(&self, Account { lane, bulk }: Account, expense: Expense, seconds: f64) -> bool {
+        let Some(all) = self.seconds else { return true };
         let taken = self.spent.get(&(lane, expense)).map_or(0.0, |sums| {
             let level = sums[bulk.form][bulk.size].seconds + seconds;
             sums.as_flattened().iter().map(|sum| sum.seconds.min(level)).sum()
         });
-        let is_sweep = (lane, expense) == (Lane::Multiple, Expense::Call);
-        let advance = if is_sweep && seconds <= SWEEP_CALL { SWEEP_ADVANCE } else { 0.0 };
-        taken + seconds <= share(lane, expense) * (self.seconds + ADVANCE) + advance
+        let advance = match (lane, expense) {
+            (Lane::Grid, Expense::Call) if seconds <= GRID_CALL => GRID_ADVANCE,
+            (Lane::Multiple, Expense::Call) if seconds <= SWEEP_CALL => {
+                (SWEEP_ADVANCE.0 + SWEEP_GROWTH * all).min(SWEEP_ADVANCE.1)
+            }
+            _ => 0.0,
+        };
+        taken + seconds <= share(lane, expense) * all * all / (all + RAMP) + advance
     }
 }
 

@@ -134,6 +134,12 @@ impl Generator {
         }
     }
 
+    /// Holds dear cases back even before the first charge, as if the operator had had `head_start`
+    /// already. It does nothing once time counts.
+    pub fn start_charging(&mut self, head_start: Duration) {
+        self.ledger.open(head_start);
+    }
+
     /// Takes the time of a case's own call. A lane that is past its share makes smaller cases.
     pub fn charge_call(&mut self, generated: &Generated, time: Duration) {
         self.ledger.charge(generated.account, Expense::Call, time);
@@ -148,6 +154,11 @@ impl Generator {
     pub fn affords_oracles(&self, generated: &Generated, call: Duration) -> bool {
         self.settings.strategy != Strategy::Search
             || self.ledger.affords_oracles(generated.account, call)
+    }
+
+    /// Whether no call on this path has been counted.
+    pub fn is_new_path(&self, path: u64) -> bool {
+        self.paths.is_new(path)
     }
 
     /// Counts a call that took a path, such as a tiling key, and says whether that is still rare.

@@ -35,6 +35,10 @@ impl Paths {
         *calls <= RARE_CALLS
     }
 
+    pub fn is_new(&self, path: u64) -> bool {
+        self.calls.len() < MAX_PATHS && !self.calls.contains_key(&path)
+    }
+
     /// The commonest path makes room.
     pub fn keep(&mut self, path: u64, case: &Case) {
         if self.pioneers.len() == MAX_PIONEERS {

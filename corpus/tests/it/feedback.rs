@@ -48,6 +48,53 @@ fn by_rows(case: &Case) -> Duration {
     Duration::from_nanos(300_000 + rows * (20_000 + 50 * width))
 }
 
+/// As most kernels are on the vector core model.
+fn on_the_model(case: &Case) -> Duration {
+    let (rows, width) = rows_and_width(case);
+    Duration::from_nanos(300_000 + rows * (20_000 + 15 * width))
+}
+
+#[test]
+fn the_first_four_seconds_hold_a_thousand_cases_and_dozens_of_grids() {
+    let mut scarce = Vec::new();
+    for operator in ["aclnnFakeQuantPerChannelAffineCachemask", "aclnnRmsNorm", "aclnnSoftmax"] {
+        for seed in 0..2 {
+            let (mut device, mut cases, mut grids) = (Clocked::new(operator, on_the_model), 0, 0);
+            for index in 0.. {
+                let Some((new, _)) = device.run(seed, index) else { continue };
+                if device.clock > Duration::from_secs(4) {
+                    break;
+                }
+                let (rows, width) = rows_and_width(&new.case);
+                cases += 1;
+                grids += u32::from(rows > 16 && rows * width > 4096);
+            }
+            println!("{operator}: {cases} cases, {grids} grids");
+            scarce.extend((cases <= 1000 || grids < 24).then_some((operator, cases, grids)));
+        }
+    }
+    assert_eq!(scarce, []);
+}
+
+#[test]
+fn fast_calls_keep_one_model_like_shape_in_100() {
+    let mut device = Clocked::new("aclnnRmsNorm", |case| on_the_model(case) / 10);
+    let shapes = (0..3000).filter_map(|index| Some(rows_and_width(&device.run(1, index)?.0.case)));
+    let count = shapes.filter(|&(rows, width)| rows > 40 && width > 2000).count();
+    println!("{count} of 3000");
+    assert!(count >= 30);
+}
+
+#[test]
+fn a_stall_of_the_host_does_not_keep_a_cheap_case_from_the_oracles() {
+    let mut device = Clocked::new("aclnnRmsNorm", |_| Duration::from_micros(100));
+    let (new, _) = device.run(1, 0).unwrap();
+    let (stall, generator) = (Duration::from_secs(1), &mut device.generator);
+    generator.charge_call(&new, Duration::from_micros(100));
+    generator.charge_call(&new, stall);
+    assert!(generator.affords_oracles(&new, stall));
+}
+
 #[test]
 fn slow_shapes_do_not_keep_the_search_from_a_tile_or_a_wrong_count() {
     let triggers = [
@@ -69,7 +116,7 @@ fn slow_shapes_do_not_keep_the_search_from_a_tile_or_a_wrong_count() {
                 device.run(seed, index).is_some_and(|(new, _)| holds(&contract, &region, &new.case))
             });
             println!("{operator}: case {hit:?} after {:?}", device.clock);
-            assert!(hit.is_some() && device.clock < Duration::from_secs(40), "{operator}");
+            assert!(hit.is_some() && device.clock < Duration::from_secs(30), "{operator}");
         }
     }
 }
