@@ -106,6 +106,9 @@ impl Breach {
                     Kind::Length if dependents == Dependents::Kept && draft.dice.chance(0.25) => {
                         return rearrange(draft, slot);
                     }
+                    Kind::Rank if dependents == Dependents::Kept && draft.dice.chance(0.5) => {
+                        return append_axis(draft, slot);
+                    }
                     _ => self.change(draft, slot)?,
                 }
             }
@@ -212,6 +215,15 @@ fn rearrange(draft: &mut Draft<'_>, slot: Slot) -> Option<()> {
         shape = vec![tensor.numel()? as i64];
     }
     (shape != tensor.shape).then(|| reshape(tensor, shape))
+}
+
+/// The right lengths and one more, which a check of each expected axis lets through.
+fn append_axis(draft: &mut Draft<'_>, slot: Slot) -> Option<()> {
+    let length = draft.dice.one_of([1, 2]);
+    let tensor = draft.case.tensor_mut(slot)?;
+    let shape = [&tensor.shape[..], &[length]].concat();
+    reshape(tensor, shape);
+    Some(())
 }
 
 fn wrong_value(draft: &mut Draft<'_>, place: Place) -> Option<Arg> {
