@@ -100,7 +100,12 @@ impl Draft<'_> {
             self.set(rows, &groups.into());
         }
         self.afford(groups * width);
-        self.lengthen(place, groups)
+        self.lengthen(place, groups).or_else(|| {
+            // A facet with the page's limit has taken the length back.
+            self.facets(place.param).max_shape.as_ref()?;
+            self.pin(place);
+            self.lengthen(place, groups)
+        })
     }
 
     fn member_count(&mut self, list: Option<Place>) -> i64 {
