@@ -22,13 +22,18 @@ impl Job<'_, '_> {
             self.tally.add_behaviour(hash, case);
         }
         let is_traced = !trace.launches.is_empty() || !trace.branches.is_empty();
-        if !is_traced || trial.outcome() != Outcome::Accepted || !trial.judgement.broken.is_empty()
-        {
+        if !is_traced || trial.outcome() != Outcome::Accepted {
             return has_time && behaviour.is_some();
         }
         let (path, generator) = (coverage::path(&trace.launches), self.source.generator());
-        if covered.is_some() && can_be_varied {
+        let is_valid = trial.judgement.broken.is_empty();
+        // A call that breaks a rule may have been the first to show this one's key.
+        let is_pioneer = is_valid && (covered.is_some() || generator.is_new_path(path));
+        if (is_pioneer || key.is_some()) && can_be_varied {
             generator.explore_from(case, path);
+        }
+        if !is_valid {
+            return has_time && behaviour.is_some();
         }
         (has_time || generator.is_new_path(path))
             && (generator.count_path(path) || behaviour.is_some())

@@ -37,6 +37,8 @@ pub(super) struct Draft<'a> {
     pub may_be_huge: bool,
     /// Whether to pass over ties that break a rule, at the cost of a judgement for each.
     pub heeds_rules: bool,
+    /// Whether to make the call however doubtful its differences from the known-good one are.
+    pub ignores_doubts: bool,
 }
 
 /// What else changes when a rule is broken.
@@ -118,6 +120,7 @@ impl<'a> Draft<'a> {
             budget: 128 << 10,
             may_be_huge: false,
             heeds_rules: false,
+            ignores_doubts: false,
         }
     }
 
@@ -148,6 +151,11 @@ impl<'a> Draft<'a> {
     pub fn set(&mut self, place: Place, value: &Arg) -> Option<()> {
         let ties = self.ties(place, value)?;
         self.set_tied(&ties, value)
+    }
+
+    /// The same with no guess at ties.
+    pub fn set_alone(&mut self, place: Place, value: &Arg) -> Option<()> {
+        self.set_tied(&Ties::alone(place), value)
     }
 
     fn set_tied(&mut self, ties: &Ties, value: &Arg) -> Option<()> {
@@ -320,8 +328,8 @@ impl<'a> Draft<'a> {
             // Refusals that several doubts could explain teach little.
             let mut doubts =
                 self.lesson.guesses[first_new..].iter().filter(|&&guess| !experience.trusts(guess));
-            let is_uniform = generator.settings.strategy == Strategy::Uniform;
-            (is_uniform || doubts.all(|&guess| experience.dares(guess, self.dice))).then_some(())?;
+            let is_bold = self.ignores_doubts || generator.settings.strategy == Strategy::Uniform;
+            (is_bold || doubts.all(|&guess| experience.dares(guess, self.dice))).then_some(())?;
         }
         let lesson = std::mem::take(&mut self.lesson);
         let mut generated =

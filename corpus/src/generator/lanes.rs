@@ -60,15 +60,19 @@ pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Gener
         Run { generator, dice: Dice::new(key((seed, index))), seed, index, count, attempt: 0 };
     match generator.settings.strategy {
         Strategy::Search => {
-            let allowance = allowance(lane, seed, index);
-            let afforded = |new: Generated| {
+            let afforded = |lane: Lane, new: Generated| {
+                let allowance = allowance(lane, seed, index);
                 let bytes = if new.descriptors_only { 0 } else { new.case.bytes()? };
                 let account = Account { lane, ..new.account };
                 (bytes <= allowance && generator.ledger.affords_call(account))
                     .then_some(Generated { account, ..new })
             };
+            let stand_in = matches!(lane, Lane::Variant | Lane::Ladder).then_some(Neighbour);
+            let mut lanes = [lane].into_iter().chain(stand_in);
             // A plain case is made whatever it costs, so that some call is.
-            run.attempts(|run| afforded(run.lane(lane)?)).or_else(|| run.attempts(Run::plain))
+            lanes
+                .find_map(|lane| run.attempts(|run| afforded(lane, run.lane(lane)?)))
+                .or_else(|| run.attempts(Run::plain))
         }
         Strategy::Uniform => run.attempts(Run::uniform),
         Strategy::Slow => run.attempts(Run::slow),
@@ -83,7 +87,8 @@ fn allowance(lane: Lane, seed: u64, index: u64) -> u64 {
     // This sweep never repeats a length, so a case that is left out is lost.
     let favour = if lane == Multiple { 3.0 } else { 1.0 };
     // These lanes are there for their size, and only their share of the time limits them.
-    let is_free = index < OPENING_CASES || matches!(lane, Lane::Grid | Lane::Crowd | Neighbour);
+    let is_free = index < OPENING_CASES
+        || matches!(lane, Lane::Grid | Lane::Crowd | Neighbour | Lane::Variant | Lane::Ladder);
     let chance = if is_free { 0.0 } else { pattern_fraction(seed, index) };
     (favour * USUAL_BYTES / chance) as u64
 }
@@ -119,6 +124,8 @@ impl Run<'_> {
             Lane::Crowd => self.crowd().or_else(|| (self.attempt >= 3).then(|| self.twisted())?),
             Parent => self.child(),
             Neighbour => self.neighbour(),
+            Lane::Variant => self.generator.frontier.next(self.generator, &mut self.dice),
+            Lane::Ladder => self.rung(),
             Large => self.large(),
         }
     }
@@ -374,6 +381,22 @@ impl Run<'_> {
         }
         draft.maybe(&[(Twist::Contents, 0.15), (Twist::View, 0.08)]);
         draft.valid().filter(|new| new.case != *pioneer)
+    }
+
+    fn rung(&mut self) -> Option<Generated> {
+        let Generator { ladder, paths, dtypes, .. } = self.generator;
+        if self.attempt == 0 {
+            ladder.climb();
+        }
+        let pioneer = paths.pioneer(&mut self.dice)?;
+        let mut draft = Draft::neighbour_of(self.generator, &mut self.dice, pioneer);
+        draft.heeds_rules = self.attempt.is_multiple_of(2);
+        let (dtype, length) = ladder.rung(dtypes);
+        draft.stand_on(dtype, length)?;
+        // A guess at ties may have left the other lengths as they were, and so may a rule.
+        let is_thin = draft.case.tensor(draft.lead()?)?.numel()? <= 3 * length.unsigned_abs();
+        (is_thin || self.attempt >= ATTEMPTS / 2).then_some(())?;
+        draft.valid()
     }
 
     fn large(&mut self) -> Option<Generated> {

@@ -28,6 +28,10 @@ const SWEEP_ADVANCE: (f64, f64) = (0.3, 10.0);
 /// Of the operator's time, by which that advance grows.
 const SWEEP_GROWTH: f64 = 0.1;
 const SWEEP_CALL: f64 = 0.04;
+/// Variants and the ladder come once too, and have these seconds, for calls up to `VARIANT_CALL`.
+const VARIANT_ADVANCE: f64 = 0.8;
+const LADDER_ADVANCE: f64 = 0.4;
+const VARIANT_CALL: f64 = 0.03;
 /// A small call hides its work in its overhead. That is taken to be a quarter, up to these seconds.
 const HIDDEN_WORK: f64 = 0.0001;
 
@@ -172,6 +176,8 @@ impl Ledger {
             (Lane::Multiple, Expense::Call) if seconds <= SWEEP_CALL => {
                 (SWEEP_ADVANCE.0 + SWEEP_GROWTH * all).min(SWEEP_ADVANCE.1)
             }
+            (Lane::Variant, Expense::Call) if seconds <= VARIANT_CALL => VARIANT_ADVANCE,
+            (Lane::Ladder, Expense::Call) if seconds <= VARIANT_CALL => LADDER_ADVANCE,
             _ => 0.0,
         };
         taken + seconds <= share(lane, expense) * all * all / (all + RAMP) + advance
@@ -184,6 +190,8 @@ fn share(lane: Lane, expense: Expense) -> f64 {
         Lane::Multiple => (0.15, 0.05),
         Lane::Grid => (0.08, 0.05),
         Lane::Neighbour => (0.06, 0.04),
+        Lane::Variant => (0.06, 0.01),
+        Lane::Ladder => (0.02, 0.01),
         Lane::Landmark => (0.03, 0.02),
         Lane::Twisted => (0.015, 0.015),
         Lane::Control => (0.02, 0.01),

@@ -7,7 +7,9 @@ mod crowd;
 mod draft;
 mod experience;
 mod formulas;
+mod frontier;
 mod grid;
+mod ladder;
 mod lanes;
 mod ledger;
 mod lengths;
@@ -15,6 +17,7 @@ mod numbers;
 mod paths;
 mod sweep;
 mod twist;
+mod variants;
 mod wheel;
 
 use std::sync::Arc;
@@ -27,6 +30,8 @@ use crate::Editor;
 use breach::Breach;
 use draft::LastDrawn;
 use experience::{Experience, Lesson};
+use frontier::Frontier;
+use ladder::Ladder;
 use ledger::{Account, Expense, Ledger};
 use paths::Paths;
 
@@ -42,6 +47,8 @@ pub struct Generator {
     experience: Experience,
     ledger: Ledger,
     paths: Paths,
+    frontier: Frontier,
+    ladder: Ladder,
     last_drawn: LastDrawn,
 }
 
@@ -106,6 +113,8 @@ impl Generator {
             experience,
             ledger: Ledger::default(),
             paths: Paths::default(),
+            frontier: Frontier::default(),
+            ladder: Ladder::default(),
             last_drawn,
         };
         generator.dtypes = sweep::dtype_wheel(&generator);
@@ -121,7 +130,8 @@ impl Generator {
     }
 
     /// The same for the same seed, index, settings, answers, costs and paths. Sweeps go by the
-    /// index, so a campaign keeps its seed and counts up.
+    /// index, so a campaign keeps its seed and counts up. Once there are paths, the earlier cases
+    /// matter too: a variant or a rung of the ladder is made only once.
     /// `None` where nothing within the limits came up.
     pub fn case(&self, seed: u64, index: u64) -> Option<Generated> {
         lanes::case(self, seed, index)
@@ -168,6 +178,10 @@ impl Generator {
 
     /// Keeps an accepted case that showed something new, to vary it: the more, the rarer its path.
     pub fn explore_from(&mut self, case: &Case, path: u64) {
-        self.paths.keep(path, case);
+        let broken_rules = self.contract.judge(case, self.soc).broken.len();
+        self.extend_frontier(case, path, broken_rules);
+        if broken_rules == 0 {
+            self.paths.keep(path, case);
+        }
     }
 }

@@ -7,6 +7,8 @@ use super::sweep::turn;
 
 /// Of the turns of the lanes with small cases, where the library reports its paths.
 const NEIGHBOUR_SHARE: f64 = 0.3;
+/// Of those turns, while there are both rungs and variants left.
+const LADDER_SHARE: f64 = 0.35;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(super) enum Lane {
@@ -33,6 +35,10 @@ pub(super) enum Lane {
     Parent,
     /// A case that took a new path through the library, with another length, dtype or flag.
     Neighbour,
+    /// The first call on a path, with each single change in turn.
+    Variant,
+    /// Row lengths in even steps, in calls that took a new path.
+    Ladder,
     /// Huge descriptors, and now and then a case with tiles on every core.
     Large,
 }
@@ -64,8 +70,18 @@ const HOST_WHEEL: [Lane; 16] = [
 pub(super) fn lane(generator: &Generator, seed: u64, index: u64) -> (Lane, u64) {
     let wheel: &[Lane] = if generator.settings.host_only { &HOST_WHEEL } else { &DEVICE_WHEEL };
     let (lane, count) = turn(wheel, index);
-    let yields = generator.paths.has_pioneers()
+    let has_variants = generator.frontier.is_open();
+    let yields = (generator.paths.has_pioneers() || has_variants)
         && matches!(lane, Plain | Twisted | Values | Breach)
         && pattern_fraction(!seed, index) < NEIGHBOUR_SHARE;
-    (if yields { Neighbour } else { lane }, count)
+    let has_rungs = generator.paths.has_pioneers() && generator.ladder.is_open(&generator.dtypes);
+    let chance = pattern_fraction(seed.rotate_left(32) ^ 1, index);
+    let is_lent = yields || lane == Grid && count % 4 == 3;
+    let lane = match is_lent {
+        true if has_rungs && (!has_variants || chance < LADDER_SHARE) => Lane::Ladder,
+        true if has_variants => Lane::Variant,
+        true if yields => Neighbour,
+        _ => lane,
+    };
+    (lane, count)
 }

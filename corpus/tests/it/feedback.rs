@@ -164,7 +164,7 @@ fn a_case_on_a_rare_path_gets_most_of_the_neighbours() {
     generator.explore_from(&with_rows(103), 2);
     assert!(generator.count_path(2));
     assert_eq!((0..100).filter(|_| generator.count_path(1)).count(), 16);
-    let cases: Vec<_> = (0..2000).filter_map(|index| generator.case(1, index)).collect();
+    let cases: Vec<_> = (0..4000).filter_map(|index| generator.case(1, index)).collect();
     let widths = |rows| -> HashSet<_> {
         let shapes = cases.iter().map(|new| rows_and_width(&new.case));
         shapes.filter(|shape| shape.0 == rows).map(|shape| shape.1).collect()

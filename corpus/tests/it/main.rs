@@ -6,3 +6,4 @@ mod generator;
 mod search;
 mod support;
 mod tiling;
+mod variants;
