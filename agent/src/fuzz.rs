@@ -19,7 +19,7 @@ use npufuzz_model::{CallOptions, Depth, FuzzWork, Hit, JobResult, Observation, T
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
 use behaviour::Behaviours;
-use coverage::{Branches, Keys};
+use coverage::Keys;
 pub(crate) use regions::Regions;
 use slow_lane::SlowLane;
 use source::{Candidate, Source};
@@ -35,7 +35,6 @@ pub(crate) struct Progress {
     generator: Option<Generator>,
     behaviours: Behaviours,
     keys: Keys,
-    branches: Branches,
     /// The hash of the contract whose known-good call was not refused.
     vouched: Option<String>,
     /// Whether a call has outlasted its whole limit. From then on calls are cut off early.

@@ -44,5 +44,5 @@ pub use soc::Soc;
 pub use status::{Fault, StatusClass};
 pub use stray::StraySite;
 pub use tensor::Tensor;
-pub use trace::{Branch, Launch, SourceLine, StrayAccess, Trace};
+pub use trace::{Launch, SourceLine, StrayAccess, Trace};
 pub use triage::{Stage, TriageResult, TriageWork};

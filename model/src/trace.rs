@@ -1,6 +1,6 @@
 //! What a library that models the device tells of a call, beyond what a device would show.
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use crate::Slot;
 
@@ -9,16 +9,13 @@ const MAX_ACCESSES: usize = 16;
 const MAX_FRAMES: usize = 16;
 const NAME_BYTES: usize = 256;
 
-/// Empty for a library without the optional exports, and for a call that crashed or hung.
+/// Empty for a library without the optional export, and for a call that crashed or hung.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Trace {
     pub launches: Vec<Launch>,
     pub accesses: Vec<StrayAccess>,
-    /// Every branch that the call took, in the order of the counters.
-    #[serde(skip)]
-    pub branches: Vec<Branch>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Deserialize)]
@@ -28,14 +25,6 @@ pub struct Launch {
     pub kernel: String,
     pub tiling_key: u64,
     pub cores: u32,
-}
-
-/// A branch counter, and how often it counted: 1, 2, 3, 4 to 7, 8 to 15, 16 to 31, 32 to 127 and
-/// more are the buckets 0 to 7, as in AFL.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Branch {
-    pub counter: u32,
-    pub bucket: u8,
 }
 
 /// The furthest of the out-of-bounds accesses that one source site made to one extent.
@@ -88,22 +77,6 @@ impl Trace {
             files.chain([&mut access.kernel, &mut access.extent]).for_each(tidy);
         }
         Ok(trace)
-    }
-}
-
-impl Branch {
-    /// None for a branch that was not taken.
-    pub fn counted(counter: u32, count: u8) -> Option<Self> {
-        let bucket = match count {
-            0 => return None,
-            1..=3 => count - 1,
-            4..=7 => 3,
-            8..=15 => 4,
-            16..=31 => 5,
-            32..=127 => 6,
-            128.. => 7,
-        };
-        Some(Self { counter, bucket })
     }
 }
 

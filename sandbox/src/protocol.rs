@@ -8,7 +8,7 @@ use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use npufuzz_model::{Branch, Depth, Ending, Overrun};
+use npufuzz_model::{Depth, Ending, Overrun};
 use rustix::net::SendFlags;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,6 @@ pub(crate) const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub(crate) const MESSAGE_BYTES: usize = 12 << 10;
 /// The most that one call's trace holds.
 pub(crate) const TRACE_TEXT_BYTES: usize = 128 << 10;
-pub(crate) const MAX_BRANCHES: usize = 20_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Setup {
@@ -130,7 +129,6 @@ pub(crate) struct Located {
 pub(crate) struct RawTrace {
     /// As the library gave it, so it may be anything.
     pub text: Vec<u8>,
-    pub branches: Vec<Branch>,
     /// On the device, unless each tensor has its own allocation.
     pub arena_address: Option<u64>,
 }

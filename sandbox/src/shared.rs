@@ -11,14 +11,12 @@ use memmap2::MmapRaw;
 use npufuzz_model::Phase;
 use rustix::fs::{FallocateFlags, MemfdFlags};
 
-use crate::protocol::{MAX_BRANCHES, MESSAGE_BYTES, TRACE_TEXT_BYTES};
+use crate::protocol::{MESSAGE_BYTES, TRACE_TEXT_BYTES};
 
 /// The most requests in flight.
 pub(crate) const QUEUE_LENGTH: usize = 256;
 const CONTROL_BYTES: usize = size_of::<Control>().next_multiple_of(1 << 16);
 const REPLY_BYTES: usize = MESSAGE_BYTES + 2048;
-/// An encoded branch takes at most 6 bytes.
-const TRACE_BYTES: usize = (TRACE_TEXT_BYTES + 6 * MAX_BRANCHES).next_multiple_of(64);
 
 pub(crate) struct Shared {
     file: OwnedFd,
@@ -35,9 +33,7 @@ pub(crate) struct Control {
     pub child_sleeps: AtomicBool,
     /// Asks the child to shut the runtime down and exit.
     pub finish: AtomicBool,
-    /// Whether the libraries give traces, which need room in each reply.
-    pub is_traced: AtomicBool,
-    /// Whether one of them is a model of the device.
+    /// Whether a library is a model of the device, whose traces need room in each reply.
     pub has_model: AtomicBool,
     /// What the child is doing, as a [`Step`], and how long that may take.
     pub step: AtomicU64,
@@ -150,7 +146,7 @@ impl Shared {
 
 impl Control {
     pub fn reply_bytes(&self) -> usize {
-        REPLY_BYTES + if self.is_traced.load(Relaxed) { TRACE_BYTES } else { 0 }
+        REPLY_BYTES + if self.has_model.load(Relaxed) { TRACE_TEXT_BYTES } else { 0 }
     }
 
     pub fn record(&self, request: u64) -> Record {

@@ -17,7 +17,6 @@ pub(crate) fn read(raw: RawTrace, layout: &Layout) -> Trace {
         let position = raw.arena_address.and_then(|arena| access.extent_address.checked_sub(arena));
         access.tensor = position.and_then(|position| tensor_at(layout, position as usize));
     }
-    trace.branches = raw.branches;
     trace
 }
 

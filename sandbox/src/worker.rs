@@ -80,8 +80,8 @@ impl Worker {
 
     /// Its first request is placed before its own process has said whether it gives traces.
     pub fn expect_traces_like(&self, other: &Self) {
-        let is_traced = other.shared.control().is_traced.load(SeqCst);
-        self.shared.control().is_traced.store(is_traced, SeqCst);
+        let has_model = other.shared.control().has_model.load(SeqCst);
+        self.shared.control().has_model.store(has_model, SeqCst);
     }
 
     /// Known once the platform is.

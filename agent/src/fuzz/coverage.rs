@@ -1,13 +1,11 @@
-//! What a library's trace shows for the first time: a tiling key, or a branch.
+//! The tiling keys that a library's trace shows for the first time.
 
 use std::collections::HashSet;
 
-use npufuzz_model::{Branch, Case, Launch, Soc, pattern_fraction};
+use npufuzz_model::{Case, Launch, Soc, pattern_fraction};
 
 /// Some kernels spell a length in their key, and stop being news here.
 const MAX_KEY_FEATURES: usize = 2048;
-/// A branch is told apart by running once, twice or more often. Higher counts only follow the size.
-const LAST_BUCKET: u8 = 2;
 
 #[derive(Default)]
 pub(super) struct Keys(HashSet<u64>);
@@ -25,18 +23,6 @@ impl Keys {
             [hash([key(launch), 0, dtype]), hash([key(launch), 1, cores])]
         });
         features.filter(|&feature| self.0.insert(feature)).min()
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Branches(HashSet<(u32, u8)>);
-
-impl Branches {
-    /// The hash of a branch that is new.
-    pub fn note(&mut self, branches: &[Branch]) -> Option<u64> {
-        let features = branches.iter().map(|taken| (taken.counter, taken.bucket.min(LAST_BUCKET)));
-        let (counter, bucket) = features.filter(|&feature| self.0.insert(feature)).min()?;
-        Some(hash([counter.into(), bucket.into()]))
     }
 }
 
@@ -77,13 +63,5 @@ mod tests {
         assert!(is_new(11, "float32", 1) && is_new(10, "float16", 1));
         assert!(is_new(10, "float16", 7) && !is_new(10, "float32", 8));
         assert!(is_new(10, "float32", 40) && !is_new(10, "float32", 48));
-    }
-
-    #[test]
-    fn a_longer_loop_is_no_new_branch() {
-        let mut branches = Branches::default();
-        let mut is_new = |counter, bucket| branches.note(&[Branch { counter, bucket }]).is_some();
-        assert!(is_new(5, 0) && is_new(5, 1) && is_new(5, 3) && is_new(6, 0));
-        assert!(!is_new(5, 0) && !is_new(5, 7));
     }
 }

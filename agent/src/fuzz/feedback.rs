@@ -15,20 +15,18 @@ impl Job<'_, '_> {
         progress.has_launched |= !trace.launches.is_empty();
         let answer = progress.behaviours.note(case, &trial.observation);
         let key = progress.keys.note(case, &trace.launches, self.lab.soc());
-        let covered = key.or(progress.branches.note(&trace.branches));
-        let behaviour = answer.or(covered);
+        let behaviour = answer.or(key);
         let can_be_varied = self.lab.fits_in_memory(case) && may_be_parent(case);
         if let Some(hash) = behaviour.filter(|_| can_be_varied) {
             self.tally.add_behaviour(hash, case);
         }
-        let is_traced = !trace.launches.is_empty() || !trace.branches.is_empty();
-        if !is_traced || trial.outcome() != Outcome::Accepted {
+        if trace.launches.is_empty() || trial.outcome() != Outcome::Accepted {
             return has_time && behaviour.is_some();
         }
         let (path, generator) = (coverage::path(&trace.launches), self.source.generator());
         let is_valid = trial.judgement.broken.is_empty();
         // A call that breaks a rule may have been the first to show this one's key.
-        let is_pioneer = is_valid && (covered.is_some() || generator.is_new_path(path));
+        let is_pioneer = is_valid && generator.is_new_path(path);
         if (is_pioneer || key.is_some()) && can_be_varied {
             generator.explore_from(case, path);
         }

@@ -65,8 +65,7 @@ impl Caller {
         control: &'static Control,
     ) -> Self {
         let tracer = Tracer::find(&libraries);
-        control.is_traced.store(tracer.is_some(), Release);
-        control.has_model.store(tracer.as_ref().is_some_and(Tracer::has_model), Release);
+        control.has_model.store(tracer.is_some(), Release);
         Self {
             tracer,
             libraries,

@@ -1,13 +1,12 @@
 //! The installation's libraries, loaded for the life of the process.
 
-use std::collections::HashSet;
 use std::error::Error;
 use std::ffi::{OsStr, c_void};
 use std::mem::ManuallyDrop;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL, Symbol};
+use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY, RTLD_LOCAL};
 use npufuzz_model::Signature;
 
 use super::crash::module_of;
@@ -64,18 +63,6 @@ impl Libraries {
         self.loaded
             .iter()
             .find_map(|(_, library)| unsafe { library.get(name).ok().map(|found| *found) })
-    }
-
-    /// Each function of that name in the libraries and their dependencies, once.
-    ///
-    /// # Safety
-    /// `F` must be the functions' pointer type.
-    pub unsafe fn functions<F: Copy>(&self, name: &str) -> Vec<F> {
-        let mut addresses = HashSet::new();
-        // SAFETY: the caller vouches for the type, and no library is ever unloaded.
-        let found = self.loaded.iter().filter_map(|(_, library)| unsafe { library.get(name).ok() });
-        let distinct = found.filter(|found: &Symbol<F>| addresses.insert(found.clone().into_raw()));
-        distinct.map(|found| *found).collect()
     }
 
     /// Whether a function is within reach of the library at `path`: in it, in the runtime or in

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use npufuzz_model::{Branch, CallOptions, Case, Ending, Phase, Signature, Trace};
+use npufuzz_model::{CallOptions, Case, Ending, Phase, Signature, Trace};
 use npufuzz_sandbox::Sandbox;
 
 use crate::support::{LAUNCH, case, compile, minimal, misbehave, misbehaviour, signature, target};
@@ -20,18 +20,17 @@ fn traced() -> Sandbox {
     Sandbox::start(&target(&HOME), 0).unwrap()
 }
 
-fn request(text: &str, count: u8, code: i32) -> (Signature, Case) {
-    let parameters = "aclTensor* in, aclTensor* out, char* text, int64_t count, int64_t code";
+fn request(text: &str, code: i32) -> (Signature, Case) {
+    let parameters = "aclTensor* in, aclTensor* out, char* text, int64_t code";
     let (signature, tensor) =
         (signature("aclnnTrace", parameters), r#"{"dtype":"int8","shape":[9]}"#);
-    let args =
-        format!(r#""in":{tensor},"out":{tensor},"text":{text:?},"count":{count},"code":{code}"#);
+    let args = format!(r#""in":{tensor},"out":{tensor},"text":{text:?},"code":{code}"#);
     let case = case(&signature, &args);
     (signature, case)
 }
 
 fn call(sandbox: &mut Sandbox, text: &str, code: i32) -> (Ending, Trace) {
-    let (signature, case) = request(text, 1, code);
+    let (signature, case) = request(text, code);
     (sandbox.call(&signature, &case, &LAUNCH).unwrap().ending, sandbox.take_trace())
 }
 
@@ -47,16 +46,17 @@ fn a_trace_names_the_tensor_and_outlasts_a_fault() {
 }
 
 #[test]
-fn each_queued_call_has_its_own_branches_in_either_process() {
+fn each_queued_call_has_its_own_trace_in_either_process() {
     let mut sandbox = traced();
-    for (count, executor_cache) in [(1, false), (0, false), (200, true), (5, false)] {
-        let (signature, case) = request("", count, 0);
+    let calls = [(Some(1), false), (None, false), (Some(200), true), (Some(5), false)];
+    for (key, executor_cache) in calls {
+        let text = key.map(|key| format!(r#"{{"launches":[{{"tiling_key":{key}}}]}}"#));
+        let (signature, case) = request(&text.unwrap_or_default(), 0);
         sandbox.submit(&signature, &case, &CallOptions { executor_cache, ..LAUNCH }).unwrap();
     }
-    for bucket in [Some(0), None, Some(7), Some(3)] {
+    for (key, _) in calls {
         sandbox.collect().unwrap();
-        let branch = bucket.map(|bucket| Branch { counter: 70, bucket });
-        assert_eq!(sandbox.take_trace().branches, Vec::from_iter(branch));
+        assert_eq!(sandbox.take_trace().launches.first().map(|launch| launch.tiling_key), key);
     }
 }
 
@@ -67,7 +67,7 @@ fn a_bad_or_huge_trace_is_dropped() {
     let (deep, odd) = (r#"{"other":"#.repeat(400), OVER_READ.replace("read", "peek"));
     for text in ["{", "7", r#"{"accesses":[{"past":-1}]}"#, &huge, &deep, &odd] {
         let (ending, trace) = call(&mut sandbox, text, 0);
-        assert_eq!((ending, trace.accesses, trace.branches.len()), (Ending::Completed, vec![], 1));
+        assert_eq!((ending, trace.accesses), (Ending::Completed, vec![]));
     }
     assert_eq!(sandbox.restarts(), 0);
 }
