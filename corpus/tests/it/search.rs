@@ -58,7 +58,7 @@ fn each_kind_of_trigger_is_met_within_4000_cases() {
         ("aclnnRepeat", "broken == ['out-shape'] && self.numel > 0 && out.numel == 0"),
         ("aclnnRepeat", "broken == [] && self.rank == 8"),
         ("aclnnReduceSum", "size(dims) == 0 && 'out-dtype-match' in broken"),
-        ("aclnnAbs", "self.numel > 1 && out.shape == self.shape + [2]"),
+        ("aclnnAbs", "self.numel > 1 && slice(out.shape, 0, -1) == self.shape"),
         ("aclnnCat", "size(tensors) == 0"),
         ("aclnnCat", "size(tensors) > 1 && tensors[-1] == null"),
         ("aclnnCat", "broken == [] && size(tensors) > 32 && tensors[0].dtype == 'float16'"),
