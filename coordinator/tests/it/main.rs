@@ -2,6 +2,7 @@
 
 mod campaigns;
 mod leases;
+mod recorded;
 mod rig;
 mod scheduling;
 mod security;
