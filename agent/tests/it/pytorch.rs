@@ -24,7 +24,9 @@ fn every_counterpart_gives_results_of_the_size_of_the_outputs() {
             continue;
         }
         checked += 1;
-        match PyTorch::shared().compute(&contract, case, soc, Precision::Double) {
+        // As in the oracle, either precision will do: some functions take only float32.
+        let compute = |precision| PyTorch::shared().compute(&contract, case, soc, precision);
+        match compute(Precision::Double).or_else(|_| compute(Precision::Native)) {
             Ok(results) if results.is_empty() => wrong.push(format!("{name}: no result")),
             Ok(results) => {
                 let misfits = results.iter().filter(|(slot, bytes)| {
