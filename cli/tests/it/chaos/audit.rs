@@ -111,7 +111,10 @@ impl Audit {
         let mut signatures = BTreeSet::new();
         for finding in untriaged {
             let signature = ["operator", "kind", "cause"].map(|field| word(&finding[field]));
-            assert!(signatures.insert(signature), "a second finding: {finding}");
+            // A lax check's hits that may be a habit are triaged apart, and merge only after that.
+            let origin = (finding["kind"] == "invalid-accepted")
+                .then(|| (number(&finding["first_case"]), finding["case"].to_string()));
+            assert!(signatures.insert((signature, origin)), "a second finding: {finding}");
         }
     }
 
