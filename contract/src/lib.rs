@@ -6,6 +6,7 @@ mod expr;
 mod facets;
 mod judge;
 mod load;
+mod meaning;
 mod promotion;
 mod ranks;
 mod schema;
@@ -15,7 +16,7 @@ mod variants;
 
 pub use consequence::Consequence;
 pub use contract::Contract;
-pub use expr::{EvalError, Expr, ExprError, Scope, Value};
+pub use expr::{EvalError, Expr, ExprError, Measure, Read, Scope, Value};
 pub use judge::{Broken, Judgement, Verdict};
 pub use load::ContractError;
 pub use promotion::{castable, promote, promote_scalar};

@@ -1,7 +1,5 @@
 //! From CEL's syntax tree to one whose functions, fields and loop variables are resolved.
 
-use std::collections::BTreeSet;
-
 use cel::common::ast::{self, LiteralValue, operators as op};
 use cel::parser::{Expression, Parser};
 
@@ -193,30 +191,6 @@ impl Constant {
             Self::Int(value) => Value::Int(*value),
             Self::Float(value) => Value::Float(*value),
             Self::Text(text) => Value::Text(text),
-        }
-    }
-}
-
-impl Node {
-    pub(super) fn collect_names<'a>(&'a self, names: &mut BTreeSet<&'a str>) {
-        match self {
-            Self::Constant(_) | Self::Local(_) => {}
-            Self::Name(name) => {
-                names.insert(name);
-            }
-            Self::Field(inner, _)
-            | Self::Has(inner, _)
-            | Self::NotFalse(inner)
-            | Self::Count(inner) => inner.collect_names(names),
-            Self::List(nodes)
-            | Self::Call(_, nodes)
-            | Self::Index(nodes)
-            | Self::Map(nodes)
-            | Self::Filter(nodes)
-            | Self::Among(nodes)
-            | Self::Logic { operands: nodes, .. }
-            | Self::Conditional(nodes)
-            | Self::Fold(nodes) => nodes.iter().for_each(|node| node.collect_names(names)),
         }
     }
 }

@@ -8,6 +8,7 @@ mod eval;
 mod functions;
 mod operators;
 mod scope;
+mod structure;
 mod value;
 
 use std::collections::BTreeSet;
@@ -20,6 +21,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use compile::Node;
 pub use scope::Scope;
 pub(crate) use scope::{BUILT_IN_NAMES, argument_name};
+pub use structure::{Measure, Read};
 pub use value::Value;
 
 const MAX_BYTES: usize = 8192;
@@ -47,9 +49,9 @@ impl Expr {
         if text.len() > MAX_BYTES {
             return Err(ExprError(format!("an expression has at most {MAX_BYTES} bytes")));
         }
-        let (root, mut names) = (compile::compile(text)?, BTreeSet::new());
-        root.collect_names(&mut names);
-        let names = names.into_iter().map(str::to_owned).collect();
+        let root = compile::compile(text)?;
+        let names: BTreeSet<_> = root.reads().into_iter().map(|read| read.name).collect();
+        let names = names.into_iter().collect();
         Ok(Self(Arc::new(Compiled { text: text.to_owned(), root, names })))
     }
 
