@@ -1,6 +1,7 @@
 //! A checked contract.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use npufuzz_model::{Case, Signature, Soc};
 
@@ -13,6 +14,7 @@ pub struct Contract {
     pub signature: Signature,
     pub(crate) text: String,
     pub(crate) hash: String,
+    pub(crate) meaning_hash: OnceLock<String>,
     pub(crate) example: Option<Case>,
     /// By position in the signature.
     pub(crate) args: Vec<Variants>,

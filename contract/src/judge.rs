@@ -83,7 +83,7 @@ impl Contract {
                     Some(rule) if consequence.is_rejected() => rule.consequence = consequence,
                     Some(_) => {}
                     None => broken.push(Broken {
-                        id: [name, "-", facet.name()].concat(),
+                        id: facet.rule_id(name),
                         consequence,
                         line: facets.lines.get(&facet).copied().or(facets.line),
                         param: Some(param),

@@ -58,6 +58,7 @@ impl Contract {
         let text = toml::to_string(&spec).map_err(|error| Problem::at(&[], error))?;
         let mut contract = Self {
             hash: hex::encode(&Sha256::digest(&text)[..16]),
+            meaning_hash: Default::default(),
             text,
             example: validate::example(&spec, &signature)?,
             args: Vec::new(),

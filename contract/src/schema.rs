@@ -247,6 +247,24 @@ named_enum! {
     }
 }
 
+impl Facet {
+    /// The id of this facet's rule for an argument.
+    pub fn rule_id(self, argument: &str) -> String {
+        [argument, "-", self.name()].concat()
+    }
+
+    /// The inverse of [`Self::rule_id`]: the position of the argument, and the facet.
+    pub fn of_rule<'a>(
+        id: &str,
+        arguments: impl IntoIterator<Item = &'a str>,
+    ) -> Option<(usize, Self)> {
+        // An argument's name is a C identifier, so it has no hyphen.
+        let (argument, name) = id.split_once('-')?;
+        let facet = *Self::ALL.iter().find(|facet| facet.name() == name)?;
+        Some((arguments.into_iter().position(|known| known == argument)?, facet))
+    }
+}
+
 named_enum! {
     pub enum Contents as "meaning of contents" {
         /// Any value within the bounds, special ones included.

@@ -1,4 +1,4 @@
-use npufuzz_contract::Contract;
+use npufuzz_contract::{Contract, Facet};
 
 const CONTRACT: &str = r#"operator = "aclnnDemo"
 signature = [
@@ -76,4 +76,36 @@ fn a_family_is_renamed_and_overridden() {
         .replace("outputs", "families = { unary = { self = 'x' } }\noutputs");
     let merged = Contract::parse_with_families("demo.toml", &member, &family).unwrap();
     assert_eq!(merged.text(), Contract::parse("demo.toml", CONTRACT).unwrap().text());
+}
+
+#[test]
+fn the_meaning_hash_follows_the_rules_and_not_their_place_or_order() {
+    let base = CONTRACT
+        .replace("outputs", "unread = [7]\noutputs")
+        .replace(r#"["float32"]"#, r#"["float32", "int8"]"#);
+    let hash = |text: &str| Contract::parse("demo.toml", text).unwrap().meaning_hash().to_owned();
+    for (from, to, is_same) in [
+        ("[7]", "[9, 12]", true),
+        ("outputs", "page = 'a.md'\nrevision = 'abc'\ntile_hints = [64]\noutputs", true),
+        ("ranks", "line = 4\nlines = { shape = 5 }\nranks", true),
+        (r#""float32", "int8""#, r#""int8", "float32""#, true),
+        ("aclTensor* x", "const aclTensor *x", true),
+        ("[7]", "[]", false),
+        ("outputs", "release = '9.0.0'\noutputs", false),
+        ("outputs", "hedged = ['empty']\noutputs", false),
+        ("outputs", "in_place", false),
+        ("int8", "int16", false),
+        ("ranks", "otherwise = { shape = 161002 }\nranks", false),
+    ] {
+        assert_eq!(hash(&base.replace(from, to)) == hash(&base), is_same, "{to}");
+    }
+}
+
+#[test]
+fn a_rule_id_leads_back_to_its_argument_and_facet() {
+    for &facet in Facet::ALL {
+        assert_eq!(Facet::of_rule(&facet.rule_id("x2"), ["x", "x2"]), Some((1, facet)));
+    }
+    assert_eq!(Facet::of_rule("x-rule-1", ["x"]), None);
+    assert_eq!(Facet::of_rule("y-shape", ["x"]), None);
 }
