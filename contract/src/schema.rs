@@ -366,6 +366,12 @@ impl ArgSpec {
         own.into_iter().flatten().chain(self.variants.iter().flat_map(Self::recipes)).collect()
     }
 
+    /// Whether it limits a number, the members of an array or the contents of a tensor.
+    pub fn is_bounded(&self) -> bool {
+        let bounds = [&self.min, &self.max, &self.above, &self.below, &self.one_of, &self.axis_of];
+        bounds.iter().any(|bound| bound.is_some())
+    }
+
     /// The expressions that say what a call does to the argument, variants included.
     pub(crate) fn effects(&self) -> Vec<&Expr> {
         let own = [&self.written, &self.updated, &self.terms];

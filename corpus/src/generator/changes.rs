@@ -1,17 +1,17 @@
-//! Changes that lanes make to a draft, beyond a single twist or breach.
+//! Changes that lanes make to a draft, beyond a single mutation or violation.
 
 use npufuzz_model::{Arg, CType};
 
-use super::breach::Breach;
 use super::draft::{Dependents, Draft};
+use super::mutation::Mutation;
 use super::sweep::Role;
-use super::twist::Twist;
+use super::violation::Violation;
 use crate::draw::Draw;
 use crate::place::{FactorKind, Place};
 
 /// All that the baseline and the mutation of parents choose from.
-const UNGUIDED: [Twist; 14] = {
-    use Twist::*;
+const UNGUIDED: [Mutation; 14] = {
+    use Mutation::*;
     [
         Rank,
         Presence,
@@ -31,28 +31,28 @@ const UNGUIDED: [Twist; 14] = {
 };
 
 impl Draft<'_> {
-    pub fn maybe(&mut self, twists: &[(Twist, f64)]) {
-        for &(twist, probability) in twists {
+    pub fn maybe(&mut self, mutations: &[(Mutation, f64)]) {
+        for &(mutation, probability) in mutations {
             if self.dice.chance(probability) {
-                self.twist(twist);
+                self.mutate(mutation);
             }
         }
     }
 
-    pub fn any_twist(&mut self) -> Option<()> {
-        let twist = self.dice.one_of(UNGUIDED);
-        self.twist(twist)
+    pub fn any_mutation(&mut self) -> Option<()> {
+        let mutation = self.dice.one_of(UNGUIDED);
+        self.mutate(mutation)
     }
 
-    pub fn any_breach(&mut self) -> Option<()> {
-        let breach: Breach = *self.dice.pick(&self.generator.breaches)?;
+    pub fn any_violation(&mut self) -> Option<()> {
+        let violation: Violation = *self.dice.pick(&self.generator.violations)?;
         let dependents = self.dice.one_of([Dependents::Kept, Dependents::Recomputed]);
-        breach.apply(self, dependents)
+        violation.apply(self, dependents)
     }
 
     /// Something that takes another path through the checks, such as an early return.
     pub fn oddity(&mut self) -> Option<()> {
-        use Twist::{Deterministic, ExtremeValue, LongList, Presence, Rank, Value, View};
+        use Mutation::{Deterministic, ExtremeValue, LongList, Presence, Rank, Value, View};
         if self.dice.chance(0.5) {
             return self.empty(true);
         }
@@ -66,7 +66,7 @@ impl Draft<'_> {
                 Dependents::Recomputed,
             );
         }
-        let twist = self.dice.one_of([
+        let mutation = self.dice.one_of([
             Value,
             ExtremeValue,
             ExtremeValue,
@@ -78,7 +78,7 @@ impl Draft<'_> {
             LongList,
             Deterministic,
         ]);
-        self.twist(twist)
+        self.mutate(mutation)
     }
 
     pub fn toss_flags(&mut self) {

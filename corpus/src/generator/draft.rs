@@ -7,7 +7,7 @@ use npufuzz_contract::{ArgSpec, Contract, Scope};
 use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Slot, Strategy};
 
 use super::experience::{self, Guess, LIKELY, Lesson, UNSURE};
-use super::ledger::Account;
+use super::time_shares::Account;
 use super::{Generated, Generator};
 use crate::Editor;
 use crate::dice::{Dice, key};

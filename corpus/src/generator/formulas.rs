@@ -9,32 +9,34 @@ use npufuzz_model::{Arg, CType, Case, Direction, Param, Soc};
 use crate::domain::ints;
 
 /// In these, `X` and `Y` stand for input tensors, `L` for a list of them, `D` and `K` for integers,
-/// `A`, `B` and `C` for arrays of integers, and `F` for a flag. `D` names an axis of the first name.
+/// `A`, `B` and `C` for arrays of integers, and `F` for a flag. Beside each formula stands
+/// the letter that names axes in it, with the rank that those count in.
 /// The first that fits is taken, so those that explain an axis argument come first.
-const FORMULAS: [&str; 23] = [
-    "reduce($X.shape, $D, $F)",
-    "reduce($X.shape, $A, $F)",
-    "with($L[0].shape, $D, sum($L.map(t, t.shape[$D])))",
-    "insert($L[0].shape, $D, size($L))",
-    "with($X.shape, $D, $Y.numel)",
-    "with($X.shape, $D, $K)",
-    "with($X.shape, $D, $X.shape[$D] / 2)",
-    "$A.map(d, $X.shape[d])",
-    "reduce($X.shape, $D, false)",
-    "reduce($X.shape, $D, true)",
-    "reduce($X.shape, $A, false)",
-    "reduce($X.shape, $A, true)",
-    "matmul($X.shape, $Y.shape)",
-    "range($X.rank).map(d, $X.shape[d] + sum(slice($A + range(16).map(n, 0), 2 * ($X.rank - d) - 2, 2 * ($X.rank - d))))",
-    "range(size($A)).map(d, pad_left($X.shape, size($A))[d] * $A[d])",
-    "slice($X.shape, 0, -size($A)) + range(size($A)).map(d, windows($X.shape[d - size($A)], $A[d], $B[d], $C[d], 1, false))",
-    "slice($X.shape, 0, -size($A)) + $A",
-    "broadcast($X.shape, $Y.shape)",
-    "$Y.shape + slice($X.shape, 1)",
-    "slice($X.shape, 0, -size($A)) + $A.map(n, 1)",
-    "with($X.shape, -1, 1)",
-    "without($X.shape, -1)",
-    "$X.shape + [$K]",
+#[rustfmt::skip]
+const FORMULAS: [(&str, Option<(char, &str)>); 23] = [
+    ("reduce($X.shape, $D, $F)", Some(('D', "$X.rank"))),
+    ("reduce($X.shape, $A, $F)", Some(('A', "$X.rank"))),
+    ("with($L[0].shape, $D, sum($L.map(t, t.shape[$D])))", Some(('D', "$L[0].rank"))),
+    ("insert($L[0].shape, $D, size($L))", Some(('D', "$L[0].rank + 1"))),
+    ("with($X.shape, $D, $Y.numel)", Some(('D', "$X.rank"))),
+    ("with($X.shape, $D, $K)", Some(('D', "$X.rank"))),
+    ("with($X.shape, $D, $X.shape[$D] / 2)", Some(('D', "$X.rank"))),
+    ("$A.map(d, $X.shape[d])", Some(('A', "$X.rank"))),
+    ("reduce($X.shape, $D, false)", Some(('D', "$X.rank"))),
+    ("reduce($X.shape, $D, true)", Some(('D', "$X.rank"))),
+    ("reduce($X.shape, $A, false)", Some(('A', "$X.rank"))),
+    ("reduce($X.shape, $A, true)", Some(('A', "$X.rank"))),
+    ("matmul($X.shape, $Y.shape)", None),
+    ("range($X.rank).map(d, $X.shape[d] + sum(slice($A + range(16).map(n, 0), 2 * ($X.rank - d) - 2, 2 * ($X.rank - d))))", None),
+    ("range(size($A)).map(d, pad_left($X.shape, size($A))[d] * $A[d])", None),
+    ("slice($X.shape, 0, -size($A)) + range(size($A)).map(d, windows($X.shape[d - size($A)], $A[d], $B[d], $C[d], 1, false))", None),
+    ("slice($X.shape, 0, -size($A)) + $A", None),
+    ("broadcast($X.shape, $Y.shape)", None),
+    ("$Y.shape + slice($X.shape, 1)", None),
+    ("slice($X.shape, 0, -size($A)) + $A.map(n, 1)", None),
+    ("with($X.shape, -1, 1)", None),
+    ("without($X.shape, -1)", None),
+    ("$X.shape + [$K]", None),
 ];
 
 /// A member of a list that is cut from a tensor, and the length that earlier members leave it.
@@ -156,7 +158,7 @@ fn find_formula(
     shape: &[i64],
 ) -> Option<(Expr, Option<(String, Expr)>)> {
     let name = |param: usize| &contract.signature.params[param].name;
-    compiled().iter().zip(FORMULAS).find_map(|(compiled, formula)| {
+    compiled().iter().zip(FORMULAS).find_map(|(compiled, (formula, axis))| {
         let binding = bindings(contract, example, formula).into_iter().find(|binding| {
             let args = binding
                 .iter()
@@ -166,18 +168,11 @@ fn find_formula(
                 .is_some_and(|found| found == shape)
         })?;
         let spell = |text: &str| spell(contract, &binding, text);
-        let names_axes = formula.starts_with("reduce") || formula.starts_with("$A.map");
-        let axis =
-            binding.iter().find(|&&(letter, _)| letter == 'D' || letter == 'A' && names_axes);
-        let rank = match formula {
-            _ if formula.starts_with("insert") => "$L[0].rank + 1",
-            _ if formula.contains("$L") => "$L[0].rank",
-            _ => "$X.rank",
-        };
-        Some((
-            spell(formula)?,
-            axis.and_then(|&(_, param)| Some((name(param).clone(), spell(rank)?))),
-        ))
+        let axis = axis.and_then(|(letter, rank)| {
+            let &(_, param) = binding.iter().find(|bound| bound.0 == letter)?;
+            Some((name(param).clone(), spell(rank)?))
+        });
+        Some((spell(formula)?, axis))
     })
 }
 
@@ -191,7 +186,7 @@ fn spell(contract: &Contract, binding: &Binding, formula: &str) -> Option<Expr> 
 /// Parsing is slow beside evaluating, so each formula is parsed once, with its letters as names.
 fn compiled() -> &'static [Option<Expr>] {
     static COMPILED: std::sync::LazyLock<Vec<Option<Expr>>> = std::sync::LazyLock::new(|| {
-        FORMULAS.iter().map(|formula| Expr::parse(&formula.replace('$', "")).ok()).collect()
+        FORMULAS.iter().map(|(formula, _)| Expr::parse(&formula.replace('$', "")).ok()).collect()
     });
     &COMPILED
 }

@@ -6,7 +6,7 @@ use std::collections::{HashSet, VecDeque};
 use npufuzz_model::Case;
 
 use super::draft::Draft;
-use super::ledger::Account;
+use super::time_shares::Account;
 use super::variants::Variant;
 use super::wheel::Lane;
 use super::{Generated, Generator};
@@ -78,7 +78,7 @@ impl Frontier {
             }
         };
         let has_time =
-            generator.ledger.affords_call(Account { lane: Lane::Variant, ..new.account });
+            generator.time_shares.affords_call(Account { lane: Lane::Variant, ..new.account });
         if has_time {
             self.made.borrow_mut().insert(key(new.case.to_string()));
         } else {

@@ -3,8 +3,8 @@
 
 use super::draft::Draft;
 use super::lengths::Lengths;
+use super::mutation::early;
 use super::sweep::Role;
-use super::twist::early;
 use crate::dice::Dice;
 use crate::draw::small_length;
 use crate::place::{FactorKind, Place};

@@ -5,11 +5,11 @@ use npufuzz_model::{Dtype, Strategy, pattern_fraction};
 use super::crowd::Crowd;
 use super::draft::{Dependents, Draft, Start};
 use super::grid::Grid;
-use super::ledger::Account;
+use super::mutation::{Mutation, early};
 use super::sweep::{Role, Stop, turn};
-use super::twist::{Twist, early};
+use super::time_shares::Account;
 use super::wheel::Lane::{
-    Control, Landmark, Large, Multiple, Neighbour, Parent, Plain, Twisted, Values,
+    Control, Landmark, Large, Multiple, Mutated, Neighbour, Parent, Plain, Values,
 };
 use super::wheel::{self, Lane};
 use super::{Generated, Generator};
@@ -26,11 +26,11 @@ const GRIDS: [Grid; 11] = [
     Grid::Tokens, Grid::Cores, Grid::Image, Grid::Tokens, Grid::Any,
 ];
 
-/// Each with how often a twisted case has it. Those that change which lengths there are come first.
-const STRUCTURE: [(Twist, f64); 3] =
-    [(Twist::Rank, 0.12), (Twist::LongList, 0.15), (Twist::Format, 0.1)];
-const SIZES: [Option<Twist>; 10] = {
-    use Twist::{Blocks, Empty, LongRow, ManyRows};
+/// Each with how often a mutated case has it. Those that change which lengths there are come first.
+const STRUCTURE: [(Mutation, f64); 3] =
+    [(Mutation::Rank, 0.12), (Mutation::LongList, 0.15), (Mutation::Format, 0.1)];
+const SIZES: [Option<Mutation>; 10] = {
+    use Mutation::{Blocks, Empty, LongRow, ManyRows};
     [
         Some(LongRow),
         Some(LongRow),
@@ -44,14 +44,14 @@ const SIZES: [Option<Twist>; 10] = {
         None,
     ]
 };
-const DETAILS: [(Twist, f64); 7] = [
-    (Twist::Signs, 0.25),
-    (Twist::ExtremeValue, 0.25),
-    (Twist::Contents, 0.4),
-    (Twist::Contents, 0.15),
-    (Twist::View, 0.35),
-    (Twist::View, 0.12),
-    (Twist::Deterministic, 0.2),
+const DETAILS: [(Mutation, f64); 7] = [
+    (Mutation::Signs, 0.25),
+    (Mutation::ExtremeValue, 0.25),
+    (Mutation::Contents, 0.4),
+    (Mutation::Contents, 0.15),
+    (Mutation::View, 0.35),
+    (Mutation::View, 0.12),
+    (Mutation::Deterministic, 0.2),
 ];
 
 pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Generated> {
@@ -64,7 +64,7 @@ pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Gener
                 let allowance = allowance(lane, seed, index);
                 let bytes = if new.descriptors_only { 0 } else { new.case.bytes()? };
                 let account = Account { lane, ..new.account };
-                (bytes <= allowance && generator.ledger.affords_call(account))
+                (bytes <= allowance && generator.time_shares.affords_call(account))
                     .then_some(Generated { account, ..new })
             };
             let stand_in = matches!(lane, Lane::Variant | Lane::Ladder).then_some(Neighbour);
@@ -114,14 +114,14 @@ impl Run<'_> {
     fn lane(&mut self, lane: Lane) -> Option<Generated> {
         match lane {
             Plain => self.plain(),
-            Twisted => self.twisted(),
+            Mutated => self.mutated(),
             Values => self.values(),
             Multiple => self.multiple(),
             Landmark => self.landmark(),
-            Lane::Breach => self.breach(),
+            Lane::Violation => self.violation(),
             Control => self.control(),
             Lane::Grid => self.grid(),
-            Lane::Crowd => self.crowd().or_else(|| (self.attempt >= 3).then(|| self.twisted())?),
+            Lane::Crowd => self.crowd().or_else(|| (self.attempt >= 3).then(|| self.mutated())?),
             Parent => self.child(),
             Neighbour => self.neighbour(),
             Lane::Variant => self.generator.frontier.next(self.generator, &mut self.dice),
@@ -141,7 +141,7 @@ impl Run<'_> {
         let mut draft = Draft::new(self.generator, &mut self.dice, start, prefers_model);
         if draft.has_model() {
             draft.reseed();
-            draft.maybe(&[(Twist::Dtype, 0.6), (Twist::Resize, 0.9)]);
+            draft.maybe(&[(Mutation::Dtype, 0.6), (Mutation::Resize, 0.9)]);
         }
         draft
     }
@@ -152,32 +152,33 @@ impl Run<'_> {
         }
         // One change of structure by itself, so that an acceptance gives a new model.
         let mut draft = Draft::new(self.generator, &mut self.dice, Start::Drawn, true);
-        let twist = draft.dice.one_of([
-            Twist::Rank,
-            Twist::Value,
-            Twist::Value,
-            Twist::Presence,
-            Twist::Count,
-            Twist::Format,
+        let mutation = draft.dice.one_of([
+            Mutation::Rank,
+            Mutation::Value,
+            Mutation::Value,
+            Mutation::Presence,
+            Mutation::Count,
+            Mutation::Format,
         ]);
-        draft.twist(twist)?;
+        draft.mutate(mutation)?;
         draft.lesson.is_model = true;
-        if twist == Twist::Rank {
+        if mutation == Mutation::Rank {
             draft.lengthen_new_axes();
         }
         draft.valid()
     }
 
-    fn twisted(&mut self) -> Option<Generated> {
+    fn mutated(&mut self) -> Option<Generated> {
         let mut draft = self.start();
         draft.maybe(&STRUCTURE);
-        if let Some(twist) = draft.dice.one_of(SIZES).filter(|_| draft.case.tensors().count() < 32)
+        if let Some(mutation) =
+            draft.dice.one_of(SIZES).filter(|_| draft.case.tensors().count() < 32)
         {
-            draft.twist(twist);
+            draft.mutate(mutation);
         }
         draft.maybe(&DETAILS);
         if draft.has_model() {
-            draft.maybe(&[(Twist::Value, 0.3), (Twist::Presence, 0.3)]);
+            draft.maybe(&[(Mutation::Value, 0.3), (Mutation::Presence, 0.3)]);
         }
         draft.valid()
     }
@@ -197,8 +198,16 @@ impl Run<'_> {
         if draft.has_model() {
             draft.reseed();
         }
-        draft.maybe(&[(Twist::Value, 0.3), (Twist::Signs, 0.15), (Twist::ExtremeValue, 0.6)]);
-        draft.maybe(&[(Twist::Contents, 0.9), (Twist::Contents, 0.6), (Twist::Contents, 0.3)]);
+        draft.maybe(&[
+            (Mutation::Value, 0.3),
+            (Mutation::Signs, 0.15),
+            (Mutation::ExtremeValue, 0.6),
+        ]);
+        draft.maybe(&[
+            (Mutation::Contents, 0.9),
+            (Mutation::Contents, 0.6),
+            (Mutation::Contents, 0.3),
+        ]);
         draft.valid()
     }
 
@@ -250,7 +259,7 @@ impl Run<'_> {
         );
         if draft.has_model() {
             draft.reseed();
-            draft.maybe(&[(Twist::Value, 0.4)]);
+            draft.maybe(&[(Mutation::Value, 0.4)]);
         }
         let role = if attempt % 6 == 5 { Role::Any } else { stop.role };
         if role == Role::Row && attempt.is_multiple_of(2) && draft.dice.chance(0.8) {
@@ -263,19 +272,19 @@ impl Run<'_> {
         draft.stretch(role, (length + stop.neighbour).max(1), thins)?;
         if attempt < 2 {
             draft.maybe(&[
-                (Twist::Contents, 0.15),
-                (Twist::View, 0.08),
-                (Twist::Deterministic, 0.15),
+                (Mutation::Contents, 0.15),
+                (Mutation::View, 0.08),
+                (Mutation::Deterministic, 0.15),
             ]);
         }
         draft.valid()
     }
 
-    fn breach(&mut self) -> Option<Generated> {
+    fn violation(&mut self) -> Option<Generated> {
         let (dependents, count) = turn(&[Dependents::Kept, Dependents::Recomputed], self.count);
-        let all = &self.generator.breaches;
+        let all = &self.generator.violations;
         let in_turn = all.get(count.checked_rem(all.len() as u64)? as usize);
-        let breach = *if self.attempt < ATTEMPTS / 2 { in_turn } else { self.dice.pick(all) }?;
+        let violation = *if self.attempt < ATTEMPTS / 2 { in_turn } else { self.dice.pick(all) }?;
         let is_first_round = count < all.len() as u64;
         let has_oddity = !is_first_round && self.dice.chance(0.55);
         let mut draft = self.start();
@@ -283,35 +292,37 @@ impl Run<'_> {
         if has_oddity {
             draft.oddity()?;
         }
-        breach.apply(&mut draft, dependents)?;
+        violation.apply(&mut draft, dependents)?;
         draft.finish()
     }
 
     fn control(&mut self) -> Option<Generated> {
-        let controls = self.generator.breaches.iter().filter(|breach| breach.reaches_kernel());
-        let Some(&breach) = self.dice.among(controls).filter(|_| self.attempt < 3) else {
+        let controls =
+            self.generator.violations.iter().filter(|violation| violation.reaches_kernel());
+        let Some(&violation) = self.dice.among(controls).filter(|_| self.attempt < 3) else {
             return self.extreme_in_long_row();
         };
         let mut draft = self.start();
-        if let Some(twist) = draft.dice.one_of([
-            Some(Twist::LongRow),
-            Some(Twist::LongRow),
-            Some(Twist::ManyRows),
+        if let Some(mutation) = draft.dice.one_of([
+            Some(Mutation::LongRow),
+            Some(Mutation::LongRow),
+            Some(Mutation::ManyRows),
             None,
         ]) {
-            draft.twist(twist);
+            draft.mutate(mutation);
         }
         draft.is_sound().then_some(())?;
-        breach.apply(&mut draft, Dependents::Kept)?;
+        violation.apply(&mut draft, Dependents::Kept)?;
         draft.finish()
     }
 
     fn extreme_in_long_row(&mut self) -> Option<Generated> {
         let mut draft = self.start();
-        let size = draft.dice.one_of([Twist::LongRow, Twist::LongRow, Twist::ManyRows]);
-        draft.twist(size)?;
-        let detail = draft.dice.one_of([Twist::ExtremeValue, Twist::Contents, Twist::Contents]);
-        draft.twist(detail)?;
+        let size = draft.dice.one_of([Mutation::LongRow, Mutation::LongRow, Mutation::ManyRows]);
+        draft.mutate(size)?;
+        let detail =
+            draft.dice.one_of([Mutation::ExtremeValue, Mutation::Contents, Mutation::Contents]);
+        draft.mutate(detail)?;
         draft.valid()
     }
 
@@ -327,8 +338,12 @@ impl Run<'_> {
             draft.reseed();
         }
         if is_bold && !draft.contract.spec.complete {
-            draft.maybe(&[(Twist::Presence, 0.5), (Twist::Presence, 0.2), (Twist::Dtype, 0.3)]);
-            draft.maybe(&[(Twist::Value, 0.5), (Twist::Value, 0.2), (Twist::Format, 0.1)]);
+            draft.maybe(&[
+                (Mutation::Presence, 0.5),
+                (Mutation::Presence, 0.2),
+                (Mutation::Dtype, 0.3),
+            ]);
+            draft.maybe(&[(Mutation::Value, 0.5), (Mutation::Value, 0.2), (Mutation::Format, 0.1)]);
             draft.toss_flags();
         }
         draft
@@ -341,7 +356,11 @@ impl Run<'_> {
         let mut draft = self.any_variant();
         // Rules may want the other lengths as they were drawn.
         draft.grid(grid, attempt % 4 != 2)?;
-        draft.maybe(&[(Twist::Contents, 0.15), (Twist::View, 0.08), (Twist::Deterministic, 0.15)]);
+        draft.maybe(&[
+            (Mutation::Contents, 0.15),
+            (Mutation::View, 0.08),
+            (Mutation::Deterministic, 0.15),
+        ]);
         draft.valid()
     }
 
@@ -359,15 +378,15 @@ impl Run<'_> {
 
     fn child(&mut self) -> Option<Generated> {
         let Some(parent) = self.dice.pick(&self.generator.settings.parents) else {
-            return self.twisted();
+            return self.mutated();
         };
         let mut draft = Draft::child_of(self.generator, &mut self.dice, parent);
         match draft.dice.below(4) {
             0 => draft.step_aside()?,
-            1 => draft.any_breach()?,
-            _ => draft.any_twist()?,
+            1 => draft.any_violation()?,
+            _ => draft.any_mutation()?,
         }
-        draft.maybe(&[(Twist::Value, 0.2), (Twist::LongRow, 0.1)]);
+        draft.maybe(&[(Mutation::Value, 0.2), (Mutation::LongRow, 0.1)]);
         draft.finish().filter(|child| child.case != *parent)
     }
 
@@ -379,7 +398,7 @@ impl Run<'_> {
         if draft.dice.chance(0.3) {
             draft.wander();
         }
-        draft.maybe(&[(Twist::Contents, 0.15), (Twist::View, 0.08)]);
+        draft.maybe(&[(Mutation::Contents, 0.15), (Mutation::View, 0.08)]);
         draft.valid().filter(|new| new.case != *pioneer)
     }
 
@@ -445,12 +464,12 @@ impl Run<'_> {
     fn uniform(&mut self) -> Option<Generated> {
         let mut draft = self.start();
         for _ in 0..draft.dice.below(3) {
-            draft.any_twist();
+            draft.any_mutation();
         }
         if !draft.dice.chance(0.25) {
             return draft.valid();
         }
-        draft.any_breach()?;
+        draft.any_violation()?;
         draft.finish()
     }
 }

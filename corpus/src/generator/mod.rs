@@ -1,6 +1,5 @@
 //! Cases from a contract. `docs/search.md` describes the search.
 
-mod breach;
 mod changes;
 mod contents;
 mod crowd;
@@ -11,13 +10,14 @@ mod frontier;
 mod grid;
 mod ladder;
 mod lanes;
-mod ledger;
 mod lengths;
+mod mutation;
 mod numbers;
 mod paths;
 mod sweep;
-mod twist;
+mod time_shares;
 mod variants;
+mod violation;
 mod wheel;
 
 use std::sync::Arc;
@@ -27,13 +27,13 @@ use npufuzz_contract::{Contract, Judgement};
 use npufuzz_model::{Case, Dtype, Soc, Strategy};
 
 use crate::Editor;
-use breach::Breach;
 use draft::LastDrawn;
 use experience::{Experience, Lesson};
 use frontier::Frontier;
 use ladder::Ladder;
-use ledger::{Account, Expense, Ledger};
 use paths::Paths;
+use time_shares::{Account, Expense, TimeShares};
+use violation::Violation;
 
 pub struct Generator {
     contract: Arc<Contract>,
@@ -41,11 +41,11 @@ pub struct Generator {
     guessed: Option<Contract>,
     soc: Soc,
     settings: Settings,
-    breaches: Vec<Breach>,
+    violations: Vec<Violation>,
     /// The dtypes that sweeps take in turn.
     dtypes: Vec<Dtype>,
     experience: Experience,
-    ledger: Ledger,
+    time_shares: TimeShares,
     paths: Paths,
     frontier: Frontier,
     ladder: Ladder,
@@ -100,7 +100,7 @@ pub struct Generated {
 impl Generator {
     pub fn new(contract: Arc<Contract>, soc: Soc, settings: Settings) -> Self {
         let experience = Experience::new(Editor::new(&contract, soc));
-        let (breaches, dtypes) = (Breach::all(&contract), Vec::new());
+        let (violations, dtypes) = (Violation::all(&contract), Vec::new());
         let (guessed, usual) = (formulas::with_guessed_shapes(&contract, soc), Settings::default());
         let last_drawn = LastDrawn::default();
         let mut generator = Self {
@@ -108,10 +108,10 @@ impl Generator {
             guessed,
             soc,
             settings: usual,
-            breaches,
+            violations,
             dtypes,
             experience,
-            ledger: Ledger::default(),
+            time_shares: TimeShares::default(),
             paths: Paths::default(),
             frontier: Frontier::default(),
             ladder: Ladder::default(),
@@ -147,23 +147,23 @@ impl Generator {
     /// Holds dear cases back even before the first charge, as if the operator had had `head_start`
     /// already. It does nothing once time counts.
     pub fn start_charging(&mut self, head_start: Duration) {
-        self.ledger.open(head_start);
+        self.time_shares.open(head_start);
     }
 
     /// Takes the time of a case's own call. A lane that is past its share makes smaller cases.
     pub fn charge_call(&mut self, generated: &Generated, time: Duration) {
-        self.ledger.charge(generated.account, Expense::Call, time);
+        self.time_shares.charge(generated.account, Expense::Call, time);
     }
 
     /// Takes the time that the oracles spent on a case.
     pub fn charge_oracles(&mut self, generated: &Generated, time: Duration) {
-        self.ledger.charge(generated.account, Expense::Oracles, time);
+        self.time_shares.charge(generated.account, Expense::Oracles, time);
     }
 
     /// Whether the lane has time for the costly oracles on a case whose own call took this long.
     pub fn affords_oracles(&self, generated: &Generated, call: Duration) -> bool {
         self.settings.strategy != Strategy::Search
-            || self.ledger.affords_oracles(generated.account, call)
+            || self.time_shares.affords_oracles(generated.account, call)
     }
 
     /// Whether no call on this path has been counted.

@@ -6,7 +6,7 @@ use npufuzz_model::Case;
 
 use super::draft::Draft;
 use super::lengths::Lengths;
-use super::twist::{Twist, early};
+use super::mutation::{Mutation, early};
 use crate::dice::Dice;
 use crate::place::Place;
 
@@ -66,17 +66,17 @@ impl Paths {
 impl Draft<'_> {
     /// One change that may cross into the next path, or reach a boundary within this one.
     pub fn wander(&mut self) -> Option<()> {
-        use Twist::{Count, Dtype, Format, Presence, Rank, Value};
+        use Mutation::{Count, Dtype, Format, Presence, Rank, Value};
         match self.dice.below(20) {
             0..8 => self.move_length(),
             8..13 => self.round_length(),
             13..19 => {
-                let twist = self.dice.one_of([Dtype, Dtype, Value, Value, Presence, Format]);
-                self.twist(twist)
+                let mutation = self.dice.one_of([Dtype, Dtype, Value, Value, Presence, Format]);
+                self.mutate(mutation)
             }
             _ => {
-                let twist = self.dice.one_of([Rank, Count]);
-                self.twist(twist)
+                let mutation = self.dice.one_of([Rank, Count]);
+                self.mutate(mutation)
             }
         }
     }

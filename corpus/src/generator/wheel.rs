@@ -15,8 +15,8 @@ pub(super) enum Lane {
     /// Small valid calls.
     #[default]
     Plain,
-    /// Valid calls with several twists at once, which covers pairs of them quickly.
-    Twisted,
+    /// Valid calls with several mutations at once, which covers pairs of them quickly.
+    Mutated,
     /// Each dtype in turn, with special values in all data and unusual scalars.
     Values,
     /// Beside a multiple of many tiles.
@@ -24,7 +24,7 @@ pub(super) enum Lane {
     /// Beside a counter width, a core split or one tile.
     Landmark,
     /// One change that may break a rule, alone or with one oddity.
-    Breach,
+    Violation,
     /// Wrong contents, which only the kernel sees, mostly in long rows.
     Control,
     /// Several large axes.
@@ -44,26 +44,26 @@ pub(super) enum Lane {
 }
 
 use Lane::{
-    Breach, Control, Crowd, Grid, Landmark, Large, Multiple, Neighbour, Parent, Plain, Twisted,
-    Values,
+    Control, Crowd, Grid, Landmark, Large, Multiple, Mutated, Neighbour, Parent, Plain, Values,
+    Violation,
 };
 
 #[rustfmt::skip]
 const DEVICE_WHEEL: [Lane; 64] = [
-    Plain, Twisted, Breach, Multiple, Twisted, Landmark, Breach, Multiple,
-    Twisted, Control, Breach, Multiple, Values, Twisted, Landmark, Parent,
-    Grid, Twisted, Breach, Multiple, Values, Landmark, Breach, Multiple,
-    Twisted, Control, Breach, Multiple, Values, Twisted, Landmark, Large,
-    Plain, Twisted, Breach, Multiple, Twisted, Landmark, Breach, Multiple,
-    Twisted, Control, Breach, Multiple, Values, Grid, Landmark, Parent,
-    Grid, Twisted, Breach, Multiple, Values, Landmark, Breach, Multiple,
-    Twisted, Control, Breach, Multiple, Values, Crowd, Landmark, Grid,
+    Plain, Mutated, Violation, Multiple, Mutated, Landmark, Violation, Multiple,
+    Mutated, Control, Violation, Multiple, Values, Mutated, Landmark, Parent,
+    Grid, Mutated, Violation, Multiple, Values, Landmark, Violation, Multiple,
+    Mutated, Control, Violation, Multiple, Values, Mutated, Landmark, Large,
+    Plain, Mutated, Violation, Multiple, Mutated, Landmark, Violation, Multiple,
+    Mutated, Control, Violation, Multiple, Values, Grid, Landmark, Parent,
+    Grid, Mutated, Violation, Multiple, Values, Landmark, Violation, Multiple,
+    Mutated, Control, Violation, Multiple, Values, Crowd, Landmark, Grid,
 ];
 
 #[rustfmt::skip]
 const HOST_WHEEL: [Lane; 16] = [
-    Plain, Breach, Twisted, Breach, Plain, Breach, Landmark, Breach,
-    Plain, Breach, Twisted, Breach, Parent, Breach, Twisted, Large,
+    Plain, Violation, Mutated, Violation, Plain, Violation, Landmark, Violation,
+    Plain, Violation, Mutated, Violation, Parent, Violation, Mutated, Large,
 ];
 
 /// With the earlier turns of that lane.
@@ -72,7 +72,7 @@ pub(super) fn lane(generator: &Generator, seed: u64, index: u64) -> (Lane, u64) 
     let (lane, count) = turn(wheel, index);
     let has_variants = generator.frontier.is_open();
     let yields = (generator.paths.has_pioneers() || has_variants)
-        && matches!(lane, Plain | Twisted | Values | Breach)
+        && matches!(lane, Plain | Mutated | Values | Violation)
         && pattern_fraction(!seed, index) < NEIGHBOUR_SHARE;
     let has_rungs = generator.paths.has_pioneers() && generator.ladder.is_open(&generator.dtypes);
     let chance = pattern_fraction(seed.rotate_left(32) ^ 1, index);

@@ -158,7 +158,7 @@ fn refusals_teach_which_calls_an_incomplete_contract_allows() {
 }
 
 #[test]
-fn a_length_at_the_limit_of_its_type_can_be_breached() {
+fn a_length_at_the_limit_of_its_type_can_be_exceeded() {
     let (contract, settings) =
         (shipped("aclnnUpsampleBicubic2d"), Settings { host_only: true, ..Settings::default() });
     for generated in cases(&contract, settings.clone(), 1, 2000) {
@@ -189,7 +189,7 @@ fn a_vector_as_long_as_the_named_axis_is_guessed_to_follow_it() {
 }
 
 #[test]
-fn a_tensor_that_is_tied_to_a_breached_one_leaves_its_own_ranks_too() {
+fn a_tensor_that_is_tied_to_one_of_a_wrong_rank_leaves_its_own_ranks_too() {
     let text = r#"
         operator = "aclnnUntied"
         origin = "imported"

@@ -14,7 +14,7 @@ use crate::place::{FactorKind, Place};
 use crate::view::Layout;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Twist {
+pub(super) enum Mutation {
     Rank,
     Presence,
     Count,
@@ -37,32 +37,32 @@ pub(super) enum Twist {
 }
 
 impl Draft<'_> {
-    /// `None` if the call has nothing to twist in this way.
-    pub fn twist(&mut self, twist: Twist) -> Option<()> {
-        match twist {
-            Twist::Rank => self.other_rank(),
-            Twist::Presence => self.other_presence(),
-            Twist::Count => {
+    /// `None` if the call has nothing to mutate in this way.
+    pub fn mutate(&mut self, mutation: Mutation) -> Option<()> {
+        match mutation {
+            Mutation::Rank => self.other_rank(),
+            Mutation::Presence => self.other_presence(),
+            Mutation::Count => {
                 let count = self.dice.between(1, 5);
                 self.other_count(count, false)
             }
-            Twist::LongList => {
+            Mutation::LongList => {
                 let count = self.long_list_length();
                 self.other_count(count, true)
             }
-            Twist::Value => self.other_value(),
-            Twist::Dtype => self.other_dtype(),
-            Twist::Format => self.other_format(),
-            Twist::Resize => self.resize(),
-            Twist::LongRow => self.long_row(),
-            Twist::ManyRows => self.many_rows(),
-            Twist::Blocks => self.blocks(),
-            Twist::Empty => self.empty(false),
-            Twist::ExtremeValue => self.extreme_value(),
-            Twist::Signs => self.signs(),
-            Twist::View => self.view(),
-            Twist::Contents => self.special_contents(),
-            Twist::Deterministic => {
+            Mutation::Value => self.other_value(),
+            Mutation::Dtype => self.other_dtype(),
+            Mutation::Format => self.other_format(),
+            Mutation::Resize => self.resize(),
+            Mutation::LongRow => self.long_row(),
+            Mutation::ManyRows => self.many_rows(),
+            Mutation::Blocks => self.blocks(),
+            Mutation::Empty => self.empty(false),
+            Mutation::ExtremeValue => self.extreme_value(),
+            Mutation::Signs => self.signs(),
+            Mutation::View => self.view(),
+            Mutation::Contents => self.special_contents(),
+            Mutation::Deterministic => {
                 self.set(Place::whole(0, FactorKind::Deterministic), &Arg::Bool(true))
             }
         }

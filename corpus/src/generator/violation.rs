@@ -11,7 +11,7 @@ use crate::place::{FactorKind, Place};
 use crate::view::{Layout, reshape};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Breach {
+pub(super) struct Violation {
     param: usize,
     kind: Kind,
 }
@@ -35,7 +35,7 @@ enum Kind {
     Contents,
 }
 
-impl Breach {
+impl Violation {
     /// By kind, then by parameter, the most fruitful kinds first and some of them twice.
     pub fn all(contract: &Contract) -> Vec<Self> {
         use Kind::*;
@@ -46,7 +46,11 @@ impl Breach {
         ];
         let each_param =
             |kind| (0..contract.signature.params.len()).map(move |param| Self { param, kind });
-        kinds.into_iter().flat_map(each_param).filter(|breach| breach.applies(contract)).collect()
+        kinds
+            .into_iter()
+            .flat_map(each_param)
+            .filter(|violation| violation.applies(contract))
+            .collect()
     }
 
     /// Whether the host cannot see it, so that the kernel has to cope.
@@ -91,7 +95,7 @@ impl Breach {
             draft.set_lengths(&ones);
         }
         let (place, value) = match self.kind {
-            // For a pointer that must be null, supplying it was the breach.
+            // For a pointer that must be null, supplying it was the violation.
             Kind::Null if is_null && draft.facets(param).absent == Some(true) => return Some(()),
             Kind::Null => (presence, Arg::Bool(false)),
             Kind::EmptyList => (Place::whole(param, FactorKind::Count), 0.into()),
@@ -160,8 +164,7 @@ impl Breach {
 }
 
 fn restricts_contents(spec: &ArgSpec) -> bool {
-    let bounds = [&spec.min, &spec.max, &spec.above, &spec.below, &spec.one_of, &spec.axis_of];
-    bounds.iter().any(|bound| bound.is_some())
+    spec.is_bounded()
         || spec.sorted.or(spec.distinct) == Some(true)
         || matches!(spec.contents, Some(Contents::Count | Contents::Probability))
         || spec.variants.iter().any(restricts_contents)

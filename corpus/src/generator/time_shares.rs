@@ -60,7 +60,7 @@ pub(super) enum Expense {
 }
 
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct TimeShares {
     spent: HashMap<(Lane, Expense), Sums>,
     /// Of all lanes.
     calls: Sums,
@@ -109,7 +109,7 @@ impl Draft<'_> {
     }
 }
 
-impl Ledger {
+impl TimeShares {
     pub fn open(&mut self, head_start: Duration) {
         self.seconds.get_or_insert(head_start.as_secs_f64());
     }
@@ -193,10 +193,10 @@ fn share(lane: Lane, expense: Expense) -> f64 {
         Lane::Variant => (0.06, 0.01),
         Lane::Ladder => (0.02, 0.01),
         Lane::Landmark => (0.03, 0.02),
-        Lane::Twisted => (0.015, 0.015),
+        Lane::Mutated => (0.015, 0.015),
         Lane::Control => (0.02, 0.01),
         Lane::Crowd => (0.04, 0.01),
-        Lane::Plain | Lane::Values | Lane::Breach | Lane::Parent | Lane::Large => (0.005, 0.005),
+        Lane::Plain | Lane::Values | Lane::Violation | Lane::Parent | Lane::Large => (0.005, 0.005),
     };
     if expense == Expense::Call { calls } else { oracles }
 }
