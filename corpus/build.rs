@@ -7,15 +7,17 @@ use std::{env, fs, io};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?);
-    let tables: [(&str, &[&str], &str); 3] = [
-        ("CONTRACTS", &["contracts/imported", "contracts/corrected", "contracts/curated"], "toml"),
-        ("FAMILIES", &["contracts/families"], "toml"),
-        ("CASES", &["cases"], "jsonl"),
+    let tables = [
+        ("IMPORTED", "contracts/imported", "toml"),
+        ("CORRECTED", "contracts/corrected", "toml"),
+        ("CURATED", "contracts/curated", "toml"),
+        ("FAMILIES", "contracts/families", "toml"),
+        ("CASES", "cases", "jsonl"),
     ];
     let mut code = String::new();
-    for (table, folders, extension) in tables {
+    for (table, folder, extension) in tables {
         writeln!(code, "pub static {table}: &[Embedded] = &[")?;
-        for (name, file) in files_by_stem(&root, folders, extension)? {
+        for (name, file) in files_by_stem(&root, folder, extension)? {
             let path = root.join(&file);
             writeln!(
                 code,
@@ -28,19 +30,16 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("embedded.rs"), code)?)
 }
 
-/// A later folder's file replaces an earlier one's.
 fn files_by_stem(
     root: &Path,
-    folders: &[&str],
+    folder: &str,
     extension: &str,
 ) -> io::Result<BTreeMap<String, PathBuf>> {
     let mut files = BTreeMap::new();
-    for folder in folders.iter().filter(|folder| root.join(folder).is_dir()) {
-        for entry in fs::read_dir(root.join(folder))? {
-            let file = Path::new(folder).join(entry?.file_name());
-            if file.extension().is_some_and(|found| found == extension) {
-                files.insert(file.file_stem().unwrap_or_default().display().to_string(), file);
-            }
+    for entry in fs::read_dir(root.join(folder))? {
+        let file = Path::new(folder).join(entry?.file_name());
+        if file.extension().is_some_and(|found| found == extension) {
+            files.insert(file.file_stem().unwrap_or_default().display().to_string(), file);
         }
     }
     Ok(files)

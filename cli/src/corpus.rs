@@ -6,7 +6,7 @@ use npufuzz_corpus::{Corpus, CorpusError};
 
 #[derive(clap::Args)]
 pub struct CorpusArgs {
-    /// A folder of contracts and saved cases that add to the shipped ones or replace them by name
+    /// A folder of contracts, corrections and saved cases that add to the shipped ones or replace them by name
     #[arg(long = "corpus", value_name = "DIR")]
     pub folders: Vec<PathBuf>,
 }

@@ -2,6 +2,7 @@
 
 mod consequence;
 mod contract;
+mod correction;
 mod expr;
 mod facets;
 mod judge;
@@ -16,6 +17,7 @@ mod variants;
 
 pub use consequence::Consequence;
 pub use contract::Contract;
+pub use correction::Correction;
 pub use expr::{EvalError, Expr, ExprError, Measure, Read, Scope, Value};
 pub use judge::{Broken, Judgement, Verdict};
 pub use load::ContractError;

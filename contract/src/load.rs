@@ -32,10 +32,7 @@ impl Contract {
         text: &str,
         family: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ContractError> {
-        let source = Source { file, text };
-        if text.len() > MAX_BYTES {
-            return Err(source.error(0, format!("a contract has at most {MAX_BYTES} bytes")));
-        }
+        let source = Source::new(file, text)?;
         let mut spec: Spec =
             source.read().map_err(|error| source.newer_format().unwrap_or(error))?;
         if spec.format > FORMAT {
@@ -52,7 +49,7 @@ impl Contract {
         Self::build(spec).map_err(|problem| problem.to_string())
     }
 
-    fn build(mut spec: Spec) -> Result<Self, Problem> {
+    pub(crate) fn build(mut spec: Spec) -> Result<Self, Problem> {
         spec.format = FORMAT;
         let signature = validate::signature(&spec)?;
         let text = toml::to_string(&spec).map_err(|error| Problem::at(&[], error))?;
@@ -95,13 +92,21 @@ impl Contract {
     }
 }
 
-struct Source<'a> {
+pub(crate) struct Source<'a> {
     file: &'a str,
     text: &'a str,
 }
 
-impl Source<'_> {
-    fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, ContractError> {
+impl<'a> Source<'a> {
+    pub fn new(file: &'a str, text: &'a str) -> Result<Self, ContractError> {
+        let source = Self { file, text };
+        if text.len() > MAX_BYTES {
+            return Err(source.error(0, format!("a contract has at most {MAX_BYTES} bytes")));
+        }
+        Ok(source)
+    }
+
+    pub fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, ContractError> {
         toml::from_str(self.text).map_err(|error| {
             self.error(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
         })
@@ -137,7 +142,7 @@ impl Source<'_> {
     }
 
     /// At the deepest key of the problem's path that this file has.
-    fn locate(&self, problem: Problem) -> ContractError {
+    pub fn locate(&self, problem: Problem) -> ContractError {
         let document = DeTable::parse(self.text).ok();
         let (mut table, mut offset) = (document.as_ref().map(|document| document.get_ref()), 0);
         for key in &problem.path {

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-use crate::{ArgSpec, Contract, Spec};
+use crate::{ArgSpec, Contract, Facet, Spec};
 
 impl Contract {
     /// Changes with whatever can change a verdict or what an oracle does. That includes the
@@ -10,31 +10,61 @@ impl Contract {
     /// leaves out line numbers, the page's place, tile hints, and order that has no meaning.
     pub fn meaning_hash(&self) -> &str {
         self.meaning_hash.get_or_init(|| {
-            let meaning = (&self.signature, self.example(), essence(self.spec.clone()));
-            let json = serde_json::to_vec(&meaning).unwrap_or_else(|_| self.text().into());
-            hex::encode(&Sha256::digest(json)[..16])
+            let mut spec = self.spec.normalized();
+            (spec.repository, spec.revision, spec.page) = (None, None, None);
+            spec.tile_hints.clear();
+            // The parsed signature and example stand for these.
+            (spec.signature, spec.outputs, spec.in_place, spec.example) = Default::default();
+            let apart = spec.args.keys().map(|name| variants_apart(&self.spec.args[name]));
+            let places = (self.spec.unread.is_empty(), Vec::from_iter(apart));
+            let json = serde_json::to_vec(&(&self.signature, self.example(), places, &spec));
+            hex::encode(&Sha256::digest(json.unwrap_or_else(|_| self.text().into()))[..16])
         })
     }
 }
 
-fn essence(mut spec: Spec) -> Spec {
-    (spec.repository, spec.revision, spec.page) = (None, None, None);
-    spec.tile_hints.clear();
-    // The parsed signature and example stand for these.
-    (spec.signature, spec.outputs, spec.in_place, spec.example) = Default::default();
-    spec.unread.truncate(1);
-    spec.unread.fill(0);
-    as_set(&mut spec.tags);
-    as_set(&mut spec.hedged);
-    spec.args.values_mut().for_each(strip_argument);
-    spec.args.retain(|_, arg| *arg != ArgSpec::default());
-    spec.rules.values_mut().for_each(|rule| rule.line = None);
-    spec.lets.sort_keys();
-    spec.args.sort_keys();
-    spec.rules.sort_keys();
-    spec.relations.iter_mut().for_each(|relations| relations.batch_axes.sort_keys());
-    spec.reference.iter_mut().for_each(|reference| reference.kwargs.sort_keys());
-    spec
+impl Spec {
+    /// Without its lines, unread ones too, and with all whose order means nothing in one order.
+    /// It is for comparing: named sizes may come before those that they use.
+    pub fn normalized(&self) -> Self {
+        let mut spec = self.clone();
+        spec.unread.clear();
+        as_set(&mut spec.tags);
+        as_set(&mut spec.hedged);
+        spec.args.values_mut().for_each(strip_argument);
+        spec.args.retain(|_, arg| *arg != ArgSpec::default());
+        spec.rules.values_mut().for_each(|rule| rule.line = None);
+        spec.lets.sort_keys();
+        spec.args.sort_keys();
+        spec.rules.sort_keys();
+        spec.relations.iter_mut().for_each(|relations| relations.batch_axes.sort_keys());
+        spec.reference.iter_mut().for_each(|reference| reference.kwargs.sort_keys());
+        spec
+    }
+
+    /// For a page whose lines have moved.
+    pub fn move_lines(&mut self, moved: &dyn Fn(u32) -> u32) {
+        fn lines_of(arg: &mut ArgSpec) -> Vec<&mut u32> {
+            let own = arg.line.iter_mut().chain(arg.lines.values_mut());
+            own.chain(arg.variants.iter_mut().flat_map(lines_of)).collect()
+        }
+        let of_rules = self.rules.values_mut().flat_map(|rule| &mut rule.line);
+        let lines = self.args.values_mut().flat_map(lines_of).chain(of_rules);
+        lines.chain(&mut self.unread).for_each(|line| *line = moved(*line));
+    }
+}
+
+/// Oracles take variants of one facet on different lines for different rules. For each facet, and
+/// each variant, this gives the first variant that has the facet on the same line.
+fn variants_apart(arg: &ArgSpec) -> Vec<Option<usize>> {
+    let groups = Facet::ALL.iter().flat_map(|facet| {
+        let line = |own: &ArgSpec| {
+            own.lines.get(facet).or(arg.lines.get(facet)).copied().or(own.line).or(arg.line)
+        };
+        let lines = Vec::from_iter([arg].into_iter().chain(&arg.variants).map(line));
+        Vec::from_iter(lines.iter().map(|line| lines.iter().position(|first| first == line)))
+    });
+    groups.collect()
 }
 
 /// The variants keep their order, since a later one replaces what an earlier one gives.

@@ -24,6 +24,12 @@ impl Problem {
         Self { path, quote: None, message: message.to_string() }
     }
 
+    /// For a file that holds the contract's keys within this one.
+    pub fn under(mut self, key: &str) -> Self {
+        self.path.insert(0, key.to_owned());
+        self
+    }
+
     fn quoting(self, quote: &str) -> Self {
         Self { quote: Some(quote.to_owned()), ..self }
     }

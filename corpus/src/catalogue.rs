@@ -7,11 +7,12 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use npufuzz_contract::{Contract, ContractError};
+use npufuzz_contract::{Contract, ContractError, Correction};
 use npufuzz_model::{Case, CaseError, nearest};
 use walkdir::WalkDir;
 
 use crate::case_file::{CaseFileError, CaseLines, read_cases};
+use crate::contract_file::ContractFile;
 use crate::embedded::{self, Embedded};
 
 /// More than any contract may have, so that the parser is the one to refuse a longer file.
@@ -46,15 +47,23 @@ pub enum CorpusError {
 }
 
 struct Entry {
-    file: Cow<'static, str>,
-    text: Cow<'static, str>,
-    is_own: bool,
+    file: ContractFile,
+    /// They apply in this order.
+    corrections: Vec<ContractFile>,
     parsed: OnceLock<Result<Arc<Contract>, ContractError>>,
 }
 
+/// What one folder holds, by operator.
+#[derive(Default)]
+struct Folder {
+    contracts: BTreeMap<String, ContractFile>,
+    corrections: Vec<(String, ContractFile)>,
+}
+
 impl Corpus {
-    /// The shipped corpus, with what `folders` hold at any depth: contracts (`*.toml`), families
-    /// (`families/*.toml`) and saved cases (`*.jsonl`). A later folder replaces by name.
+    /// The shipped corpus, with what `folders` hold at any depth: contracts and corrections
+    /// (`*.toml`), families (`families/*.toml`) and saved cases (`*.jsonl`). A later folder's
+    /// contract replaces an earlier one with its corrections.
     pub fn load(folders: &[PathBuf]) -> Result<Self, CorpusError> {
         let (corpus, problems) = Self::load_leniently(folders);
         problems.into_iter().next().map_or(Ok(corpus), Err)
@@ -62,15 +71,24 @@ impl Corpus {
 
     /// Like [`Self::load`], but a file that cannot be listed costs only itself.
     pub fn load_leniently(folders: &[PathBuf]) -> (Self, Vec<CorpusError>) {
-        let entry = |file: &Embedded| Entry::new(file.file.into(), file.text.into(), false);
-        let mut corpus = Self {
-            contracts: embedded::CONTRACTS.iter().map(|f| (f.name.into(), entry(f))).collect(),
+        let mut corpus = Self::shipped_import();
+        corpus.contracts.extend(embedded::CURATED.iter().map(Entry::shipped));
+        let mut problems = Vec::new();
+        for file in embedded::CORRECTED {
+            problems.extend(corpus.add_correction(file.name, ContractFile::shipped(file)).err());
+        }
+        problems.extend(folders.iter().flat_map(|folder| corpus.add_folder(folder)));
+        (corpus, problems)
+    }
+
+    /// The shipped contracts as the importer wrote them, with none corrected or curated.
+    pub fn shipped_import() -> Self {
+        Self {
+            contracts: embedded::IMPORTED.iter().map(Entry::shipped).collect(),
             families: embedded::FAMILIES.iter().map(|f| (f.name.into(), f.text.into())).collect(),
             own_case_files: Vec::new(),
             saved: OnceLock::new(),
-        };
-        let problems = folders.iter().flat_map(|folder| corpus.add_folder(folder)).collect();
-        (corpus, problems)
+        }
     }
 
     /// In alphabetical order.
@@ -78,16 +96,30 @@ impl Corpus {
         self.contracts.keys().map(AsRef::as_ref)
     }
 
-    /// The operators whose contracts come from users' folders.
+    /// The operators whose contracts or corrections come from users' folders.
     pub fn own_names(&self) -> impl Iterator<Item = &str> {
-        self.contracts.iter().filter(|entry| entry.1.is_own).map(|entry| entry.0.as_ref())
+        self.contracts.iter().filter(|entry| entry.1.is_own()).map(|entry| entry.0.as_ref())
     }
 
     pub fn contract(&self, name: &str) -> Result<Arc<Contract>, CorpusError> {
         let entry = self.contracts.get(name).ok_or_else(|| self.unknown(name))?;
-        let family = |name: &str| self.families.get(name).map(ToString::to_string);
-        let parse = || Contract::parse_with_families(&entry.file, &entry.text, &family);
+        let parse = || {
+            entry.corrections.iter().try_fold(self.parse(&entry.file)?, |contract, file| {
+                Correction::parse(file.name(), file.text())?.apply(&contract.spec)
+            })
+        };
         Ok(entry.parsed.get_or_init(|| parse().map(Arc::new)).clone()?)
+    }
+
+    /// The file with an operator's contract, and those that correct it.
+    pub fn files(&self, name: &str) -> Option<(&ContractFile, &[ContractFile])> {
+        self.contracts.get(name).map(|entry| (&entry.file, entry.corrections.as_slice()))
+    }
+
+    /// The contract in one file, with its families and without corrections.
+    pub fn parse(&self, file: &ContractFile) -> Result<Contract, ContractError> {
+        let family = |name: &str| self.families.get(name).map(ToString::to_string);
+        Contract::parse_with_families(file.name(), file.text(), &family)
     }
 
     /// Fits a case to its operator's signature, and gives the contract.
@@ -121,8 +153,10 @@ impl Corpus {
     /// `FILE:LINE` of a top-level key in an operator's contract.
     pub fn locate(&self, name: &str, key: &str) -> Option<String> {
         let entry = self.contracts.get(name)?;
-        let has_key = |line: &str| line.split_once('=').is_some_and(|pair| pair.0.trim() == key);
-        Some(format!("{}:{}", entry.file, entry.text.lines().position(has_key).unwrap_or(0) + 1))
+        // Of a shipped contract, a user can only change the correction.
+        let own = entry.corrections.last().filter(|file| file.is_own() && !entry.file.is_own());
+        let file = own.unwrap_or(&entry.file);
+        Some(format!("{}:{}", file.name(), file.line_of(key)))
     }
 
     fn read_saved(&self) -> Result<BTreeMap<String, Vec<Case>>, CaseFileError> {
@@ -160,7 +194,7 @@ impl Corpus {
     }
 
     fn add_folder(&mut self, folder: &Path) -> Vec<CorpusError> {
-        let (mut contracts, mut problems, mut is_empty) = (BTreeMap::new(), Vec::new(), true);
+        let (mut held, mut problems, mut is_empty) = (Folder::default(), Vec::new(), true);
         let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         // Editors and Kubernetes volumes keep second copies under names that start with a dot.
         let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");
@@ -168,7 +202,7 @@ impl Corpus {
         {
             let added = match found {
                 Ok(entry) if !entry.file_type().is_file() => Ok(false),
-                Ok(entry) => self.add_file(entry.path(), &mut contracts),
+                Ok(entry) => self.add_file(entry.path(), &mut held),
                 Err(error) => Err(CorpusError::Read {
                     path: error.path().unwrap_or(folder).to_owned(),
                     cause: error.into_io_error().unwrap_or(io::Error::other("links form a loop")),
@@ -177,17 +211,26 @@ impl Corpus {
             is_empty &= matches!(added, Ok(false));
             problems.extend(added.err());
         }
-        self.contracts.extend(contracts);
+        let contracts = held.contracts.into_iter();
+        self.contracts.extend(contracts.map(|(name, file)| (name.into(), Entry::new(file))));
+        for (operator, file) in held.corrections {
+            problems.extend(self.add_correction(&operator, file).err());
+        }
         problems.extend(is_empty.then(|| CorpusError::Empty(folder.to_owned())));
         problems
     }
 
+    fn add_correction(&mut self, operator: &str, file: ContractFile) -> Result<(), CorpusError> {
+        let Some(entry) = self.contracts.get_mut(operator) else {
+            let (line, problem) = (file.line_of("corrects"), self.unknown(operator).to_string());
+            return Err(ContractError { file: file.name().to_owned(), line, problem }.into());
+        };
+        entry.corrections.push(file);
+        Ok(())
+    }
+
     /// Whether the file is one that a corpus holds.
-    fn add_file(
-        &mut self,
-        path: &Path,
-        contracts: &mut BTreeMap<Cow<'static, str>, Entry>,
-    ) -> Result<bool, CorpusError> {
+    fn add_file(&mut self, path: &Path, held: &mut Folder) -> Result<bool, CorpusError> {
         let has_extension =
             |wanted| path.extension().is_some_and(|e| e.eq_ignore_ascii_case(wanted));
         if has_extension("jsonl") {
@@ -198,45 +241,39 @@ impl Corpus {
             let name = path.file_stem().unwrap_or_default().display().to_string();
             self.families.insert(name.into(), read_text(path)?.into());
         } else {
-            let entry =
-                Entry::new(path.display().to_string().into(), read_text(path)?.into(), true);
-            let operator = entry.operator()?;
-            match contracts.get(operator.as_str()) {
-                Some(first) if first.is_imported() == entry.is_imported() => {
-                    let (first, second) = (first.file.to_string(), entry.file.to_string());
-                    return Err(CorpusError::Twice { operator, first, second });
-                }
-                Some(_) if entry.is_imported() => {}
-                _ => drop(contracts.insert(operator.into(), entry)),
-            }
+            held.add(ContractFile::own(path, read_text(path)?))?;
         }
         Ok(true)
     }
 }
 
+impl Folder {
+    fn add(&mut self, file: ContractFile) -> Result<(), CorpusError> {
+        let operator = file.operator()?;
+        match self.contracts.get(&operator) {
+            _ if file.is_correction() => self.corrections.push((operator, file)),
+            Some(first) if first.precedence() == file.precedence() => {
+                let (first, second) = (first.name().to_owned(), file.name().to_owned());
+                return Err(CorpusError::Twice { operator, first, second });
+            }
+            Some(first) if first.precedence() > file.precedence() => {}
+            _ => drop(self.contracts.insert(operator, file)),
+        }
+        Ok(())
+    }
+}
+
 impl Entry {
-    fn new(file: Cow<'static, str>, text: Cow<'static, str>, is_own: bool) -> Self {
-        Self { file, text, is_own, parsed: OnceLock::new() }
+    fn new(file: ContractFile) -> Self {
+        Self { file, corrections: Vec::new(), parsed: OnceLock::new() }
     }
 
-    fn operator(&self) -> Result<String, ContractError> {
-        self.heading("operator").map_or_else(
-            || Contract::parse(&self.file, &self.text).map(|contract| contract.spec.operator),
-            |name| Ok(name.to_owned()),
-        )
+    fn shipped(file: &Embedded) -> (Cow<'static, str>, Self) {
+        (file.name.into(), Self::new(ContractFile::shipped(file)))
     }
 
-    fn is_imported(&self) -> bool {
-        self.heading("origin") == Some("imported")
-    }
-
-    /// A string among the first keys, where it is plainly written: a folder may hold a thousand
-    /// contracts, of which a command needs one.
-    fn heading(&self, key: &str) -> Option<&str> {
-        let lines = self.text.lines().map(str::trim).take_while(|line| !line.starts_with('['));
-        let mut pairs = lines.filter_map(|line| line.split_once('='));
-        let (_, value) = pairs.find(|(found, _)| found.trim() == key)?;
-        value.split(['"', '\'']).nth(1).filter(|value| !value.is_empty())
+    fn is_own(&self) -> bool {
+        self.corrections.last().unwrap_or(&self.file).is_own()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod case_file;
 mod catalogue;
+mod contract_file;
 mod dice;
 mod domain;
 mod draw;
@@ -16,6 +17,7 @@ mod view;
 
 pub use case_file::{CaseFileError, CaseLine, CaseLines, read_cases};
 pub use catalogue::{Corpus, CorpusError};
+pub use contract_file::ContractFile;
 pub use editor::{Editor, Factor, complexity, refilled};
 pub use generator::{Generated, Generator, Settings};
 pub use place::FactorKind;

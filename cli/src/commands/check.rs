@@ -9,7 +9,7 @@ use crate::corpus::CorpusArgs;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Contracts, files of cases, or folders of them [default: the shipped contracts]
+    /// Contracts, corrections, files of cases, or folders of them [default: the shipped contracts]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
