@@ -21,6 +21,8 @@ const MAX_FILE_BYTES: u64 = 2 << 20;
 /// A contract is parsed when it is first asked for.
 pub struct Corpus {
     contracts: BTreeMap<Cow<'static, str>, Entry>,
+    /// By operator, in the order in which they apply.
+    corrections: BTreeMap<Cow<'static, str>, Vec<ContractFile>>,
     families: BTreeMap<Cow<'static, str>, Cow<'static, str>>,
     own_case_files: Vec<PathBuf>,
     saved: OnceLock<BTreeMap<String, Vec<Case>>>,
@@ -48,8 +50,6 @@ pub enum CorpusError {
 
 struct Entry {
     file: ContractFile,
-    /// They apply in this order.
-    corrections: Vec<ContractFile>,
     parsed: OnceLock<Result<Arc<Contract>, ContractError>>,
 }
 
@@ -73,11 +73,9 @@ impl Corpus {
     pub fn load_leniently(folders: &[PathBuf]) -> (Self, Vec<CorpusError>) {
         let mut corpus = Self::shipped_import();
         corpus.contracts.extend(embedded::CURATED.iter().map(Entry::shipped));
-        let mut problems = Vec::new();
-        for file in embedded::CORRECTED {
-            problems.extend(corpus.add_correction(file.name, ContractFile::shipped(file)).err());
-        }
-        problems.extend(folders.iter().flat_map(|folder| corpus.add_folder(folder)));
+        let correction = |file: &Embedded| (file.name.into(), vec![ContractFile::shipped(file)]);
+        corpus.corrections = embedded::CORRECTED.iter().map(correction).collect();
+        let problems = folders.iter().flat_map(|folder| corpus.add_folder(folder)).collect();
         (corpus, problems)
     }
 
@@ -85,6 +83,7 @@ impl Corpus {
     pub fn shipped_import() -> Self {
         Self {
             contracts: embedded::IMPORTED.iter().map(Entry::shipped).collect(),
+            corrections: BTreeMap::new(),
             families: embedded::FAMILIES.iter().map(|f| (f.name.into(), f.text.into())).collect(),
             own_case_files: Vec::new(),
             saved: OnceLock::new(),
@@ -98,22 +97,30 @@ impl Corpus {
 
     /// The operators whose contracts or corrections come from users' folders.
     pub fn own_names(&self) -> impl Iterator<Item = &str> {
-        self.contracts.iter().filter(|entry| entry.1.is_own()).map(|entry| entry.0.as_ref())
+        let is_own = |name: &&str| {
+            self.corrections(name).last().or(self.file(name)).is_some_and(ContractFile::is_own)
+        };
+        self.names().filter(is_own)
     }
 
     pub fn contract(&self, name: &str) -> Result<Arc<Contract>, CorpusError> {
         let entry = self.contracts.get(name).ok_or_else(|| self.unknown(name))?;
         let parse = || {
-            entry.corrections.iter().try_fold(self.parse(&entry.file)?, |contract, file| {
+            self.corrections(name).iter().try_fold(self.parse(&entry.file)?, |contract, file| {
                 Correction::parse(file.name(), file.text())?.apply(&contract.spec)
             })
         };
         Ok(entry.parsed.get_or_init(|| parse().map(Arc::new)).clone()?)
     }
 
-    /// The file with an operator's contract, and those that correct it.
-    pub fn files(&self, name: &str) -> Option<(&ContractFile, &[ContractFile])> {
-        self.contracts.get(name).map(|entry| (&entry.file, entry.corrections.as_slice()))
+    /// The file with an operator's contract.
+    pub fn file(&self, name: &str) -> Option<&ContractFile> {
+        self.contracts.get(name).map(|entry| &entry.file)
+    }
+
+    /// The files that correct it. After [`Self::load_leniently`] the contract may be missing.
+    pub fn corrections(&self, name: &str) -> &[ContractFile] {
+        self.corrections.get(name).map_or(&[], Vec::as_slice)
     }
 
     /// The contract in one file, with its families and without corrections.
@@ -154,7 +161,8 @@ impl Corpus {
     pub fn locate(&self, name: &str, key: &str) -> Option<String> {
         let entry = self.contracts.get(name)?;
         // Of a shipped contract, a user can only change the correction.
-        let own = entry.corrections.last().filter(|file| file.is_own() && !entry.file.is_own());
+        let own =
+            self.corrections(name).last().filter(|file| file.is_own() && !entry.file.is_own());
         let file = own.unwrap_or(&entry.file);
         Some(format!("{}:{}", file.name(), file.line_of(key)))
     }
@@ -211,22 +219,20 @@ impl Corpus {
             is_empty &= matches!(added, Ok(false));
             problems.extend(added.err());
         }
-        let contracts = held.contracts.into_iter();
-        self.contracts.extend(contracts.map(|(name, file)| (name.into(), Entry::new(file))));
+        for (operator, file) in held.contracts {
+            self.corrections.remove(operator.as_str());
+            self.contracts.insert(operator.into(), Entry::new(file));
+        }
         for (operator, file) in held.corrections {
-            problems.extend(self.add_correction(&operator, file).err());
+            if self.file(&operator).is_none() {
+                let (line, problem) =
+                    (file.line_of("corrects"), self.unknown(&operator).to_string());
+                problems.push(ContractError { file: file.name().to_owned(), line, problem }.into());
+            }
+            self.corrections.entry(operator.into()).or_default().push(file);
         }
         problems.extend(is_empty.then(|| CorpusError::Empty(folder.to_owned())));
         problems
-    }
-
-    fn add_correction(&mut self, operator: &str, file: ContractFile) -> Result<(), CorpusError> {
-        let Some(entry) = self.contracts.get_mut(operator) else {
-            let (line, problem) = (file.line_of("corrects"), self.unknown(operator).to_string());
-            return Err(ContractError { file: file.name().to_owned(), line, problem }.into());
-        };
-        entry.corrections.push(file);
-        Ok(())
     }
 
     /// Whether the file is one that a corpus holds.
@@ -265,15 +271,11 @@ impl Folder {
 
 impl Entry {
     fn new(file: ContractFile) -> Self {
-        Self { file, corrections: Vec::new(), parsed: OnceLock::new() }
+        Self { file, parsed: OnceLock::new() }
     }
 
     fn shipped(file: &Embedded) -> (Cow<'static, str>, Self) {
         (file.name.into(), Self::new(ContractFile::shipped(file)))
-    }
-
-    fn is_own(&self) -> bool {
-        self.corrections.last().unwrap_or(&self.file).is_own()
     }
 }
 

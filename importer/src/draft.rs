@@ -15,6 +15,7 @@ mod relations;
 mod shapes;
 mod sheet;
 mod socs;
+mod stand_in;
 mod tags;
 mod ties;
 mod unpromised;
@@ -28,6 +29,7 @@ use crate::example;
 use crate::page::{Page, Row};
 use crate::prototype::{self, Prototype};
 use crate::reading::{self, Claim, Fact, Measure, Source, Statement, Terms, Understanding};
+use crate::syntax::{Operator, Term};
 pub use parameters::set_directions;
 use presence::presence;
 use sheet::Sheet;
@@ -43,17 +45,22 @@ pub struct Material<'a> {
     pub definition: &'a str,
 }
 
-/// `header` is the text of one that declares the operator, and wins over the page.
+/// `header` is the text of one that declares the operator, and wins over the page. `earlier` stands
+/// in for a header, an example or sources that are missing.
 pub fn contract(
     operator: &str,
     header: Option<&str>,
     material: &Material<'_>,
+    earlier: Option<&Contract>,
 ) -> Result<Spec, String> {
     let page = material.page;
     let on_page = || prototype::find(&page.text, operator);
     let declared = header.and_then(|text| prototype::find(text, operator)).filter(Result::is_ok);
-    let declared =
-        declared.or_else(on_page).ok_or("neither the page nor a header has its prototype")?;
+    let remembered = || stand_in::prototype(earlier?, &on_page()?.ok()?).map(Ok);
+    let declared = declared
+        .or_else(remembered)
+        .or_else(on_page)
+        .ok_or("neither the page nor a header has its prototype")?;
     let mut prototype = declared.map_err(|error| error.to_string())?;
     let section = page.section(operator);
     let names =
@@ -84,6 +91,9 @@ pub fn contract(
         programs.filter_map(|source| example::call_in(source, signature)),
         &socs,
     )?;
+    if let Some(earlier) = earlier.filter(|_| spec.example.is_none()) {
+        stand_in::example(&mut spec, earlier, signature, &socs);
+    }
     spec.unread.sort_unstable();
     spec.unread.dedup();
     counts::derive_counts(&mut spec, Terms(signature));
@@ -91,6 +101,9 @@ pub fn contract(
     tidy(&mut spec);
     let contract = Contract::from_spec(spec.clone())?;
     spec.tags = tags::tags(&contract, material);
+    if let Some(earlier) = earlier.filter(|_| material.definition.is_empty()) {
+        stand_in::tags(&mut spec, earlier);
+    }
     spec.complete = spec.unread.is_empty()
         && rows.iter().all(Option::is_some)
         && leaves_nothing_open(&spec, signature);
@@ -255,8 +268,6 @@ fn leaves_nothing_open(spec: &Spec, signature: &Signature) -> bool {
     let is_closed = signature.params.iter().all(|param| {
         let Some(arg) = spec.args.get(&param.name) else { return false };
         let is_typed = arg.dtypes.is_some() || arg.dtype.is_some();
-        // A formula may give no shape for some calls, and not just where a pointer is null.
-        let is_total = |shape: &Expr| !crate::pattern!("[^l] \\? null").is_match(shape.text());
         let is_tied = arg.shape.as_ref().is_some_and(is_total)
             || arg.broadcasts_to.is_some()
             || arg.broadcasts_with.is_some() && param.direction == Direction::In;
@@ -274,4 +285,17 @@ fn leaves_nothing_open(spec: &Spec, signature: &Signature) -> bool {
         && free_tensors == 1
         && spec.example.is_some()
         && !spec.tags.contains(&npufuzz_contract::Tag::Indexed)
+}
+
+/// Whether a formula gives a shape for every call, except where a pointer is null.
+fn is_total(shape: &Expr) -> bool {
+    fn tests_for_null(test: &Term) -> bool {
+        match test {
+            Term::Binary(Operator::Or, tests) => tests.iter().all(tests_for_null),
+            _ => test.operands(Operator::Equals).is_some_and(|[_, other]| *other == Term::Null),
+        }
+    }
+    !Term::of(shape).any(&|part| {
+        matches!(part, Term::Conditional(parts) if parts[1] == Term::Null && !tests_for_null(&parts[0]))
+    })
 }

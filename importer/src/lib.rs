@@ -1,5 +1,6 @@
 //! The vendor's pages, packages and case files as contracts and cases.
 
+mod carry;
 mod draft;
 mod example;
 mod package;
@@ -7,7 +8,9 @@ mod page;
 mod prototype;
 mod reading;
 mod render;
+mod rule_ids;
 mod seeds;
+mod syntax;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -16,8 +19,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use npufuzz_contract::{Origin, Spec};
+use npufuzz_corpus::Corpus;
 use npufuzz_model::Case;
 
+pub use carry::{CarryError, Outcome, Report};
 pub use seeds::{Contracts, Seeds, read_seeds};
 
 const ADVICE: &str =
@@ -54,8 +59,27 @@ pub enum ImportError {
 }
 
 /// Reads every operator page and installed package under the folders. `cases` are working calls
-/// of operators that have no page.
+/// of operators that have no page. A rule that the shipped import has too keeps its id.
 pub fn import(folders: &[PathBuf], cases: &[Case]) -> Result<Import, ImportError> {
+    read(folders, cases, &Earlier { contracts: &Corpus::shipped_import(), fills_gaps: false })
+}
+
+/// Like [`import`], with the ids of an earlier import. That also stands in for the examples,
+/// headers and sources that the folders lack, so that their absence changes no fact.
+pub fn import_after(
+    earlier: &Corpus,
+    folders: &[PathBuf],
+    cases: &[Case],
+) -> Result<Import, ImportError> {
+    read(folders, cases, &Earlier { contracts: earlier, fills_gaps: true })
+}
+
+struct Earlier<'a> {
+    contracts: &'a Corpus,
+    fills_gaps: bool,
+}
+
+fn read(folders: &[PathBuf], cases: &[Case], earlier: &Earlier<'_>) -> Result<Import, ImportError> {
     let mut import = Import::default();
     let mut files = Vec::new();
     for folder in folders {
@@ -71,7 +95,7 @@ pub fn import(folders: &[PathBuf], cases: &[Case]) -> Result<Import, ImportError
     let headers = tree::headers(&files);
     for path in files.iter().filter(|path| tree::is_named(path, pattern!(r"^aclnn[A-Z].*\.md$"))) {
         import.pages += 1;
-        tree::import_page(path, &headers, &mut import);
+        tree::import_page(path, &headers, earlier, &mut import);
     }
     package::import(&files, &headers, cases, &mut import)?;
     Ok(import)

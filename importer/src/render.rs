@@ -21,7 +21,7 @@ pub fn render(spec: &Spec, comment: &str) -> Result<String, toml::ser::Error> {
         }
         for (name, table) in part.iter().filter_map(|(name, value)| Some((name, value.as_table()?)))
         {
-            writeln!(text, "\n[{key}.{name}]").ok();
+            writeln!(text, "\n[{key}.{}]", spelt_key(name)).ok();
             entries(&mut text, table);
         }
     }
@@ -30,6 +30,7 @@ pub fn render(spec: &Spec, comment: &str) -> Result<String, toml::ser::Error> {
 
 fn entries(text: &mut String, table: &Table) {
     for (key, value) in table {
+        let key = spelt_key(key);
         let line = format!("{key} = {value}");
         match value
             .as_array()
@@ -43,5 +44,13 @@ fn entries(text: &mut String, table: &Table) {
             None => writeln!(text, "{line}"),
         }
         .ok();
+    }
+}
+
+/// A user's contract may give a rule any id.
+fn spelt_key(key: &str) -> String {
+    match crate::pattern!("^[A-Za-z0-9_-]+$").is_match(key) {
+        true => key.to_owned(),
+        false => serde_json::Value::from(key).to_string(),
     }
 }

@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::draft::{self, Material};
 use crate::page::Page;
-use crate::{Import, pattern, prototype};
+use crate::{Earlier, Import, pattern, prototype, rule_ids};
 
 /// The vendor's largest page has a twentieth of this.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -62,7 +62,7 @@ pub fn headers(files: &[PathBuf]) -> Headers {
     headers
 }
 
-pub fn import_page(path: &Path, headers: &Headers, import: &mut Import) {
+pub fn import_page(path: &Path, headers: &Headers, earlier: &Earlier<'_>, import: &mut Import) {
     let page = match read_text(path) {
         Ok(text) => Page::parse(&text),
         Err(error) => return import.skip(path, error),
@@ -103,8 +103,13 @@ pub fn import_page(path: &Path, headers: &Headers, import: &mut Import) {
         };
         let header = headers.get(operator).and_then(|paths| paths.iter().max_by_key(shared));
         let header = header.and_then(|header| read_text(header).ok());
-        match draft::contract(operator, header.as_deref(), &material) {
-            Ok(spec) => import.add(repository.describe(spec), path),
+        let known = earlier.contracts.contract(operator).ok();
+        let stand_in = known.as_deref().filter(|_| earlier.fills_gaps);
+        match draft::contract(operator, header.as_deref(), &material, stand_in) {
+            Ok(mut spec) => {
+                known.iter().for_each(|known| rule_ids::keep(&mut spec, &known.spec, |_| false));
+                import.add(repository.describe(spec), path);
+            }
             Err(problem) => import.skip(path, format!("{operator}: {problem}")),
         }
     }

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use npufuzz_contract::{Origin, Spec};
-use npufuzz_corpus::read_cases;
-use npufuzz_importer::{Import, import};
+use npufuzz_corpus::{Corpus, read_cases};
+use npufuzz_importer::{Import, import, import_after};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -17,6 +17,12 @@ pub struct Args {
     /// A case file with one working call of each operator that has no page
     #[arg(long, value_name = "FILE")]
     case: Option<PathBuf>,
+    /// A folder of your own contracts and corrections, to carry over with the shipped ones
+    #[arg(long, value_name = "DIR")]
+    corpus: Vec<PathBuf>,
+    /// Write what the pages say and nothing else: carry no correction and no contract over
+    #[arg(long, conflicts_with = "corpus")]
+    plain: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -26,9 +32,20 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             cases.push(read?.case);
         }
     }
-    let import = import(&args.folders, &cases)?;
-    import.write(&args.out)?;
-    summarize(&import)?;
+    let mut out = std::io::stdout().lock();
+    if args.plain {
+        let import = import(&args.folders, &cases)?;
+        let set_aside = import.write_plain(&args.out)?;
+        summarize(&import)?;
+        for place in set_aside {
+            writeln!(out, "set aside: {} may hold work of yours", place.display())?;
+        }
+    } else {
+        let import = import_after(&Corpus::shipped_import(), &args.folders, &cases)?;
+        let report = import.write_carrying(&args.out, &args.corpus)?;
+        summarize(&import)?;
+        write!(out, "{report}")?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 

@@ -44,3 +44,25 @@ fn check_names_the_file_and_line_of_each_problem() {
         assert!(printed.contains(expected), "{printed}");
     }
 }
+
+#[test]
+fn an_import_carries_a_correction_to_the_judge_unless_it_is_plain() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name);
+    let prototype = "aclnnStatus aclnnMineGetWorkspaceSize(int64_t n, uint64_t *size, aclOpExecutor **executor)";
+    fs::create_dir(path("mine")).unwrap();
+    fs::write(path("aclnnMine.md"), format!("# aclnnMine\n\n```cpp\n{prototype}\n```\n")).unwrap();
+    fs::write(path("mine/fix.toml"), "corrects = 'aclnnMine'\nnow.args.n.min = 1").unwrap();
+    fs::write(path("cases.jsonl"), r#"{"operator":"aclnnMine","args":{"n":0}}"#).unwrap();
+    let run = |args: &[&str]| text(npufuzz(args).current_dir(folder.path()));
+    let judge = || run(&["judge", "cases.jsonl", "--soc", "910b", "--corpus", "out"]);
+
+    let printed = run(&["import", ".", "--corpus", "mine", "--out", "out"]);
+    assert!(printed.contains("Carried: 0 corrections, 0 curated, 1 of your own"), "{printed}");
+    assert!(judge().contains("n-value"));
+    assert_eq!(fs::read_dir(path("out")).unwrap().count(), 1);
+
+    let printed = run(&["import", ".", "--plain", "--out", "out"]);
+    assert!(printed.contains("set aside: out/replaced/aclnnMine.toml.1.old"), "{printed}");
+    assert!(!judge().contains("n-value"));
+}

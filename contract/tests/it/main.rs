@@ -1,3 +1,4 @@
+mod corrections;
 mod expressions;
 mod judging;
 mod loading;

@@ -86,3 +86,51 @@ fn a_bad_line_costs_only_itself() {
             .is_err_and(|error| error.contains("c.jsonl:4: the line is past the limit"))
     );
 }
+
+fn shipped_folder(name: &str) -> Corpus {
+    Corpus::load(&[Path::new(env!("CARGO_MANIFEST_DIR")).join(name)]).unwrap()
+}
+
+#[test]
+fn the_shipped_folders_load_as_the_binary_has_them_and_the_imports_alone_are_uncorrected() {
+    let (all, imported) = (shipped_folder("contracts"), shipped_folder("contracts/imported"));
+    let (plain, mut corrected) = (Corpus::shipped_import(), 0);
+    for name in CORPUS.names() {
+        let [own, shipped] = [&all, &*CORPUS].map(|corpus| {
+            let files = corpus.file(name).into_iter().chain(corpus.corrections(name));
+            Vec::from_iter(files.map(|file| file.text()))
+        });
+        assert_eq!(own, shipped, "{name}");
+        assert_eq!(imported.file(name).unwrap().text(), plain.file(name).unwrap().text());
+        assert!(imported.corrections(name).is_empty(), "{name}");
+        if !CORPUS.corrections(name).is_empty() {
+            corrected += 1;
+            let [with, without] = [&*CORPUS, &plain].map(|corpus| corpus.contract(name).unwrap());
+            assert_eq!(with.spec.origin, without.spec.origin, "{name} is curated as well");
+            assert_ne!(with.meaning_hash(), without.meaning_hash(), "{name} is not corrected");
+        }
+    }
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("contracts/corrected");
+    assert_eq!(corrected, fs::read_dir(folder).unwrap().count());
+}
+
+#[test]
+fn a_correction_applies_to_the_contract_so_far_and_a_whole_copy_replaces_it() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let load = || Corpus::load(&folders.each_ref().map(|folder| folder.path().to_owned()));
+    let bounds = || {
+        let arg = load().unwrap().contract("aclnnMine").unwrap().spec.args["n"].clone();
+        [arg.min, arg.max].map(|bound| bound.is_some())
+    };
+    let [first, second] = folders.each_ref().map(|folder| folder.path());
+    write(first, "a.toml", "\u{feff}corrects = 'aclnnMine'\r\nnow.args.n.min = 1\r\n");
+    write(second, "b.toml", "corrects = 'aclnnMine'\nnow.args.n.max = 9");
+    let error = load().err().unwrap().to_string();
+    assert!(error.contains("a.toml:1: no contract for operator `aclnnMine`"), "{error}");
+    write(first, "z.toml", &contract("aclnnMine", "imported"));
+    assert_eq!(bounds(), [true, true]);
+    write(second, "corrected/c.toml", &(contract("aclnnMine", "imported") + "args.n.empty = true"));
+    write(second, "imported/c.toml", &contract("aclnnMine", "imported"));
+    assert_eq!(bounds(), [false, true]);
+    assert_eq!(load().unwrap().contract("aclnnMine").unwrap().spec.args["n"].empty, Some(true));
+}

@@ -4,6 +4,7 @@ use npufuzz_contract::{ArgSpec, Consequence, Expr, Facet};
 
 use super::sheet::Sheet;
 use crate::reading::{Fact, Measure, Statement};
+use crate::syntax::{Operator, Term};
 
 impl Sheet<'_> {
     /// A parameter may be tied to another whose list has nothing in common with its own.
@@ -45,9 +46,9 @@ impl Sheet<'_> {
         let name = self.terms.name(param);
         let is_argument = |stem: &&str| self.terms.0.position(stem).is_some();
         let Some(argument) = name.strip_suffix("GradOut").filter(is_argument) else { return };
-        let axis = format!("{name}.shape[");
         let slips = self.rules.extract_if(.., |(_, rule)| {
-            rule.holds.text().starts_with(&axis) && !rule.holds.names().contains(argument)
+            Term::of(&rule.holds).leftmost().length_of().is_some_and(|(tensor, _)| tensor == name)
+                && !rule.holds.names().contains(argument)
         });
         self.dropped.extend(slips.filter_map(|(_, rule)| rule.line));
     }
@@ -99,7 +100,7 @@ pub fn resized(statement: &Statement) -> Option<usize> {
         Fact::Shapes(param, _) | Fact::Ends(param, _) | Fact::Is(Measure::Shape, param, _) => param,
         Fact::OneOf(Measure::Numel | Measure::Axis(_) | Measure::Along(_), param, _) => param,
         Fact::Within(Measure::Axis(_) | Measure::Along(_), param, [(_, least), _])
-            if least.contains('/') =>
+            if Term::parse(least).any(&|part| part.operands(Operator::Divided).is_some()) =>
         {
             param
         }

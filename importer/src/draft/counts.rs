@@ -3,8 +3,8 @@
 
 use npufuzz_contract::{ArgSpec, Consequence, Expr, Facet, Rule, Spec};
 
-use crate::pattern;
 use crate::reading::Terms;
+use crate::syntax::{Operator, Term};
 
 pub fn derive_counts(spec: &mut Spec, terms: Terms<'_>) {
     for (id, rule) in spec.rules.clone() {
@@ -15,8 +15,9 @@ pub fn derive_counts(spec: &mut Spec, terms: Terms<'_>) {
 }
 
 fn derive(spec: &mut Spec, rule: &Rule, terms: Terms<'_>) -> Option<()> {
-    let tie = pattern!(r"^(([A-Za-z0-9]+)\.shape\[[0-9]\]) == ([A-Za-z0-9]+)$");
-    let (_, [length, tensor, count]) = tie.captures(rule.holds.text())?.extract();
+    let holds = Term::of(&rule.holds);
+    let [length, Term::Name(count)] = holds.operands(Operator::Equals)? else { return None };
+    let (tensor, Term::Int(0..)) = length.length_of()? else { return None };
     let param = terms.0.position(count)?;
     let is_demanded = rule.when.is_none() && matches!(rule.otherwise, Consequence::Rejected(_));
     let is_of_input = !spec.outputs.iter().any(|output| output == tensor);
@@ -28,8 +29,7 @@ fn derive(spec: &mut Spec, rule: &Rule, terms: Terms<'_>) -> Option<()> {
     let stated = arg.otherwise.get(&Facet::Value).copied();
     let is_free = arg.one_of.is_none() && arg.axis_of.is_none() && arg.variants.is_empty();
     (is_free && stated != Some(Consequence::Unspecified)).then_some(())?;
-    let is_bounded = [&arg.min, &arg.max, &arg.above, &arg.below].iter().any(|one| one.is_some());
-    let keeps_code = !is_bounded || stated == Some(rule.otherwise);
+    let keeps_code = !arg.is_bounded() || stated == Some(rule.otherwise);
     arg.one_of = Some(Expr::parse(&format!("[{length}]")).ok()?);
     arg.otherwise.insert(
         Facet::Value,

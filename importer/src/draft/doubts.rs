@@ -7,6 +7,7 @@ use npufuzz_model::Dtype;
 use super::sheet::Sheet;
 use crate::pattern;
 use crate::reading::{Measure, Understanding, Unread, list, quoted};
+use crate::syntax::{Operator, Term};
 
 impl Sheet<'_> {
     pub fn doubt(&mut self, unread: &Unread, understanding: &Understanding) {
@@ -166,8 +167,14 @@ impl Sheet<'_> {
                 arg.otherwise.insert(Facet::Length, Consequence::Unspecified);
             }
         }
-        let tie = format!("size({name}) == size(");
-        for (_, rule) in self.rules.iter_mut().filter(|(_, rule)| rule.holds.text().contains(&tie))
+        let own = Term::Call("size".to_owned(), vec![Term::Name(name.clone())]);
+        let is_tie = |part: &Term| {
+            part.operands(Operator::Equals).is_some_and(|[left, right]| {
+                *left == own && matches!(right.leftmost(), Term::Call(size, _) if size == "size")
+            })
+        };
+        for (_, rule) in
+            self.rules.iter_mut().filter(|(_, rule)| Term::of(&rule.holds).any(&is_tie))
         {
             rule.otherwise = Consequence::Unspecified;
         }
@@ -184,8 +191,11 @@ fn weaken(arg: &mut ArgSpec, facet: Facet) {
 
 /// Whether the text gives a listed default, or ends in or starts with listed values and no others.
 fn explains_choice(text: &str, arg: &ArgSpec) -> bool {
-    let listed = arg.one_of.as_ref().map_or("", Expr::text);
-    let is_listed = |value: &str| listed.split(['[', ']', ',', ' ', '\'']).any(|one| one == value);
+    let listed = arg.one_of.as_ref().map(Term::of);
+    let listed = listed.as_ref().map_or(&[][..], Term::choices);
+    let is_listed = |value: &str| {
+        listed.contains(&Term::Text(value.to_owned())) || listed.contains(&Term::parse(value))
+    };
     let outcome =
         pattern!(r#"(?:^若?默认值?为?|时,?(?:仅?支持|为)值?为?)([-"A-Za-z0-9_、与或{}]+)。?$"#);
     if let Some(found) = outcome.captures(text) {
@@ -195,7 +205,9 @@ fn explains_choice(text: &str, arg: &ArgSpec) -> bool {
     if text.starts_with("即当") {
         return true;
     }
-    let numbers = |text| pattern!("[0-9]+").find_iter(text).map(|found| found.as_str());
+    let is_listed_with_any_sign = |number: regex::Match<'_>| {
+        is_listed(number.as_str()) || is_listed(&format!("-{}", number.as_str()))
+    };
     pattern!("^若?[0-9]").is_match(text)
-        && numbers(text).all(|one| numbers(listed).any(|known| known == one))
+        && pattern!("[0-9]+").find_iter(text).all(is_listed_with_any_sign)
 }

@@ -3,9 +3,10 @@
 
 use npufuzz_contract::{ArgSpec, Consequence, Facet};
 
-use super::sheet::{Sheet, is_bounded};
+use super::sheet::Sheet;
 use crate::pattern;
 use crate::reading::{Fact, Measure, Statement, Unread};
+use crate::syntax::Term;
 
 impl Sheet<'_> {
     pub fn inherit_lists(&mut self) {
@@ -37,7 +38,7 @@ impl Sheet<'_> {
             }
             Fact::SomeChoices(param, choices) => {
                 let arg = &self.args[*param];
-                if !is_bounded(arg) && !arg.variants.iter().any(is_bounded) {
+                if !arg.is_bounded() && !arg.variants.iter().any(ArgSpec::is_bounded) {
                     let fact = Fact::OneOf(Measure::Value, *param, choices.clone());
                     self.restate(fact, statement, Self::measured);
                 }
@@ -59,7 +60,7 @@ impl Sheet<'_> {
             (one.owner == Some(param) || one.params.contains(&param))
                 && pattern!("shape|[维轴]|个数|长度").is_match(&one.text.replace("维度>8", ""))
         });
-        let own_shape = format!("{name}.shape");
+        let is_own_shape = |part: &Term| part.shape_of().is_some_and(|one| one.is_name(&name));
         let facets = self.args.iter().flat_map(ArgSpec::recipes);
         let mut exprs = facets.chain(self.rules.iter().map(|(_, rule)| &rule.holds));
         other < param
@@ -67,7 +68,7 @@ impl Sheet<'_> {
             && !is_described
             && !is_shaped(arg)
             && !arg.variants.iter().any(is_shaped)
-            && !exprs.any(|expr| expr.text().contains(&own_shape))
+            && !exprs.any(|expr| Term::of(expr).any(&is_own_shape))
     }
 
     /// The parameter whose measure this one has in every call.
@@ -78,10 +79,8 @@ impl Sheet<'_> {
             _ => (Facet::Rank, &own.rank),
         };
         let is_sure = own.otherwise.get(&facet) != Some(&Consequence::Unspecified);
-        let source = source.as_ref().filter(|_| is_sure)?.text();
-        (0..self.args.len()).find(|&other| {
-            self.terms.of(measure, other) == source || self.terms.of_first(measure, other) == source
-        })
+        let source = Term::of(source.as_ref().filter(|_| is_sure)?);
+        self.terms.measured_in(measure, &source).map(|(anchor, _)| anchor)
     }
 }
 

@@ -13,7 +13,7 @@ pub fn adopt(
     let contract = Contract::from_spec(spec.clone())?;
     let mut best: Option<(usize, Case)> = None;
     for call in calls.map(with_named_groups) {
-        let fit = socs.iter().position(|&soc| breaches(&contract, &call, soc).is_empty());
+        let fit = socs.iter().position(|&soc| broken_rules(&contract, &call, soc).is_empty());
         let fit = fit.unwrap_or(socs.len());
         if best.as_ref().is_none_or(|(known, _)| fit < *known) {
             best = Some((fit, call));
@@ -27,7 +27,8 @@ pub fn adopt(
     // Giving way to one rule can uncover another.
     for _ in 0..4 {
         let contract = Contract::from_spec(spec.clone())?;
-        let broken = socs.iter().map(|&soc| breaches(&contract, &call, soc)).min_by_key(Vec::len);
+        let broken =
+            socs.iter().map(|&soc| broken_rules(&contract, &call, soc)).min_by_key(Vec::len);
         let Some(broken) = broken.filter(|broken| !broken.is_empty()) else { break };
         for rule in broken {
             spec.unread.extend(rule.line);
@@ -50,7 +51,7 @@ fn with_named_groups(mut call: Case) -> Case {
     call
 }
 
-fn breaches(contract: &Contract, call: &Case, soc: Soc) -> Vec<Broken> {
+fn broken_rules(contract: &Contract, call: &Case, soc: Soc) -> Vec<Broken> {
     let mut broken = contract.judge(call, soc).broken;
     let is_stated = |facet| !matches!(facet, Facet::Empty | Facet::Strided | Facet::Length);
     broken.retain(|rule| {

@@ -6,6 +6,7 @@ use regex::Captures;
 use super::sheet::Sheet;
 use crate::pattern;
 use crate::reading::{Claim, Fact, Measure, Statement, Terms, is_letter};
+use crate::syntax::{Operator, Term};
 
 impl Sheet<'_> {
     /// The length as it is, if all its words have a value that does not rest on `param`; else `ANY`.
@@ -33,7 +34,7 @@ impl Sheet<'_> {
     }
 
     pub fn is_loose(&self, letter: &str) -> bool {
-        self.definition(letter).is_some_and(|expr| expr.text().ends_with("ANY"))
+        self.definition(letter).is_some_and(|expr| Term::of(expr).fallback().is_name("ANY"))
     }
 
     fn definition(&self, letter: &str) -> Option<&Expr> {
@@ -67,9 +68,11 @@ impl Sheet<'_> {
                 true => format!("{}[{axis}]", self.terms.name(param)),
                 false => self.terms.of(Measure::Axis(axis), param),
             };
-            match length.strip_prefix("2 * ") {
-                Some(letter) => self.name(letter, &format!("{own} / 2"), param, statement),
-                None => self.name(&length, &own, param, statement),
+            match Term::parse(&length).operands(Operator::Times) {
+                Some([Term::Int(2), Term::Name(letter)]) => {
+                    self.name(letter, &format!("{own} / 2"), param, statement)
+                }
+                _ => self.name(&length, &own, param, statement),
             }
         }
     }
@@ -94,7 +97,7 @@ impl Sheet<'_> {
         let is_general = statement.socs.is_none() && statement.when.is_empty();
         let is_source = self.is_required_input(param)
             && !(self.terms.is_tensor(param) && self.terms.is_list(param));
-        let is_firmer = self.is_loose(letter) && !value.ends_with("ANY");
+        let is_firmer = self.is_loose(letter) && !Term::parse(value).fallback().is_name("ANY");
         let is_free = self.terms.0.position(letter).is_none()
             && (is_firmer || self.definition(letter).is_none());
         let is_word = is_letter(letter)

@@ -3,8 +3,10 @@
 use npufuzz_contract::{Consequence, Expr, Facet, Ranks};
 use npufuzz_model::limits::MAX_RANK;
 
+use super::shapes::is_spelt_out;
 use super::sheet::{Sheet, Slot};
 use crate::reading::{Fact, Measure, Order, Source, Statement, list};
+use crate::syntax::Term;
 
 impl Sheet<'_> {
     pub fn measured(&mut self, statement: &Statement) -> Option<()> {
@@ -59,7 +61,7 @@ impl Sheet<'_> {
                 trial.put(param, |arg| &mut arg.multiples, &at_axis(axis, unit))?
             }
             (Measure::Numel, Fact::Compare(_, _, Order::AtLeast, bound))
-                if bound.contains("[i]") =>
+                if Term::parse(bound).is_of_each_member() =>
             {
                 return self.at_least_as_large(param, bound, statement);
             }
@@ -86,14 +88,14 @@ impl Sheet<'_> {
         let is_only = choices.len() == 1
             && statement.source == Source::Prose
             && matches!(statement.claim.fact, Fact::OneOf(Measure::Value, ..));
-        let earlier = slot(&mut self.args[param])
-            .clone()
-            .filter(|earlier| !(is_override || is_only && earlier.text().contains(&choices[0])));
-        let earlier = earlier
-            .iter()
-            .flat_map(|expr| expr.text().trim_start_matches('[').trim_end_matches(']').split(", "))
-            .map(str::to_owned);
-        let all: indexmap::IndexSet<_> = earlier.chain(choices.iter().cloned()).collect();
+        let stated: Vec<_> = choices.iter().map(|choice| Term::parse(choice)).collect();
+        let earlier = slot(&mut self.args[param]).as_ref().map(Term::of);
+        let earlier = earlier.as_ref().map_or(&[][..], Term::choices);
+        let is_replaced = is_override || is_only && earlier.contains(&stated[0]);
+        let kept = earlier.iter().filter(|_| !is_replaced).map(Term::to_string);
+        let added =
+            choices.iter().zip(&stated).filter(|(_, one)| is_replaced || !earlier.contains(one));
+        let all: indexmap::IndexSet<_> = kept.chain(added.map(|(text, _)| text.clone())).collect();
         let all: Vec<_> = all.into_iter().collect();
         let is_length = self.terms.is_list(param)
             && matches!(statement.claim.fact, Fact::OneOf(Measure::Length, ..));
@@ -161,7 +163,7 @@ impl Sheet<'_> {
         let arg = &mut self.args[param];
         let is_wider =
             arg.ranks.is_some_and(|known| ranks.iter().any(|rank| !known.contains(rank)));
-        let is_spelt = arg.shape.as_ref().is_some_and(|shape| shape.text().starts_with('['));
+        let is_spelt = arg.shape.as_ref().is_some_and(is_spelt_out);
         if statement.socs.is_some() && is_wider && is_spelt {
             arg.otherwise.insert(Facet::Shape, Consequence::Unspecified);
         }

@@ -6,6 +6,7 @@ use npufuzz_contract::{Consequence, Expr, Facet};
 use super::inherited::is_rankless;
 use super::sheet::Sheet;
 use crate::reading::{Mention, Understanding, Unread, list};
+use crate::syntax::Term;
 
 impl Sheet<'_> {
     pub fn admit_mentioned_ranks(&mut self, unread: &[&Unread]) {
@@ -31,12 +32,12 @@ impl Sheet<'_> {
     /// A case that names values beyond those listed, among others that are.
     pub fn admit_described_choices(&mut self, unread: &Unread) -> Option<()> {
         let (param, described) = unread.described_choices()?;
-        let listed = self.args[param].one_of.clone()?;
-        let listed: Vec<_> = listed.text().trim_matches(['[', ']']).split(", ").collect();
-        let more = described.iter().filter(|one| !listed.contains(one));
+        let listed = Term::of(self.args[param].one_of.as_ref()?);
+        let more = described.iter().filter(|one| !listed.choices().contains(&Term::parse(one)));
         let more: Vec<_> = more.map(|&one| one.to_owned()).collect();
         (!more.is_empty() && more.len() < described.len()).then_some(())?;
-        let all: Vec<_> = listed.iter().map(|&one| one.to_owned()).chain(more.clone()).collect();
+        let all: Vec<_> =
+            listed.choices().iter().map(Term::to_string).chain(more.clone()).collect();
         self.args[param].one_of = Some(Expr::parse(&list(&all)).ok()?);
         let test = format!("!({} in {})", self.terms.name(param), list(&more));
         self.doubt_unless(param, Some(&test), Some(unread.line));

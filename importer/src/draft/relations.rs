@@ -5,6 +5,7 @@ use npufuzz_contract::{Consequence, Expr, Facet, Rule};
 
 use super::sheet::{Sheet, Slot, consequence};
 use crate::reading::{Fact, Measure, Statement};
+use crate::syntax::Term;
 
 impl Sheet<'_> {
     pub fn relation(&mut self, statement: &Statement) -> Option<()> {
@@ -53,12 +54,14 @@ impl Sheet<'_> {
                     if self.is_built_before(left, right) { (left, right) } else { (right, left) };
                 // A formula may have given the length of that axis as well.
                 for (own, other) in [(left, right), (right, left)] {
-                    let start = format!("with({}, {axis}, length_at(", shape(other));
-                    if self.args[own]
-                        .shape
-                        .as_ref()
-                        .is_some_and(|known| known.text().starts_with(&start))
-                    {
+                    let is_given = |known: &Expr| match Term::of(known) {
+                        Term::Call(function, operands) if function == "with" => {
+                            operands[..2] == [Term::parse(&shape(other)), Term::parse(axis)]
+                                && matches!(operands[2].leftmost(), Term::Call(inner, _) if inner == "length_at")
+                        }
+                        _ => false,
+                    };
+                    if self.args[own].shape.as_ref().is_some_and(is_given) {
                         self.note(own, Facet::Shape, statement);
                         return Some(());
                     }
@@ -81,7 +84,7 @@ impl Sheet<'_> {
 
             _ => return None,
         };
-        (terms.is_list(param) || !text.contains("[i]")).then_some(())?;
+        (terms.is_list(param) || !Term::parse(&text).is_of_each_member()).then_some(())?;
         self.put(param, slot, &text)?;
         self.note(param, facet, statement);
         Some(())
@@ -122,17 +125,17 @@ impl Sheet<'_> {
         }
         if anchor != follower {
             let terms = self.terms;
-            let own_first = terms.of_first(measure, follower);
             let is_uniform = slot(&mut self.args[anchor])
                 .as_ref()
-                .is_some_and(|expr| expr.text() == terms.of_first(measure, anchor));
+                .is_some_and(|expr| terms.is_of_first(expr, measure, anchor));
             let are_lists = terms.is_list(anchor) && terms.is_list(follower);
             let text = if are_lists && !is_uniform {
                 terms.of(measure, anchor)
             } else {
                 terms.of_first(measure, anchor)
             };
-            slot(&mut self.args[follower]).take_if(|expr| expr.text() == own_first);
+            slot(&mut self.args[follower])
+                .take_if(|expr| terms.is_of_first(expr, measure, follower));
             // Letters that a flag may move give way to a tie, which holds in any layout.
             let arg = &mut self.args[follower];
             if measure == Measure::Shape
@@ -162,13 +165,12 @@ impl Sheet<'_> {
         else {
             return param;
         };
-        let is_source = |&other: &usize| {
-            self.is_built_before(other, param)
-                && [terms.of(measure, other), terms.of_first(measure, other)]
-                    .iter()
-                    .any(|text| text == expr.text())
-        };
-        (0..self.args.len()).find(is_source).map_or(param, |other| self.root(other, measure, slot))
+        match terms.measured_in(measure, &Term::of(&expr)) {
+            Some((other, _)) if self.is_built_before(other, param) => {
+                self.root(other, measure, slot)
+            }
+            _ => param,
+        }
     }
 
     /// How a scalar mixes with tensors depends on the SoC and the operator, so only what the table
@@ -251,7 +253,8 @@ impl Sheet<'_> {
         bound: &str,
         statement: &Statement,
     ) -> Option<()> {
-        let (own, other) = (self.terms.name(param), bound.strip_suffix("[i].numel")?);
+        let (other, _) = self.terms.measured_in(Measure::Numel, &Term::parse(bound))?;
+        let (own, other) = (self.terms.name(param), self.terms.name(other));
         self.terms.is_list(param).then_some(())?;
         self.put(param, |arg| &mut arg.shape, &format!("{other}[i].shape"))?;
         self.put(param, |arg| &mut arg.length, &format!("size({other})"))?;

@@ -1,10 +1,11 @@
 //! Shapes in letters.
 
-use npufuzz_contract::{Consequence, Facet, Ranks};
+use npufuzz_contract::{Consequence, Expr, Facet, Ranks};
 use npufuzz_model::Format;
 
 use super::sheet::Sheet;
 use crate::reading::{Fact, Measure, Source, Statement, is_letter, last_axes, list, named_axes};
+use crate::syntax::Term;
 
 impl Sheet<'_> {
     pub fn shapes(
@@ -36,8 +37,10 @@ impl Sheet<'_> {
         if derived.iter().any(|shape| shape.iter().all(|length| length == "ANY")) {
             return Some(());
         }
-        let is_tied =
-            self.args[param].shape.as_ref().is_some_and(|one| one.text().ends_with(".shape"));
+        let is_tied = self.args[param]
+            .shape
+            .as_ref()
+            .is_some_and(|one| Term::of(one).fallback().shape_of().is_some());
         (!is_tied || !self.terms.has_axis_flag()).then_some(())?;
         let lists: Vec<_> = derived.iter().map(|shape| list(shape)).collect();
         let is_written = match &lists[..] {
@@ -45,7 +48,7 @@ impl Sheet<'_> {
             _ => self.put(param, |arg| &mut arg.shape_in, &list(&lists)),
         };
         let arg = &mut self.args[param];
-        let is_second = arg.shape.as_ref().is_none_or(|shape| shape.text().starts_with('['));
+        let is_second = arg.shape.as_ref().is_none_or(is_spelt_out);
         if is_written.is_none() && (statement.source == Source::Column || is_second) {
             // A cell with a shape on each line lists choices.
             (arg.shape, arg.shape_in) = (None, None);
@@ -97,9 +100,10 @@ impl Sheet<'_> {
                 axes.map(|(axis, length)| format!(" && {}", self.has_length(*param, axis, length)));
             format!("{rank} == {}{}", shape.len(), axes.collect::<String>())
         };
-        let mut tests: Vec<_> = self.derived(*param, shapes).iter().map(fits).collect();
+        let derived = self.derived(*param, shapes);
+        let mut tests: Vec<_> = derived.iter().map(fits).collect();
         if statement.when.is_empty() {
-            tests.iter().any(|test| test.contains("&&")).then_some(())?;
+            derived.iter().flatten().any(|length| length != "ANY").then_some(())?;
             let ranks: Vec<_> = shapes.iter().map(|shape| shape.len().to_string()).collect();
             tests.push(format!("!({rank} in {})", list(&ranks)));
         }
@@ -148,4 +152,9 @@ impl Sheet<'_> {
             |shape: &Vec<String>| shape.iter().map(|one| self.known_length(one, param)).collect();
         shapes.iter().map(lengths).collect()
     }
+}
+
+/// Whether a shape starts with a list of lengths.
+pub fn is_spelt_out(shape: &Expr) -> bool {
+    matches!(Term::of(shape).leftmost(), Term::List(_))
 }

@@ -5,6 +5,7 @@ use npufuzz_model::CType;
 
 use super::contradictions::resized;
 use crate::reading::{Claim, Fact, Measure, Source, Statement, Terms};
+use crate::syntax::{Operator, Term};
 
 /// The rules so far.
 #[derive(Clone)]
@@ -134,7 +135,7 @@ impl Sheet<'_> {
             Facet::Size => {
                 arg.min_shape.is_some() || arg.max_shape.is_some() || arg.multiples.is_some()
             }
-            Facet::Value => is_bounded(arg),
+            Facet::Value => arg.is_bounded(),
             _ => false,
         };
         let is_output = self.terms.is_output(param);
@@ -197,7 +198,9 @@ impl Sheet<'_> {
         let holds = Expr::parse(&self.terms.test(&statement.claim)?).ok()?;
         let is_presence = matches!(statement.claim.fact, Fact::Null(_));
         let is_unguarded = |&param: &usize| {
-            !is_presence && !holds.text().contains(&format!("{} == null", self.terms.name(param)))
+            let operands = [Term::Name(self.terms.name(param)), Term::Null];
+            let is_guard = |part: &Term| part.operands(Operator::Equals) == Some(&operands);
+            !is_presence && !Term::of(&holds).any(&is_guard)
         };
         let present = self.nullable_in(&holds).into_iter().filter(is_unguarded);
         let present = present.map(|param| Claim { fact: Fact::Null(param), holds: false });
@@ -284,11 +287,6 @@ impl Sheet<'_> {
     pub fn is_scalar(&self, param: usize) -> bool {
         self.terms.ctype(param) == CType::Scalar
     }
-}
-
-pub fn is_bounded(arg: &ArgSpec) -> bool {
-    let bounds = [&arg.min, &arg.max, &arg.above, &arg.below, &arg.one_of, &arg.axis_of];
-    bounds.iter().any(|bound| bound.is_some())
 }
 
 pub fn consequence(statement: &Statement) -> Consequence {

@@ -7,6 +7,7 @@ use toml::Table;
 
 use super::sheet::Sheet;
 use crate::reading::{list, quoted};
+use crate::rule_ids;
 
 pub fn merge(common: &Sheet<'_>, by_soc: &[(Soc, Sheet<'_>)], spec: &mut Spec) {
     let signature = common.terms.0;
@@ -29,9 +30,8 @@ pub fn merge(common: &Sheet<'_>, by_soc: &[(Soc, Sheet<'_>)], spec: &mut Spec) {
     let mut rules = IndexMap::new();
     for ((param, rule), socs) in grouped(by_soc, |sheet| sheet.rules.clone()) {
         let socs = (socs.len() < by_soc.len()).then_some(socs);
-        let ids = (1..).map(|number| format!("{}-rule-{number}", signature.params[param].name));
-        let id = ids.into_iter().find(|id| !rules.contains_key(id)).unwrap_or_default();
-        rules.insert(id, Rule { when: guard(socs.as_deref(), rule.when.as_ref()), ..rule });
+        let rule = Rule { when: guard(socs.as_deref(), rule.when.as_ref()), ..rule };
+        rule_ids::insert(&mut rules, &signature.params[param].name, rule);
     }
     spec.rules = rules;
     spec.lets = common.lets.iter().cloned().collect();

@@ -3,8 +3,8 @@
 
 use npufuzz_contract::{ArgSpec, Consequence, Expr, Facet, Rule, Spec};
 
-use crate::pattern;
 use crate::reading::{Terms, list};
+use crate::syntax::{Operator, Term};
 
 /// With more ranks, a shape for each would be harder to read than the rule.
 const MAX_RANKS: usize = 3;
@@ -12,7 +12,7 @@ const MAX_RANKS: usize = 3;
 struct Tie {
     id: String,
     axis: usize,
-    length: String,
+    length: Term,
 }
 
 pub fn derive_shapes(spec: &mut Spec, terms: Terms<'_>) {
@@ -36,11 +36,13 @@ pub fn derive_shapes(spec: &mut Spec, terms: Terms<'_>) {
 }
 
 /// The axis of `param` and its length, if that comes from a number or an earlier input.
-fn tie(rule: &Rule, param: usize, spec: &Spec, terms: Terms<'_>) -> Option<(usize, String)> {
+fn tie(rule: &Rule, param: usize, spec: &Spec, terms: Terms<'_>) -> Option<(usize, Term)> {
     let own = terms.name(param);
-    let is_demanded = rule.when.iter().all(|when| when.text() == format!("{own} != null"))
+    let present = Term::Binary(Operator::Differs, [Term::Name(own.clone()), Term::Null].into());
+    let is_demanded = rule.when.iter().all(|when| Term::of(when) == present)
         && matches!(rule.otherwise, Consequence::Rejected(_));
-    let (left, right) = rule.holds.text().split_once(" == ").filter(|_| is_demanded)?;
+    let holds = is_demanded.then(|| Term::of(&rule.holds))?;
+    let [left, right] = holds.operands(Operator::Equals)?;
     let is_source = |other: &str| {
         let follows =
             |arg: &ArgSpec| arg.recipes().iter().any(|expr| expr.names().contains(own.as_str()));
@@ -48,17 +50,22 @@ fn tie(rule: &Rule, param: usize, spec: &Spec, terms: Terms<'_>) -> Option<(usiz
             && !spec.args.get(other).is_some_and(follows)
     };
     [(left, right), (right, left)].into_iter().find_map(|(side, length)| {
-        let (_, [name, axis]) = pattern!(r"^(\w+)\.shape\[([0-9])\]$").captures(side)?.extract();
-        let is_plain = name == own && !pattern!(r"&&|\|\||==").is_match(length);
-        let names_sources = Expr::parse(length).ok()?.names().into_iter().all(is_source);
-        (is_plain && names_sources).then_some((axis.parse().ok()?, length.to_owned()))
+        let (name, &Term::Int(axis)) = side.length_of()? else { return None };
+        let is_test = |part: &Term| {
+            matches!(part, Term::Binary(Operator::And | Operator::Or | Operator::Equals, _))
+        };
+        let names_sources =
+            Expr::parse(&length.to_string()).ok()?.names().into_iter().all(is_source);
+        (name == own && !length.any(&is_test) && names_sources)
+            .then_some((axis.try_into().ok()?, length.clone()))
     })
 }
 
 /// One for each rank.
 fn shapes(arg: &ArgSpec, ties: &[Tie]) -> Option<Vec<String>> {
     let (ranks, last) = (arg.ranks?, ties.iter().map(|tie| tie.axis).max()?);
-    let holds_all = arg.numel.as_ref().map(|all| ties.iter().any(|tie| tie.length == all.text()));
+    let holds_all =
+        arg.numel.as_ref().map(|all| ties.iter().any(|tie| tie.length == Term::of(all)));
     let is_shaped = |one: &ArgSpec| {
         [&one.shape, &one.shape_in, &one.broadcasts_with, &one.broadcasts_to]
             .iter()
@@ -70,8 +77,11 @@ fn shapes(arg: &ArgSpec, ties: &[Tie]) -> Option<Vec<String>> {
         && holds_all != Some(false);
     let fits = ranks.iter().count() <= MAX_RANKS && ranks.iter().all(|rank| rank > last);
     let rest = if holds_all.is_some() { "1" } else { "ANY" };
-    let length =
-        |axis| ties.iter().find(|tie| tie.axis == axis).map_or(rest, |tie| &tie.length).to_owned();
+    let length = |axis| {
+        ties.iter()
+            .find(|tie| tie.axis == axis)
+            .map_or(rest.to_owned(), |tie| tie.length.to_string())
+    };
     (is_free && fits).then(|| {
         ranks.iter().map(|rank| list(&(0..rank).map(length).collect::<Vec<_>>())).collect()
     })

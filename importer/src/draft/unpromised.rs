@@ -6,6 +6,7 @@ use npufuzz_model::{CType, Direction, Dtype};
 
 use super::sheet::Sheet;
 use crate::reading::{Measure, list, quoted};
+use crate::syntax::Term;
 
 impl Sheet<'_> {
     pub fn limit_promises(&mut self) {
@@ -34,7 +35,8 @@ impl Sheet<'_> {
             && terms.ctype(operand) == CType::Tensor
             && !self.nullable[operand]
             && arg.broadcasts_to.is_none()
-            && arg.broadcasts_with.as_ref()?.text().contains(&target);
+            && Term::of(arg.broadcasts_with.as_ref()?)
+                .any(&|part| terms.measured_in(Measure::Shape, part) == Some((0, false)));
         is_free.then(|| format!("{} == {target}", terms.broadcast(&[0, operand])))
     }
 

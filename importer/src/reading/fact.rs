@@ -3,6 +3,8 @@
 use npufuzz_contract::{Expr, Facet};
 use npufuzz_model::{CType, Dtype, Format, Signature};
 
+use crate::syntax::Term;
+
 /// Parameters go by their position, and expressions are CEL text.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Fact {
@@ -190,6 +192,38 @@ impl Terms<'_> {
         self.of(measure, param).replacen("[i]", "[0]", self.is_list(param).into())
     }
 
+    /// The parameter of which the term is this measure, as [`Self::of`] or [`Self::of_first`]
+    /// writes it, and whether it is of the first member of a list.
+    pub fn measured_in(self, measure: Measure, term: &Term) -> Option<(usize, bool)> {
+        let field = match measure {
+            Measure::Dtype => "dtype",
+            Measure::Shape => "shape",
+            Measure::Format => "format",
+            Measure::Rank => "rank",
+            Measure::Numel => "numel",
+            _ => return None,
+        };
+        let (subject, is_code) = match term {
+            Term::Field(subject, own) if own == field => (&**subject, false),
+            _ => (term, true),
+        };
+        let (name, member) = match subject {
+            Term::Index(parts) => (&parts[0], Some(&parts[1])),
+            _ => (subject, None),
+        };
+        let param = (0..self.0.params.len()).find(|&param| name.is_name(&self.name(param)))?;
+        let is_first = member == Some(&Term::Int(0));
+        let is_member = is_first || member.is_some_and(|at| at.is_name("i"));
+        let fits = if self.is_list(param) { is_member } else { member.is_none() };
+        (fits && is_code == (measure == Measure::Dtype && self.ctype(param) == CType::DataType))
+            .then_some((param, is_first))
+    }
+
+    /// Whether the expression is what [`Self::of_first`] writes.
+    pub fn is_of_first(self, expr: &Expr, measure: Measure, param: usize) -> bool {
+        self.measured_in(measure, &Term::of(expr)) == Some((param, self.is_list(param)))
+    }
+
     pub fn promoted(self, params: &[usize]) -> String {
         let is_scalar = |param: &usize| self.ctype(*param) == CType::Scalar;
         let dtypes = |param: usize| match self.is_list(param) {
@@ -283,7 +317,7 @@ impl Terms<'_> {
             Fact::Test(test) => format!("!({test})"),
             _ => return None,
         };
-        (!test.contains("[i]")).then_some(test)
+        (!Term::parse(&test).is_of_each_member()).then_some(test)
     }
 }
 

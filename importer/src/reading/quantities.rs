@@ -10,6 +10,7 @@ use super::phrase;
 use super::sizes::is_letter;
 use super::wording::params_in;
 use crate::pattern;
+use crate::syntax::Term;
 
 /// The words for what is measured of a parameter.
 pub const MEASURES: &str = r"(?:shape)?在?第[-+][0-7]维上?(?:维度|shape)?(?:大小|长度|值)?|(?:shape)?(?:在|第|根据|对应|在维度|在对应)<P>所?(?:对应|指定)?(?:维度?|轴|上)[上下]?(?:shape)?(?:大小|长度|值)?|(?:所有|每个|各|每一|某个)维度?(?:大小|长度|值)|维度|shape|长度|个数|总数|(?:中|内|数组)?(?:存在|有|某个|每个|各个?|所有)?(?:元素|值)(?:中存在|存在|大小)?|中存在";
@@ -202,8 +203,11 @@ impl Terms<'_> {
             }
         };
         let text = pattern!("^([0-9]+)([A-Z])$").replace(text, "$1*$2").replace(['×', '∗'], "*");
-        arithmetic::spelt(&text, &word)
-            .filter(|length| !length.starts_with('-') && !length.contains("[i]"))
+        arithmetic::spelt(&text, &word).filter(|length| {
+            let term = Term::parse(length);
+            !matches!(term.leftmost(), Term::Int(..0) | Term::Negated(_))
+                && !term.is_of_each_member()
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The importer on pages, programs, packages and case files written for these tests.
 
 mod axes;
+mod carrying;
 mod conventions;
 mod derived;
 mod doubts;
@@ -9,6 +10,7 @@ mod mentions;
 mod package;
 mod pages;
 mod phrases;
+mod releases;
 mod seeds;
 mod sketch;
 mod support;

@@ -182,5 +182,6 @@ fn a_group_that_the_program_leaves_unnamed_keeps_its_rule() {
         Demo { usage: ("mode", "字符串长度范围为[1, 9)。"), program, ..Demo::default() };
     let page = page.text().replace("mode", "group");
     let import = imported(folder_with(&[("aclnnDemo.md", &page)]).path());
-    assert!(import.contracts["aclnnDemo"].rules.contains_key("group-rule-1"));
+    let rules = &import.contracts["aclnnDemo"].rules;
+    assert!(rules.values().any(|rule| rule.holds.names().contains("group")), "{rules:?}");
 }
