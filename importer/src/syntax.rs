@@ -152,6 +152,14 @@ impl Term {
         }
     }
 
+    /// The operand that a chain of operators ends with.
+    pub fn rightmost(&self) -> &Self {
+        match self {
+            Self::Binary(_, operands) => operands[1].rightmost(),
+            _ => self,
+        }
+    }
+
     /// What it gives when none of its conditions holds.
     pub fn fallback(&self) -> &Self {
         match self {
@@ -171,6 +179,10 @@ impl Term {
     /// Whether it speaks of each member of a list, as `x[i]` does.
     pub fn is_of_each_member(&self) -> bool {
         self.any(&|part| matches!(part, Self::Index(parts) if parts[1].is_name("i")))
+    }
+
+    pub fn is_rank(&self) -> bool {
+        matches!(self, Self::Field(_, field) if field == "rank")
     }
 
     /// The tensor in `x.shape`.

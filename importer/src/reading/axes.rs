@@ -11,6 +11,7 @@ use super::quantities::split_outside_brackets;
 use super::sizes::is_letter;
 use super::wording::params_in;
 use crate::pattern;
+use crate::syntax::Term;
 
 pub const PHRASES: &[(&str, Reader)] = &[
     // All axes but one.
@@ -81,11 +82,13 @@ pub const PHRASES: &[(&str, Reader)] = &[
     ),
     // A count that repeats another.
     (r"(?<a><PS>)(?<m><M>|大小)与(?<v>.+?)(?<not>不)?一致", |c| {
-        let other = c.terms.number(c.text("v")).filter(|other| !other.contains(".rank"))?;
+        let other = c.terms.number(c.text("v"))?;
+        let term = Some(Term::parse(&other)).filter(|term| !term.any(&Term::is_rank))?;
+        let is_measured = term.any(&|part| matches!(part, Term::Field(..) | Term::Call(..)));
         c.each(|param| {
             let measure = c.measure(param)?;
             let is_number = measure == Measure::Value && !c.terms.ctype(param).is_pointer();
-            (measure.is_count() || is_number && other.contains(['.', '(']))
+            (measure.is_count() || is_number && is_measured)
                 .then(|| Fact::OneOf(measure, param, vec![other.clone()]))
         })
     }),
@@ -181,7 +184,7 @@ fn joined(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let parts: Option<Vec<_>> =
         split_outside_brackets(clause.text("v"), &['+']).into_iter().map(spell).collect();
     let shape = parts?.join(" + ");
-    let may_be_empty = !shape.ends_with(']');
+    let may_be_empty = !matches!(Term::parse(&shape).rightmost(), Term::List(_));
     let shape = if may_be_empty { format!("size({shape}) == 0 ? null : {shape}") } else { shape };
     clause.tensors(|param| Fact::Is(Measure::Shape, param, shape.clone()))
 }

@@ -9,6 +9,7 @@ use super::phrases::Context;
 use super::sizes::is_letter;
 use super::wording::{dtypes_in, params_in};
 use crate::pattern;
+use crate::syntax::Term;
 
 /// A clause that matched a pattern, with what earlier clauses set the scene for.
 pub struct Clause<'a> {
@@ -102,7 +103,8 @@ impl Clause<'_> {
                 measure == Measure::Rank && bound.parse().is_ok_and(|rank: u64| rank > 9);
             // "Below the dimension of x" means its rank only for an axis; else it means a length.
             let is_axis = pattern!("(?i)dim|ax[ie]s").is_match(&self.terms.name(param));
-            let is_vague = measure == Measure::Value && bound.ends_with(".rank") && !is_axis;
+            let is_vague =
+                measure == Measure::Value && Term::parse(&bound).rightmost().is_rank() && !is_axis;
             (!is_no_rank && !is_vague).then(|| Fact::Compare(measure, param, order, bound.clone()))
         })
     }
@@ -309,14 +311,17 @@ pub fn multiple(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let unit = [clause.text("v"), clause.text("w"), clause.text("x"), "2"]
         .into_iter()
         .find(|unit| !unit.is_empty())?;
-    let unit = clause.terms.number(unit).filter(|unit| unit != "0" && !unit.contains("[i]"))?;
+    let unit = clause
+        .terms
+        .number(unit)
+        .filter(|unit| unit != "0" && !Term::parse(unit).is_of_each_member())?;
     clause.each(|param| {
         let measure = clause.measure(param).filter(|&measure| clause.is_numeric(measure, param))?;
         let is_whole = measure != Measure::Value || clause.terms.is_whole(param);
         // Groups divide an axis, though a page may say that it divides them.
         let is_reversed = clause.terms.name(param).starts_with("group")
             && measure == Measure::Value
-            && unit.contains(".shape[");
+            && Term::parse(&unit).any(&|part| part.length_of().is_some());
         (is_whole && !is_reversed).then(|| Fact::Multiple(measure, param, unit.to_owned()))
     })
 }

@@ -7,6 +7,7 @@ use super::fact::{Fact, Measure, Order, Terms};
 use super::phrases::Reader;
 use super::sizes::common_end;
 use crate::pattern;
+use crate::syntax::{Operator, Term};
 
 pub const PHRASES: &[(&str, Reader)] = &[
     (r"(?<a><PS>)shape(?<not>不)?(?:仅?支持|为|满足):?(?<v>[\[(].*[\])])(?:形式)?", ends),
@@ -88,8 +89,9 @@ fn fraction(clause: &Clause<'_>) -> Option<Vec<Fact>> {
     let divisor = divisor.unwrap_or("2");
     // In "half of x", the same axis of x is meant.
     let alike = || terms.number(&[clause.text("v"), clause.text("m")].concat());
-    let whole = terms.number(clause.text("v")).or_else(alike).filter(|one| !one.contains(" + "))?;
-    (!whole.contains(" - ") && whole.parse::<f64>().is_err()).then_some(())?;
+    let whole = terms.number(clause.text("v")).or_else(alike)?;
+    let is_sum = |part: &Term| matches!(part, Term::Binary(Operator::Plus | Operator::Minus, _));
+    (!Term::parse(&whole).any(&is_sum) && whole.parse::<f64>().is_err()).then_some(())?;
     let bounds = [
         (Order::AtLeast, format!("{whole} / {divisor}")),
         (Order::AtMost, format!("ceil_div({whole}, {divisor})")),
