@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-/// A finding stays `suspect` while its hit has a doubt.
+/// How a hit stores and sends its excuses. A finding stays `suspect` while its hit has a doubt.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Doubt {
@@ -34,18 +34,10 @@ pub enum Doubt {
     Other(String),
 }
 
-const SLIGHT_OVER_READ: &str =
-    "the read ends a little past the allocator's padding: the kernel may load whole vectors";
-
 impl Doubt {
-    pub fn slight_over_read() -> Self {
-        Self::Other(SLIGHT_OVER_READ.to_owned())
-    }
-
     /// Whether the kernel may do so on purpose, and its results are sound.
     pub fn is_on_a_habit(&self) -> bool {
         matches!(self, Self::Padding | Self::UnpromisedOutput)
-            || matches!(self, Self::Other(reason) if reason == SLIGHT_OVER_READ)
     }
 
     /// Whether some control could remove it.

@@ -4,28 +4,9 @@ use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{
-    Build, Case, Depth, Doubt, Frame, Number, Overrun, ServedBy, Slot, Soc, StatusClass, StraySite,
-    Sweep,
+    Build, Case, Depth, Doubt, Frame, Kind, Number, Overrun, ServedBy, Slot, Soc, StatusClass,
+    StraySite, Sweep,
 };
-
-crate::named_enum! {
-    pub enum Kind as "kind" {
-        InvalidAccepted = "invalid-accepted",
-        ValidRejected = "valid-rejected",
-        WrongCode = "wrong-code",
-        HostCrash = "host-crash",
-        DeviceFault = "device-fault",
-        Hang = "hang",
-        OutOfBoundsWrite = "out-of-bounds-write",
-        InputModified = "input-modified",
-        UnwrittenOutput = "unwritten-output",
-        Nondeterministic = "nondeterministic",
-        LayoutMismatch = "layout-mismatch",
-        WrongValue = "wrong-value",
-        StaleCache = "stale-cache",
-        Sanitizer = "sanitizer",
-    }
-}
 
 crate::named_enum! {
     pub enum Status as "status" {
@@ -49,24 +30,6 @@ crate::named_enum! {
     }
 }
 
-impl Kind {
-    /// Whether each hit costs a restart of the sandbox.
-    pub fn ends_process(self) -> bool {
-        matches!(self, Self::Hang | Self::DeviceFault | Self::HostCrash)
-    }
-
-    pub fn severity(self) -> Severity {
-        use Kind::*;
-        match self {
-            OutOfBoundsWrite | InputModified => Severity::Critical,
-            HostCrash | DeviceFault | Hang | WrongValue | LayoutMismatch | UnwrittenOutput
-            | StaleCache | Sanitizer => Severity::High,
-            Nondeterministic | ValidRejected => Severity::Medium,
-            InvalidAccepted | WrongCode => Severity::Low,
-        }
-    }
-}
-
 /// What picks a hit's bucket.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct HitSignature {
@@ -80,12 +43,8 @@ impl HitSignature {
     /// Whether one bug could give both. Where a cause is only the rule or the tensor that showed
     /// it, the kind alone decides.
     pub fn is_like(&self, other: &Self) -> bool {
-        use Kind::{DeviceFault, HostCrash, OutOfBoundsWrite, StaleCache, ValidRejected};
-        let cause_decides =
-            matches!(
-                self.kind,
-                HostCrash | DeviceFault | ValidRejected | OutOfBoundsWrite | StaleCache
-            ) || [self, other].into_iter().any(|signature| StraySite::of(signature).is_some());
+        let cause_decides = self.kind.traits().cause_tells_bugs_apart
+            || [self, other].into_iter().any(|signature| StraySite::of(signature).is_some());
         self.operator == other.operator
             && self.kind == other.kind
             && (!cause_decides || self.cause == other.cause)
@@ -101,7 +60,7 @@ pub struct Hit {
     /// One phrase each, such as `161002 from the first phase` and `0 from both phases`.
     pub expected: String,
     pub actual: String,
-    /// Why this may be innocent. A finding stays `suspect` unless triage removes the doubt.
+    /// The excuses that stand. A finding stays `suspect` unless triage lifts them all.
     #[serde(default)]
     pub doubt: Option<Doubt>,
     /// The contract's rules that the case breaks.

@@ -10,6 +10,7 @@ mod encoding;
 mod finding;
 mod format;
 mod job;
+mod kind;
 pub mod limits;
 mod names;
 mod number;
@@ -29,10 +30,11 @@ pub use contents::{PATTERN_LENGTH, pattern_fraction};
 pub use doubt::Doubt;
 pub use dtype::Dtype;
 pub use finding::{
-    Against, Evidence, Finding, Hit, HitSignature, Kind, Mismatch, Reliability, Severity, Status,
+    Against, Evidence, Finding, Hit, HitSignature, Mismatch, Reliability, Severity, Status,
 };
 pub use format::Format;
 pub use job::{Counts, FuzzWork, Hits, Job, JobResult, KnownRegion, Strategy, Witness, Work};
+pub use kind::{Kind, KindTraits};
 pub use names::{UnknownName, nearest};
 pub use number::Number;
 pub use observation::{
