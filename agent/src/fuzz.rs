@@ -13,8 +13,10 @@ mod window;
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use npufuzz_contract::Verdict;
 use npufuzz_corpus::Generator;
 use npufuzz_model::{CallOptions, Depth, FuzzWork, Hit, JobResult, Observation, Trace};
+use npufuzz_policy::leaves_results_sound;
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
@@ -164,22 +166,20 @@ impl Job<'_, '_> {
         let Some(example) = contract.example().filter(|_| !is_vouched) else { return Ok(true) };
         let trial = self.lab.try_out(example, self.lab.options(example))?;
         self.progress.has_launched |= !trial.trace.launches.is_empty();
-        // An example may be written for another SoC.
-        let is_meant_for_here = trial.judgement.rejected().next().is_none();
-        if is_meant_for_here && oracle::refuses_example(self.lab, &trial) {
-            let hit = oracle::refused_example(&trial);
-            self.tally.pause(format!("its known-good call gets {}", hit.actual));
-            self.tally.add(hit, None, 0);
-            return Ok(false);
+        let is_refused = oracle::refuses_example(self.lab, &trial);
+        if is_refused {
+            let ending = oracle::describe(&trial.observation.ending);
+            self.tally.pause(format!("its known-good call gets {ending}"));
+        } else {
+            self.progress.vouched = Some(contract.hash().to_owned());
         }
-        self.progress.vouched = Some(contract.hash().to_owned());
-        // A call of the vendor's own that breaks a rule shows that the rule is wrong.
-        if is_meant_for_here || trial.outcome().ends_process() {
+        // A call of the vendor's own that breaks a rule is for another SoC, or the rule is wrong.
+        if trial.judgement.verdict != Verdict::Invalid || trial.outcome().ends_process() {
             self.progress.hangs |= trial.outcome() == Outcome::Hang;
             let hits = oracle::apply(self.lab, &trial, Thoroughness::AlwaysOn)?;
             self.record(hits, 0);
         }
-        Ok(true)
+        Ok(!is_refused)
     }
 
     /// False once the job has no more cases.
@@ -308,10 +308,10 @@ impl Job<'_, '_> {
         // `Everything` has tried the cache already.
         if tries_cache
             && thoroughness != Thoroughness::Everything
-            && oracle::leave_results_sound(&hits)
+            && hits.iter().all(leaves_results_sound)
         {
             let started = Instant::now();
-            if let Some(hit) = oracle::check_cache(self.lab, &trial, costly)? {
+            if let Some(hit) = oracle::apply_cache_oracle(self.lab, &trial, costly)?.pop() {
                 self.progress.spent_on_stale_caches += started.elapsed();
                 hits.push(hit);
             }
@@ -338,7 +338,7 @@ impl Job<'_, '_> {
             return Ok(hits);
         }
         if is_sample {
-            return Ok(Vec::from_iter(oracle::unproven_hang(self.lab, trial)));
+            return oracle::apply_to_cut_off(self.lab, trial);
         }
         if self.progress.has_reported_hang && !self.regions.has_hang() {
             return Ok(Vec::new());

@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use npufuzz_contract::{Contract, Judgement, Tag};
 use npufuzz_model::{
-    Build, CallOptions, Case, Depth, Doubt, Ending, Hit, Kind, Observation, Signature, Soc, Trace,
+    Build, CallOptions, Case, Depth, Ending, Hit, Kind, Observation, Signature, Soc, Trace,
 };
+use npufuzz_policy::{Drops, Excuse, excuses_of, leaves_results_sound};
 use npufuzz_sandbox::Target;
 
 pub use device::{Device, DeviceError};
@@ -27,6 +28,7 @@ pub struct Lab<'a> {
     notebook: &'a mut Notebook,
     /// Of the call that was observed last.
     trace: Trace,
+    drops: Drops,
 }
 
 #[derive(Debug, Clone)]
@@ -73,7 +75,9 @@ pub struct Examination {
 impl Examination {
     /// Of the hits, suspect ones included, but for an unwritten output that was not promised.
     pub fn kinds(&self) -> Vec<Kind> {
-        let hits = self.hits.iter().filter(|hit| hit.doubt != Some(Doubt::UnpromisedOutput));
+        let hits = self.hits.iter().filter(|hit| {
+            hit.signature.kind != Kind::UnwrittenOutput || !leaves_results_sound(hit)
+        });
         hits.map(|hit| hit.signature.kind).collect()
     }
 }
@@ -85,7 +89,8 @@ impl<'a> Lab<'a> {
         settings: &LabSettings,
         notebook: &'a mut Notebook,
     ) -> Self {
-        Self { device, contract, settings: settings.clone(), notebook, trace: Trace::default() }
+        let (trace, drops) = (Trace::default(), Drops::default());
+        Self { device, contract, settings: settings.clone(), notebook, trace, drops }
     }
 
     /// Runs a conformed case, waiting out the whole time limit if it hangs.
@@ -114,9 +119,24 @@ impl<'a> Lab<'a> {
         Ok(hits.into_iter().find(|hit| hit.signature.kind == like.signature.kind))
     }
 
-    /// Runs `control`, and says whether it removes the hit's doubt.
+    /// Runs `control`, and says whether it lifts all of the hit's excuses.
     pub fn lifts(&mut self, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
-        oracle::lifts(self, hit, control)
+        for excuse in excuses_of(hit) {
+            match excuse.control {
+                Some(wanted) if oracle::lifts(self, hit, wanted, control)? => {}
+                _ => return Ok(false),
+            }
+        }
+        Ok(true)
+    }
+
+    /// What excuses have dropped since the last time that this was asked.
+    pub fn take_drops(&mut self) -> Drops {
+        std::mem::take(&mut self.drops)
+    }
+
+    pub(crate) fn count_drop(&mut self, excuse: &Excuse, hit: Hit) {
+        self.drops.count(excuse, hit);
     }
 
     /// Makes the calls for what they leave behind in the process.

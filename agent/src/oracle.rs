@@ -1,125 +1,154 @@
-//! The oracles: which observations are objections. `docs/oracles.md` is the manual.
-//!
-//! They run in the order of cause and effect, and the first hit without a doubt ends the search,
-//! so that one cause gives one hit.
+//! The oracles. Each states facts about a call, and the table of excuses then says which of them are
+//! hits. `docs/oracles.md` is the manual.
 
+mod accepted;
 mod cause;
 mod compare;
-mod doubt;
+mod control;
+mod experiment;
 mod failure;
 mod guards;
 mod hang;
 mod harm;
-mod lift;
 mod outcome;
 mod pace;
 mod promise;
+mod refused;
+mod round_up;
 mod stray;
 mod trial;
 mod unwritten;
 mod values;
 mod vary;
-mod verdict;
 
-use npufuzz_contract::Verdict;
-use npufuzz_model::{CallOptions, Case, Doubt, Ending, Hit, Kind, Severity, StraySite};
+use npufuzz_model::{CallOptions, Case, Hit, Kind, Observation, StraySite};
+use npufuzz_policy::{Fact, Ruling, excuses_of, leaves_results_sound};
 
 pub(crate) use cause::gist;
-pub(crate) use lift::lifts;
+pub(crate) use control::lifts;
 pub(crate) use outcome::Outcome;
 pub use outcome::describe;
 pub(crate) use pace::Pace;
+pub(crate) use refused::{is_refused_anyway, refuses_example};
 pub(crate) use trial::{Trial, lacks_kernel};
-pub(crate) use values::{
-    Lessons, check_cache, compares_values, contradict, first_related_call, witness,
-};
+use values::{Comparison, Results, axis, batch, broadcast, cache, layout, reference, repeat};
+pub(crate) use values::{Lessons, contradict, first_related_call, witness};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
+use Oracle::{Cache, Call, Relation, Rerun, Trace};
+
+/// Causes come before their effects, and the first hit that spoils the results ends the search. So
+/// one cause gives one hit.
+const ORACLES: &[Oracle] = &[
+    Call(failure::crash),
+    Call(failure::fault),
+    Call(hang::check),
+    Call(refused::wrong_code),
+    Call(refused::allowed_call),
+    Call(accepted::forbidden_call),
+    Call(accepted::unfinished_first_phase),
+    Call(guards::overrun),
+    Call(guards::changed_input),
+    Call(unwritten::check),
+    // A wrong stride reads poison too, and unsteady results fail every relation.
+    Rerun(layout::check),
+    Rerun(repeat::check),
+    Relation(broadcast::check),
+    Relation(batch::check),
+    Relation(axis::check),
+    Relation(reference::check),
+    Cache(cache::check),
+    // Last, so that a stray access is reported by its effect where it has one.
+    Trace(stray::check),
+];
+
+#[derive(Clone, Copy)]
+enum Oracle {
+    /// Sees every call. Of its objections, the least excused is the hit.
+    Call(fn(&mut Lab<'_>, &Inquiry<'_>) -> Objections),
+    /// Compares results with those of the same call, and settles by itself whether they are steady.
+    Rerun(fn(&mut Lab<'_>, &Results<'_>) -> Found),
+    /// Compares steady results with those of a related call or a reference.
+    Relation(fn(&mut Lab<'_>, &Results<'_>) -> Found),
+    Cache(fn(&mut Lab<'_>, &Inquiry<'_>) -> Found),
+    /// Sees every call. Each of its objections is a hit.
+    Trace(fn(&mut Lab<'_>, &Inquiry<'_>) -> Objections),
+}
+
+/// What an oracle saw, and the hit that it makes if nothing excuses it.
+struct Objection {
+    fact: Fact,
+    hit: Hit,
+}
+
+type Found = Result<Option<Objection>, DeviceError>;
+type Objections = Result<Vec<Objection>, DeviceError>;
+
+/// A call, and how it is being looked at.
+#[derive(Clone, Copy)]
+struct Inquiry<'a> {
+    trial: &'a Trial<'a>,
+    thoroughness: Thoroughness,
+    /// The hit that triage is looking for.
+    like: Option<&'a Hit>,
+    /// Whether a call that did not return had its whole time limit.
+    was_waited_out: bool,
+}
 
 pub(crate) fn apply(
     lab: &mut Lab<'_>,
     trial: &Trial<'_>,
     thoroughness: Thoroughness,
 ) -> Result<Vec<Hit>, DeviceError> {
-    let mut hits = always_on(lab, trial)?;
-    if thoroughness != Thoroughness::AlwaysOn && leave_results_sound(&hits) {
-        hits.extend(values::check(lab, trial, thoroughness)?);
-    }
-    if thoroughness == Thoroughness::Everything && leave_results_sound(&hits) {
-        hits.extend(check_cache(lab, trial, thoroughness)?);
-    }
-    hits.iter_mut().for_each(|hit| stray::explain(hit, trial, lab.soc()));
-    // Last, so that a stray access is reported by its effect where it has one.
-    if leave_results_sound(&hits) {
-        hits.extend(stray::check(lab, trial, None)?);
-    }
-    Ok(hits)
-}
-
-/// Whether the hits may all be habits or have no effect, and so spoil no other output.
-pub(crate) fn leave_results_sound(hits: &[Hit]) -> bool {
-    hits.iter().all(|hit| {
-        let is_in_place = hit.signature.kind == Kind::InputModified;
-        hit.signature.kind == Kind::Sanitizer
-            || hit.doubt.as_ref().is_some_and(|doubt| doubt.is_on_a_habit() || is_in_place)
+    run(lab, &Inquiry::new(trial, thoroughness), |oracle| match oracle {
+        Call(_) | Trace(_) => true,
+        Rerun(_) | Relation(_) => thoroughness != Thoroughness::AlwaysOn,
+        Cache(_) => thoroughness == Thoroughness::Everything,
     })
 }
 
-/// The options for a call that [`apply_like`] will look at.
-pub(crate) fn options_like(lab: &Lab<'_>, case: &Case, like: &Hit) -> CallOptions {
-    let options = lab.options(case);
-    let read_back = CallOptions { read_back: true, ..options };
-    match like.signature.kind {
-        Kind::Hang => CallOptions { timeout: lab.cut_off(case), ..options },
-        Kind::UnwrittenOutput | Kind::InputModified | Kind::StaleCache => read_back,
-        kind if compares_values(kind) => read_back,
-        _ => options,
-    }
-}
-
+/// The always-on oracles, and the costly ones that could show a hit like this one.
 pub(crate) fn apply_like(
     lab: &mut Lab<'_>,
     trial: &Trial<'_>,
     like: &Hit,
 ) -> Result<Vec<Hit>, DeviceError> {
-    if trial.outcome() == Outcome::Hang {
-        return Ok(Vec::from_iter(unproven_hang(lab, trial)));
-    }
-    let mut hits = always_on(lab, trial)?;
-    if leave_results_sound(&hits) {
-        hits.extend(match like.signature.kind {
-            Kind::StaleCache => values::check_cache_like(lab, trial, like)?,
-            kind if compares_values(kind) => values::check(lab, trial, Thoroughness::Everything)?,
-            _ => None,
-        });
-    }
-    hits.iter_mut().for_each(|hit| stray::explain(hit, trial, lab.soc()));
-    if let Some(site) = StraySite::of(&like.signature).filter(|_| leave_results_sound(&hits)) {
-        hits.extend(stray::check(lab, trial, Some(site))?);
-    }
-    Ok(hits)
+    let inquiry = Inquiry::new(trial, Thoroughness::Everything);
+    let inquiry = Inquiry { like: Some(like), was_waited_out: false, ..inquiry };
+    run(lab, &inquiry, |oracle| match oracle {
+        Call(_) => true,
+        Rerun(_) | Relation(_) => like.signature.kind.traits().compares_values,
+        Cache(_) => like.signature.kind == Kind::StaleCache,
+        Trace(_) => StraySite::of(&like.signature).is_some(),
+    })
 }
 
 /// For a call that was cut off early.
-pub(crate) fn unproven_hang(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
-    hang::unproven(lab, trial)
+pub(crate) fn apply_to_cut_off(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+) -> Result<Vec<Hit>, DeviceError> {
+    let inquiry = Inquiry { was_waited_out: false, ..Inquiry::new(trial, Thoroughness::AlwaysOn) };
+    run(lab, &inquiry, |oracle| matches!(oracle, Call(_)))
 }
 
-/// Whether a known-good call shows that the operator cannot be fuzzed here. A real installation
-/// without its kernel lacks the package, while kernels for a model are built one dtype at a time.
-pub(crate) fn refuses_example(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
-    matches!(trial.outcome(), Outcome::Refused(_)) || trial.lacks_kernel() && !lab.build().simulated
+pub(crate) fn apply_cache_oracle(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+    thoroughness: Thoroughness,
+) -> Result<Vec<Hit>, DeviceError> {
+    run(lab, &Inquiry::new(trial, thoroughness), |oracle| matches!(oracle, Cache(_)))
 }
 
-/// For a known-good call that was refused.
-pub(crate) fn refused_example(trial: &Trial<'_>) -> Hit {
-    let mut hit = verdict::valid_rejected(trial);
-    hit.signature.cause = "example".to_owned();
-    Hit { doubt: Some(Doubt::ExampleRefused), severity: Severity::Low, ..hit }
+/// The options for a call that [`apply_like`] will look at.
+pub(crate) fn options_like(lab: &Lab<'_>, case: &Case, like: &Hit) -> CallOptions {
+    let (options, kind) = (lab.options(case), like.signature.kind);
+    let timeout = if kind == Kind::Hang { lab.cut_off(case) } else { options.timeout };
+    CallOptions { timeout, read_back: kind.traits().needs_contents, ..options }
 }
 
 /// Whether no always-on oracle objects to the observation of a valid call.
-pub(crate) fn is_uneventful(observation: &npufuzz_model::Observation) -> bool {
+pub(crate) fn is_uneventful(observation: &Observation) -> bool {
     Outcome::of(observation) == Outcome::Accepted
         && observation.has_executor
         && observation.workspace_size.is_some()
@@ -130,57 +159,53 @@ pub(crate) fn is_uneventful(observation: &npufuzz_model::Observation) -> bool {
             .all(|seen| seen.overrun.is_none() && seen.marked_elements == 0)
 }
 
-fn always_on(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceError> {
-    let hit = match trial.outcome() {
-        Outcome::Accepted => return accepted(lab, trial),
-        Outcome::Refused(refusal) => verdict::refused(lab, trial, refusal)?,
-        Outcome::Crash => failure::crash(trial),
-        Outcome::Assertion if trial.judgement.verdict != Verdict::Valid => None,
-        Outcome::Assertion | Outcome::Fault => doubt_contents(lab, trial, failure::fault(trial))?,
-        Outcome::Hang => hang::settle(lab, trial)?,
-        Outcome::Void => verdict::missing_kernel(lab, trial)?,
-    };
-    let own = trial.observation.history.iter().filter(|case| case.operator == trial.case.operator);
-    Ok(Vec::from_iter(hit.map(|hit| Hit { history: own.cloned().collect(), ..hit })))
-}
-
-fn accepted(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Vec<Hit>, DeviceError> {
-    if let Some(mut hit) = verdict::accepted(lab, trial)? {
-        // What such a call goes on to do is an effect, but tells how bad the lax check is.
-        hit.overruns = guards::named_overruns(trial.case, &trial.observation);
-        let harm = match guards::passes_padding(&trial.observation, lab.soc()) {
-            true => Some(guards::describe_all(&hit.overruns)),
-            false => stray::harm(lab, trial)?,
+fn run(
+    lab: &mut Lab<'_>,
+    inquiry: &Inquiry<'_>,
+    is_wanted: impl Fn(Oracle) -> bool,
+) -> Result<Vec<Hit>, DeviceError> {
+    let (trial, mut hits) = (inquiry.trial, Vec::new());
+    let mut comparison = Comparison::new(trial, inquiry.thoroughness);
+    for &oracle in ORACLES.iter().filter(|oracle| is_wanted(**oracle)) {
+        let objections = match oracle {
+            Call(check) | Trace(check) => check(lab, inquiry)?,
+            Rerun(_) | Relation(_) => Vec::from_iter(comparison.ask(lab, oracle)?),
+            Cache(check) => Vec::from_iter(check(lab, inquiry)?),
         };
-        if let Some(harm) = harm {
-            (hit.severity, hit.actual) = (Severity::High, format!("{}, and {harm}", hit.actual));
+        let mut found = Vec::new();
+        for objection in objections {
+            found.extend(rule_on(lab, trial, objection)?);
         }
-        return Ok(vec![hit]);
-    }
-    if trial.observation.ending != Ending::Completed || trial.excuses_kernel() {
-        return Ok(Vec::new());
-    }
-    let overrun = guards::overrun(lab, trial)?;
-    let mut hits = Vec::from_iter(doubt_contents(lab, trial, overrun)?);
-    // What may be a habit must not hide another bug.
-    if leave_results_sound(&hits) {
-        hits.extend(guards::changed_input(lab, trial)?);
-    }
-    if leave_results_sound(&hits) && doubt::effects_are_promised(trial) {
-        hits.extend(unwritten::check(lab, trial)?);
+        if !matches!(oracle, Trace(_)) {
+            found.sort_by_cached_key(|hit| (excuses_of(hit).len(), hit.severity));
+            found.truncate(1);
+            found.iter_mut().for_each(|hit| stray::explain(hit, trial, lab.soc()));
+        }
+        hits.append(&mut found);
+        if !hits.iter().all(leaves_results_sound) {
+            break;
+        }
     }
     Ok(hits)
 }
 
-fn doubt_contents(
+/// The hit with its excuses, unless one of them drops it.
+fn rule_on(
     lab: &mut Lab<'_>,
     trial: &Trial<'_>,
-    hit: Option<Hit>,
+    objection: Objection,
 ) -> Result<Option<Hit>, DeviceError> {
-    match hit {
-        Some(hit) if hit.doubt.is_none() => {
-            Ok(Some(Hit { doubt: doubt::of_contents(lab, trial, &hit)?, ..hit }))
+    Ok(match experiment::judge(lab, trial, &objection)? {
+        Ruling::Hit(hit) => Some(*hit),
+        Ruling::Dropped(excuse) => {
+            lab.count_drop(excuse, objection.hit);
+            None
         }
-        other => Ok(other),
+    })
+}
+
+impl<'a> Inquiry<'a> {
+    fn new(trial: &'a Trial<'a>, thoroughness: Thoroughness) -> Self {
+        Self { trial, thoroughness, like: None, was_waited_out: true }
     }
 }

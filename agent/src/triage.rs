@@ -18,6 +18,7 @@ use std::time::Instant;
 
 use npufuzz_corpus::Editor;
 use npufuzz_model::{Case, Depth, Hit, Kind, Reliability, Stage, TriageResult, TriageWork};
+use npufuzz_policy::excuses_of;
 
 use crate::lab::{DeviceError, Lab};
 use prober::Prober;
@@ -70,7 +71,7 @@ fn confirm(
     result: &mut TriageResult,
 ) -> Result<(), DeviceError> {
     repeat::confirm(lab, hit, deadline, result)?;
-    // A doubt is settled on the shrunk case, and until then no control could confirm anything.
+    // Excuses are settled on the shrunk case, and until then no control could confirm anything.
     let proven = result.hit.as_ref().filter(|hit| hit.doubt.is_none() && !result.needs_history);
     if let Some(hit) = proven {
         let mut prober = Prober::new(lab, hit, result.reliability, &work.known_regions, deadline);
@@ -110,7 +111,9 @@ fn explore(
         (Some(_), _) => false,
     };
     let mut found = prober.into_hit();
-    found.doubt.take_if(|doubt| lifted && doubt.liftable());
+    if lifted && can_be_lifted(&found) {
+        found.doubt = None;
+    }
     if is_hang && found.case != hit.case && repeat::run_once(lab, &found)?.hit.is_none() {
         (found, result.control) = (hit.clone(), None);
     }
@@ -118,15 +121,18 @@ fn explore(
     Ok(())
 }
 
-/// Whether a control removes the doubt, and the hit then repeats alone in a fresh sandbox.
+/// Whether controls lift every excuse, and the hit then repeats alone in a fresh sandbox.
 fn lift(
     prober: &mut Prober<'_, '_>,
     editor: &Editor<'_>,
     reliability: Reliability,
     result: &mut TriageResult,
 ) -> Result<bool, DeviceError> {
-    if prober.hit().doubt.is_some() {
-        let Some(control) = in_time(control::lifting(prober, editor))?.flatten() else {
+    if !can_be_lifted(prober.hit()) {
+        return Ok(false);
+    }
+    for wanted in excuses_of(prober.hit()).into_iter().filter_map(|excuse| excuse.control) {
+        let Some(control) = in_time(control::lifting(prober, editor, wanted))?.flatten() else {
             return Ok(false);
         };
         // For a promise the call without it is the control; this one only shows that it is kept.
@@ -144,6 +150,10 @@ fn lift(
         }
     }
     Ok(false)
+}
+
+fn can_be_lifted(hit: &Hit) -> bool {
+    excuses_of(hit).iter().all(|excuse| excuse.control.is_some())
 }
 
 /// `None` if time ran out.

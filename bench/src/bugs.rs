@@ -7,7 +7,8 @@ use npufuzz_agent::fuzz;
 use npufuzz_agent::lab::{DeviceError, Lab, LabSettings, Notebook};
 use npufuzz_agent::pytorch::PyTorch;
 use npufuzz_corpus::{Corpus, CorpusError};
-use npufuzz_model::{Doubt, FuzzWork, Hit, Hits, Kind, Strategy};
+use npufuzz_model::{FuzzWork, Hit, Hits, Kind, Strategy};
+use npufuzz_policy::{Control, excuses_of};
 use npufuzz_sandbox::{Sandbox, Target};
 pub use npufuzz_sim::{BUGS, OPERATORS, PlantedBug};
 use serde::Serialize;
@@ -151,9 +152,9 @@ pub fn is_visible(bug: &PlantedBug) -> bool {
     !bug.needs_reference() || PyTorch::shared().version().is_ok()
 }
 
-/// A doubt about the padding that stands has already outlasted its controls.
+/// An excuse on the padding that stands has already outlasted its controls.
 pub fn could_be_confirmed(hit: &Hit) -> bool {
-    hit.doubt.as_ref().is_none_or(|doubt| doubt.liftable() && *doubt != Doubt::Padding)
+    excuses_of(hit).iter().all(|excuse| excuse.control.is_some_and(|it| it != Control::CleanLength))
 }
 
 impl Runs {

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use npufuzz_contract::{Expr, Judgement};
+use npufuzz_contract::Judgement;
 use npufuzz_model::{Case, Hit, Kind, KnownRegion};
+use npufuzz_policy::{Known, Region, explains};
 
 use crate::lab::Lab;
 
@@ -12,7 +13,7 @@ const SAMPLING_DIVISOR: u32 = 50;
 /// What a sample is taken to cost at least: the start of the next process is not seen in it.
 pub(super) const LEAST_COST: Duration = Duration::from_millis(20);
 
-pub(crate) struct Regions<'a>(Vec<(&'a KnownRegion, Expr)>);
+pub(crate) struct Regions<'a>(Vec<(&'a KnownRegion, Region)>);
 
 pub(super) fn may_sample(spent_in_regions: Duration, spent: Duration) -> bool {
     (spent_in_regions + LEAST_COST) * SAMPLING_DIVISOR <= spent
@@ -22,10 +23,7 @@ impl<'a> Regions<'a> {
     /// A region that this release cannot read is left out: its cases then run as any other.
     pub fn new(known: &'a [KnownRegion]) -> Self {
         Self(
-            known
-                .iter()
-                .filter_map(|known| Some((known, Expr::parse(&known.region).ok()?)))
-                .collect(),
+            known.iter().filter_map(|known| Some((known, Region::parse(&known.region)?))).collect(),
         )
     }
 
@@ -36,7 +34,7 @@ impl<'a> Regions<'a> {
 
     /// Whether the costly oracles would prove a known bug again, which takes dozens of calls.
     pub fn has_known_values(&self, lab: &Lab<'_>, case: &Case, judgement: &Judgement) -> bool {
-        self.shows(lab, case, judgement, crate::oracle::compares_values)
+        self.shows(lab, case, judgement, |kind| kind.traits().compares_values)
     }
 
     fn shows(
@@ -52,8 +50,7 @@ impl<'a> Regions<'a> {
             return false;
         }
         let broken = judgement.broken_ids();
-        let scope = lab.contract().scope(case, lab.soc()).with_broken(&broken);
-        wanted.any(|(_, region)| region.holds(&scope))
+        wanted.any(|(_, region)| region.holds(case, &broken, lab.soc()))
     }
 
     pub fn has_hang(&self) -> bool {
@@ -62,8 +59,10 @@ impl<'a> Regions<'a> {
 
     /// The id of the finding that explains the hit.
     pub fn finding_of(&self, lab: &Lab<'_>, hit: &Hit) -> Option<&'a str> {
-        let scope = lab.contract().scope(&hit.case, lab.soc()).with_broken(&hit.broken);
-        let mut known = self.0.iter().filter(|(known, _)| known.signature.is_like(&hit.signature));
-        known.find(|(_, region)| region.holds(&scope)).map(|(known, _)| known.finding.as_str())
+        let explaining = self.0.iter().find(|(known, region)| {
+            let known = Known { signature: &known.signature, region: Some(region), hit: None };
+            explains(&known, hit, lab.soc())
+        });
+        explaining.map(|(known, _)| known.finding.as_str())
     }
 }

@@ -2,6 +2,7 @@
 
 use npufuzz_corpus::complexity;
 use npufuzz_model::{Case, Hit, Hits, JobResult};
+use npufuzz_policy::may_stand_for;
 
 use super::source::Candidate;
 use crate::oracle::Outcome;
@@ -37,8 +38,13 @@ impl Tally {
 
     /// `number` is what [`Self::count`] gave for the hit's case, or 0 for one that was not counted.
     pub fn add(&mut self, hit: Hit, finding: Option<&str>, number: u64) {
+        // A sample stands for its whole group, so a worse hit or a less excused one starts its own.
         let is_its_group = |group: &&mut Hits| {
-            group.finding.as_deref() == finding && group.samples[0].signature == hit.signature
+            let sample = &group.samples[0];
+            group.finding.as_deref() == finding
+                && sample.signature == hit.signature
+                && may_stand_for(sample, &hit)
+                && may_stand_for(&hit, sample)
         };
         let Some(group) = self.0.hits.iter_mut().find(is_its_group) else {
             let (finding, first_case) = (finding.map(str::to_owned), number);
@@ -46,9 +52,7 @@ impl Tally {
         };
         (group.count, group.first_case) = (group.count + 1, group.first_case.min(number));
         group.samples.push(hit);
-        group
-            .samples
-            .sort_by_cached_key(|hit| (hit.doubt.is_some(), hit.severity, complexity(&hit.case)));
+        group.samples.sort_by_cached_key(|hit| complexity(&hit.case));
         group.samples.truncate(if finding.is_some() { 1 } else { MAX_SAMPLES });
     }
 

@@ -25,6 +25,8 @@ pub(crate) struct Notes {
     pub progress: Progress,
     /// Whether its known-good call gets an executor, once that is known.
     pub gives_executors: Option<bool>,
+    /// The hash of the contract whose known-good call was not refused.
+    pub takes_example_of: Option<String>,
 }
 
 impl Notebook {

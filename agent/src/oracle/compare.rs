@@ -7,8 +7,8 @@ use npufuzz_contract::{Comparable, Contract};
 use npufuzz_model::{
     Against, Arg, Case, Direction, Dtype, Mismatch, Number, PATTERN_LENGTH, Slot, Soc,
 };
+use npufuzz_policy::may_hold_indices;
 
-use super::doubt::may_hold_indices;
 use super::trial::{direction, inputs, with_facets};
 
 /// Elements that are read to estimate the size of a result.

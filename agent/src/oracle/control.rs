@@ -1,35 +1,38 @@
-//! The controls that lift doubts.
+//! The controls that lift excuses.
 
 use std::cmp::Ordering;
 
 use npufuzz_contract::{ArgSpec, Broken, Expr, Facet, Value};
-use npufuzz_model::{Arg, CType, Case, Direction, Doubt, Ending, Hit, Kind, Phase, Slot, Tensor};
+use npufuzz_model::{Arg, CType, Case, Direction, Ending, Hit, Kind, Phase, Slot, Tensor};
+use npufuzz_policy::{Control, Promise, dtypes};
 
-use super::outcome::Refusal;
 use super::trial::with_facets;
-use super::{Outcome, guards, promise, verdict};
+use super::{Outcome, promise, refused, round_up};
 use crate::lab::{DeviceError, Lab};
 
 /// Libraries refuse a higher rank in any tensor, whatever its own rule says.
 const GREATEST_RANK: usize = 8;
 
-pub(crate) fn lifts(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
-    match &hit.doubt {
-        None => Ok(true),
-        Some(Doubt::UnenforcedRule { rule } | Doubt::CheckedLater { rule }) => {
-            enforces(lab, hit, rule, control)
+/// Runs `control`, and says whether it is of the sort that an excuse asks for.
+pub(crate) fn lifts(
+    lab: &mut Lab<'_>,
+    hit: &Hit,
+    wanted: Control,
+    control: &Case,
+) -> Result<bool, DeviceError> {
+    match wanted {
+        Control::RuleEnforced => enforces(lab, hit, control),
+        Control::PromiseKept => {
+            let used = promise::used_by(lab.contract(), control, lab.soc());
+            let same = used.iter().find(|it| it.promise.to_string() == hit.signature.cause);
+            let Some(promise::Use { promise, .. }) = same else { return Ok(false) };
+            let is_dtype = matches!(promise, Promise::Dtype(_));
+            Ok(keeps_promise(lab, hit, control)? && (!is_dtype || takes_the_dtypes(lab, control)?))
         }
-        Some(Doubt::UnprovenPromise) => {
-            let promises = promise::used_by(lab.contract(), control, lab.soc());
-            let uses_it = promises.iter().any(|promise| promise.name == hit.signature.cause);
-            Ok(uses_it && keeps_promise(lab, hit, control)? && takes_the_dtypes(lab, hit, control)?)
+        Control::MixtureAccepted => {
+            Ok(dtypes(control).eq(dtypes(&hit.case)) && keeps_promise(lab, hit, control)?)
         }
-        Some(Doubt::UnprovenMixture) => {
-            let is_as_mixed = promise::dtypes(control).eq(promise::dtypes(&hit.case));
-            Ok(is_as_mixed && keeps_promise(lab, hit, control)?)
-        }
-        Some(Doubt::Padding) => guards::lifts(lab, hit, control),
-        Some(_) => Ok(false),
+        Control::CleanLength => round_up::lifts(lab, hit, control),
     }
 }
 
@@ -40,9 +43,8 @@ fn keeps_promise(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, D
 }
 
 /// A dtype that the known-good call cannot have comes with demands of its own, as a packed one does.
-fn takes_the_dtypes(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
-    let Some(example) = promise::in_the_example(lab.contract(), &hit.signature.cause, control)
-    else {
+fn takes_the_dtypes(lab: &mut Lab<'_>, control: &Case) -> Result<bool, DeviceError> {
+    let Some(example) = promise::example_with_dtypes(lab.contract(), control) else {
         return Ok(true);
     };
     Ok(!lab.judge(&example).fits
@@ -51,8 +53,8 @@ fn takes_the_dtypes(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool
 
 /// Whether a control that breaks the rule, and none that the hit's case keeps, is refused as the
 /// page says.
-fn enforces(lab: &mut Lab<'_>, hit: &Hit, rule: &str, control: &Case) -> Result<bool, DeviceError> {
-    let broken = lab.judge(control).broken;
+fn enforces(lab: &mut Lab<'_>, hit: &Hit, control: &Case) -> Result<bool, DeviceError> {
+    let (rule, broken) = (hit.signature.cause.as_str(), lab.judge(control).broken);
     let Some(same) = broken.iter().find(|broken| broken.id == rule) else { return Ok(false) };
     // Variants of one facet that stand on different lines are different rules of the page.
     let is_elsewhere = |own: &Broken| own.id == rule && own.line != same.line;
@@ -66,9 +68,11 @@ fn enforces(lab: &mut Lab<'_>, hit: &Hit, rule: &str, control: &Case) -> Result<
     }
     let seen = lab.call(control, &lab.options(control))?;
     let Ending::Failed { phase, code } = seen.ending else { return Ok(false) };
-    let is_refused = matches!(Outcome::of(&seen), Outcome::Refused(Refusal::Plain | Refusal::Late));
-    let is_as_documented = phase == Phase::First && verdict::code_of(same) == Some(code);
-    Ok(is_refused && (hit.signature.kind != Kind::WrongCode || is_as_documented))
+    let is_refused = matches!(Outcome::of(&seen), Outcome::Refused(_));
+    let is_as_documented = phase == Phase::First && refused::code_of(same) == Some(code);
+    Ok(is_refused
+        && (hit.signature.kind != Kind::WrongCode || is_as_documented)
+        && !refused::is_refused_anyway(lab, control, &seen)?)
 }
 
 /// An unread line may waive a rule or a promise in the case's mode, so a control must be in that

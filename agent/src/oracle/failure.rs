@@ -1,33 +1,29 @@
 //! Host crashes and device faults.
 
-use npufuzz_contract::Verdict;
-use npufuzz_model::{Doubt, Ending, Fault, Hit, Kind, Phase};
+use npufuzz_model::{Ending, Fault, Kind};
+use npufuzz_policy::Fact;
 
-use super::outcome::AI_CPU_FAULT;
-use super::{Trial, cause};
+use super::{Inquiry, Objection, Objections, Outcome, cause};
+use crate::lab::Lab;
 
-pub(super) fn crash(trial: &Trial<'_>) -> Option<Hit> {
-    let Ending::Crashed { phase, cause, frames } = &trial.observation.ending else { return None };
-    if trial.judgement.is_undefined() || *phase != Phase::First && trial.excuses_kernel() {
-        return None;
-    }
+pub(super) fn crash(_: &mut Lab<'_>, inquiry: &Inquiry<'_>) -> Objections {
+    let Ending::Crashed { phase, cause, frames } = &inquiry.trial.observation.ending else {
+        return Ok(Vec::new());
+    };
     let site = cause::crash_site(frames).unwrap_or_else(|| cause.clone());
-    let doubt = (*phase == Phase::Prepare)
-        .then(|| Doubt::Other("the process died before the operator was called".to_owned()));
-    Some(Hit { doubt, ..trial.hit(Kind::HostCrash, site, "a return code") })
+    let hit = inquiry.trial.hit(Kind::HostCrash, site, "a return code");
+    Ok(vec![Objection { fact: Fact::Crash { phase: *phase }, hit }])
 }
 
-pub(super) fn fault(trial: &Trial<'_>) -> Option<Hit> {
-    if trial.excuses_kernel() {
-        return None;
+pub(super) fn fault(_: &mut Lab<'_>, inquiry: &Inquiry<'_>) -> Objections {
+    let (trial, outcome) = (inquiry.trial, inquiry.trial.outcome());
+    if !matches!(outcome, Outcome::Fault | Outcome::Assertion) {
+        return Ok(Vec::new());
     }
     let fault = Fault::parse(&trial.observation.message);
     // Error bits and tiling keys vary with shape and dtype for one bug; regions tell bugs apart.
     let class = fault.core.or_else(|| trial.code().map(|code| code.to_string()));
     let cause = [class, fault.kernel].into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let may_refuse =
-        trial.code() == Some(AI_CPU_FAULT) && trial.judgement.verdict != Verdict::Valid;
-    let doubt = may_refuse
-        .then(|| Doubt::Other("an AI CPU kernel may refuse its input with this code".to_owned()));
-    Some(Hit { doubt, ..trial.hit(Kind::DeviceFault, cause, "a result or a refusal") })
+    let hit = trial.hit(Kind::DeviceFault, cause, "a result or a refusal");
+    Ok(vec![Objection { fact: Fact::Fault { is_assertion: outcome == Outcome::Assertion }, hit }])
 }

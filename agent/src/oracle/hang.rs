@@ -1,13 +1,13 @@
-//! Telling a hang from a slow call.
+//! Calls that do not return, and telling a hang from a slow call.
 
 use std::time::Duration;
 
-use npufuzz_contract::Tag;
 use npufuzz_corpus::Editor;
-use npufuzz_model::{CallOptions, Case, Doubt, Ending, Hit, Kind, Phase};
+use npufuzz_model::{CallOptions, Case, Ending, Kind, Phase};
+use npufuzz_policy::Fact;
 
 use super::pace::{MARGIN, MAX_GROWTH, SMALL_BYTES};
-use super::{Outcome, Trial, vary};
+use super::{Inquiry, Objection, Objections, Outcome, Trial, vary};
 use crate::lab::{DeviceError, Lab};
 
 /// Smaller cases that are tried for one that finishes.
@@ -15,41 +15,43 @@ const MAX_STEPS: usize = 5;
 /// Time may grow faster than size, as for a product of matrices; by at most this factor more.
 const MAX_EXTRA_GROWTH: f64 = 4.0;
 
-/// For a call that outlasted its whole limit.
-pub(super) fn settle(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
-    let Some(hit) = unproven(lab, trial) else { return Ok(None) };
-    if bytes(trial.case) <= SMALL_BYTES {
-        return Ok(Some(hit));
-    }
-    let Some(expected) = expected_time(lab, trial)? else {
-        // A first phase may well walk over every one of 2^31 elements.
-        let is_huge = !lab.fits_in_memory(trial.case);
-        return Ok(Some(Hit { doubt: hit.doubt.or(is_huge.then_some(Doubt::Slow)), ..hit }));
-    };
-    let limit = expected.saturating_mul(MARGIN);
-    if limit <= trial.options.timeout {
-        return Ok(Some(hit));
-    }
-    if limit > lab.settings().timeout.saturating_mul(MAX_GROWTH) {
-        return Ok(None);
-    }
-    let again = lab.call(trial.case, &CallOptions { timeout: limit, ..trial.options })?;
-    Ok((Outcome::of(&again) == Outcome::Hang).then_some(hit))
+/// What smaller calls tell of one that outlasted its whole limit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Timing {
+    Stuck,
+    /// Its size explains the wait.
+    Slow,
+    /// No smaller call returns either.
+    Unknown,
 }
 
-/// The hit, taking the time-out at its word.
-pub(super) fn unproven(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Hit> {
-    let cause = match trial.observation.ending {
-        Ending::TimedOut { phase: Phase::First, .. } => "first-phase",
-        _ if trial.excuses_kernel() => return None,
-        _ => "kernel",
-    };
-    let may_be_slow = lab.contract().has_tag(Tag::Slow);
+pub(super) fn check(_: &mut Lab<'_>, inquiry: &Inquiry<'_>) -> Objections {
+    let Inquiry { trial, was_waited_out, .. } = *inquiry;
+    if trial.outcome() != Outcome::Hang {
+        return Ok(Vec::new());
+    }
+    let in_first_phase =
+        matches!(trial.observation.ending, Ending::TimedOut { phase: Phase::First, .. });
+    let cause = if in_first_phase { "first-phase" } else { "kernel" };
     let expected = format!("a return within {:.1?}", trial.options.timeout);
-    Some(Hit {
-        doubt: may_be_slow.then_some(Doubt::Slow),
-        ..trial.hit(Kind::Hang, cause, expected)
-    })
+    let hit = trial.hit(Kind::Hang, cause, expected);
+    Ok(vec![Objection { fact: Fact::Hang { in_first_phase, was_waited_out }, hit }])
+}
+
+pub(super) fn time(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Timing, DeviceError> {
+    if bytes(trial.case) <= SMALL_BYTES {
+        return Ok(Timing::Stuck);
+    }
+    let Some(expected) = expected_time(lab, trial)? else { return Ok(Timing::Unknown) };
+    let limit = expected.saturating_mul(MARGIN);
+    if limit <= trial.options.timeout {
+        return Ok(Timing::Stuck);
+    }
+    if limit > lab.settings().timeout.saturating_mul(MAX_GROWTH) {
+        return Ok(Timing::Slow);
+    }
+    let again = lab.call(trial.case, &CallOptions { timeout: limit, ..trial.options })?;
+    Ok(if Outcome::of(&again) == Outcome::Hang { Timing::Stuck } else { Timing::Slow })
 }
 
 /// Scaled up from the first smaller case that finishes in a fraction of the limit. If even a small

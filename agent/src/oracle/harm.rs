@@ -1,13 +1,13 @@
 //! Whether a lax check does harm, as far as the call itself tells.
 
-use npufuzz_contract::{ANY, ArgSpec, Broken, Facet, Scope, broadcast};
-use npufuzz_model::{Direction, Slot, Tensor};
+use npufuzz_contract::{ANY, ArgSpec, Broken, Contract, Facet, Scope, broadcast};
+use npufuzz_model::{Case, Direction, Slot, Tensor};
 
 use super::Trial;
 use super::trial::{direction, with_facets};
 use crate::lab::Lab;
 
-/// Whether the operator logged an error on the argument and went on, or a call with any data names
+/// Whether the operator logged an error on the argument and went on, or a call with any data needs
 /// an axis that is not there or has a tensor of the wrong size.
 pub(super) fn is_in_sight(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bool {
     let (contract, case) = (lab.contract(), trial.case);
@@ -29,6 +29,9 @@ pub(super) fn is_in_sight(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bo
         tensor.rank() == 0 && direction(contract, slot) != Direction::Out
     };
     match rule.facet {
+        Some(Facet::Rank) if !has_empty_tensor(trial) => {
+            rule.param.is_some_and(|param| lacks_the_axis_of_another(contract, case, param))
+        }
         // A test of whether a cast or a broadcast is needed logs the same error as a check.
         Some(Facet::Dtype | Facet::Rank) => false,
         _ if rule.param.is_some_and(is_in_the_error_text) => true,
@@ -40,6 +43,26 @@ pub(super) fn is_in_sight(lab: &Lab<'_>, trial: &Trial<'_>, rule: &Broken) -> bo
         Some(Facet::Value) => rule.param.is_some_and(names_an_axis) && !has_empty_tensor(trial),
         _ => false,
     }
+}
+
+/// A pointwise operator makes sense of rank 0. One that sizes another input by an axis of this one,
+/// as a scale for each channel is, has no such axis to go by.
+fn lacks_the_axis_of_another(contract: &Contract, case: &Case, param: usize) -> bool {
+    let (params, Some(example)) = (&contract.signature.params, contract.example()) else {
+        return false;
+    };
+    let rank = |case: &Case, param: usize| case.args[param].as_tensor().map(Tensor::rank);
+    let follows_an_axis = |other: usize| {
+        let facets = contract.spec.args.get(&params[other].name);
+        let mut shapes = facets.into_iter().flat_map(|it| it.shape.iter().chain(&it.shape_in));
+        params[other].direction == Direction::In
+            && case.args[other].as_tensor().is_some()
+            && rank(example, other).is_some_and(|own| own > 0 && Some(own) < rank(example, param))
+            && shapes.any(|shape| contract.mentions(shape, &params[param].name))
+    };
+    params[param].direction != Direction::Out
+        && rank(case, param) == Some(0)
+        && (0..params.len()).any(follows_an_axis)
 }
 
 fn wanted_shapes(facets: &ArgSpec, scope: &Scope<'_>) -> Vec<Vec<i64>> {

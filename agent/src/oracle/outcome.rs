@@ -69,7 +69,7 @@ fn stopped_itself(code: i32, message: &str) -> bool {
     }
 }
 
-pub(super) const AI_CPU_FAULT: i32 = 507_018;
+const AI_CPU_FAULT: i32 = 507_018;
 
 /// Such as `161002 from the first phase`.
 pub fn describe(ending: &Ending) -> String {

@@ -1,51 +1,25 @@
 //! Out-of-bounds accesses that the vector core model saw, graded by how far they go.
 
-use npufuzz_model::{Doubt, Ending, Hit, Kind, Severity, Soc, StrayAccess, StraySite, Trace};
+use npufuzz_model::{Ending, Hit, Kind, Soc, StrayAccess, StraySite, Trace};
+use npufuzz_policy::{Fact, Reach};
 
-use super::{Trial, doubt};
+use super::{Inquiry, Objection, Objections, Trial};
 use crate::lab::{DeviceError, Lab};
 
 const MAX_HITS: usize = 8;
 const MAX_NOTES: usize = 4;
 
-/// The worst sorts first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
-    Far,
-    /// A read that ends a little past the padding.
-    Slight,
-    /// Within what the allocator adds to a tensor. The guards judge such a write.
-    Padding,
-}
-
-impl Reach {
-    fn of(access: &StrayAccess, soc: Soc) -> Self {
-        let excess = access.past.saturating_sub(soc.padding_after(access.extent_bytes));
-        match excess {
-            _ if access.before > 0 || access.space != "GM" => Self::Far,
-            0 => Self::Padding,
-            1..=StraySite::SLIGHT_READ_BYTES if !access.is_write() => Self::Slight,
-            _ => Self::Far,
-        }
-    }
-}
-
-/// One hit for each line of far accesses, and one for a kernel's slight ones. With `like`, only
-/// those like it, and first that of its own line.
-pub(super) fn check(
-    lab: &mut Lab<'_>,
-    trial: &Trial<'_>,
-    like: Option<StraySite<'_>>,
-) -> Result<Vec<Hit>, DeviceError> {
-    if trial.observation.ending != Ending::Completed || trial.excuses_kernel() {
+/// One objection for each line of far accesses, and one for a kernel's others of each reach. In
+/// triage, only those like the hit's, and first that of its own line.
+pub(super) fn check(lab: &mut Lab<'_>, inquiry: &Inquiry<'_>) -> Objections {
+    let (trial, like) = (inquiry.trial, inquiry.like.and_then(|hit| StraySite::of(&hit.signature)));
+    if trial.observation.ending != Ending::Completed {
         return Ok(Vec::new());
     }
     let mut accesses = worst_first(&trial.trace, lab.soc());
-    accesses.retain(|(reach, access)| {
-        *reach != Reach::Padding && like.is_none_or(|like| like.is_like(access.site()))
-    });
+    accesses.retain(|(_, access)| like.is_none_or(|like| like.is_like(access.site())));
     accesses.sort_by_key(|(_, access)| Some(access.site()) != like);
-    let mut hits = Vec::new();
+    let mut objections = Vec::new();
     for (position, &(reach, access)) in accesses.iter().enumerate() {
         let is_alike = |other: &&(Reach, &StrayAccess)| {
             let (site, own) = (other.1.site(), access.site());
@@ -58,19 +32,23 @@ pub(super) fn check(
         let mut hit = trial.hit(Kind::Sanitizer, access.site().to_string(), expected);
         hit.actual = describe(trial, access);
         note(&mut hit, trial, accesses.iter().filter(is_alike).map(|(_, access)| *access));
-        (hit.severity, hit.doubt) = match reach {
-            Reach::Far if access.is_write() => {
-                (Severity::Critical, doubt::of_contents(lab, trial, &hit)?)
-            }
-            Reach::Far => (Severity::High, doubt::of_contents(lab, trial, &hit)?),
-            _ => (Severity::Low, Some(Doubt::slight_over_read())),
-        };
-        hits.push(hit);
-        if hits.len() == MAX_HITS {
+        objections
+            .push(Objection { fact: Fact::Stray { reach, is_write: access.is_write() }, hit });
+        if objections.len() == MAX_HITS {
             break;
         }
     }
-    Ok(hits)
+    Ok(objections)
+}
+
+fn reach(access: &StrayAccess, soc: Soc) -> Reach {
+    let excess = access.past.saturating_sub(soc.padding_after(access.extent_bytes));
+    match excess {
+        _ if access.before > 0 || access.space != "GM" => Reach::Far,
+        0 => Reach::Padding,
+        1..=StraySite::SLIGHT_READ_BYTES if !access.is_write() => Reach::Slight,
+        _ => Reach::Far,
+    }
 }
 
 /// Gives another oracle's hit the source lines that may explain it.
@@ -91,7 +69,7 @@ pub(super) fn explain(hit: &mut Hit, trial: &Trial<'_>, soc: Soc) {
 /// What a call that should have been refused does, and the known-good call does not.
 pub(super) fn harm(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<String>, DeviceError> {
     let mut far = worst_first(&trial.trace, lab.soc());
-    far.retain(|(reach, _)| *reach == Reach::Far && !trial.excuses_kernel());
+    far.retain(|(reach, _)| *reach == Reach::Far && !trial.exempts_kernel());
     if let Some(example) = lab.contract().example().filter(|_| !far.is_empty()).cloned() {
         let usual = lab.try_out(&example, lab.options(&example))?.trace;
         far.retain(|(_, access)| !goes_far(&usual, access.site(), lab.soc()));
@@ -101,13 +79,13 @@ pub(super) fn harm(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<String
 
 pub(super) fn goes_far(trace: &Trace, site: StraySite<'_>, soc: Soc) -> bool {
     let mut accesses = trace.accesses.iter();
-    accesses.any(|access| access.site() == site && Reach::of(access, soc) == Reach::Far)
+    accesses.any(|access| access.site() == site && reach(access, soc) == Reach::Far)
 }
 
 /// Distances do not decide, so that a kernel's first line stands for its others at every size.
 fn worst_first(trace: &Trace, soc: Soc) -> Vec<(Reach, &StrayAccess)> {
     let accesses = trace.accesses.iter();
-    let mut graded: Vec<_> = accesses.map(|access| (Reach::of(access, soc), access)).collect();
+    let mut graded: Vec<_> = accesses.map(|access| (reach(access, soc), access)).collect();
     graded.sort_by_key(|(reach, access)| (*reach, !access.is_write(), access.site().place));
     graded
 }

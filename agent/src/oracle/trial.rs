@@ -1,9 +1,9 @@
 //! One call, with what was seen and what the contract says of it.
 
-use npufuzz_contract::{ArgSpec, Consequence, Contract, Facet, Judgement, Scope};
+use npufuzz_contract::{ArgSpec, Contract, Facet, Judgement, Scope};
 use npufuzz_model::{
-    Against, CallOptions, Case, Depth, Direction, Ending, Format, Hit, HitSignature, Kind,
-    Mismatch, Number, Observation, Phase, Slot, Soc, StatusClass, Tensor, Trace,
+    Against, CallOptions, Case, Depth, Direction, Ending, Hit, HitSignature, Kind, Mismatch,
+    Number, Observation, Phase, Slot, Soc, StatusClass, Tensor, Trace,
 };
 
 use super::Outcome;
@@ -36,7 +36,7 @@ impl Trial<'_> {
         lacks_kernel(&self.observation)
     }
 
-    /// A hit without doubt, whose `actual` is how the call ended.
+    /// A hit without excuses, whose `actual` is how the call ended.
     pub fn hit(&self, kind: Kind, cause: impl Into<String>, expected: impl Into<String>) -> Hit {
         let frames = match &self.observation.ending {
             Ending::Crashed { frames, .. } | Ending::TimedOut { frames, .. } => frames.clone(),
@@ -45,7 +45,9 @@ impl Trial<'_> {
         let signature =
             HitSignature { operator: self.case.operator.clone(), kind, cause: cause.into() };
         let actual = describe(&self.observation.ending);
+        let history = self.observation.history.iter();
         Hit {
+            history: history.filter(|case| case.operator == self.case.operator).cloned().collect(),
             broken: self.judgement.broken_ids(),
             code: self.code(),
             message: self.observation.message.clone(),
@@ -55,18 +57,14 @@ impl Trial<'_> {
         }
     }
 
-    /// Whether nothing that a kernel does with the call can be held against it: the page calls it
-    /// undefined, promises no view, or an unlisted blocked format needs more memory than its shape.
-    pub fn excuses_kernel(&self) -> bool {
-        let is_blocked = |param| {
-            let mut tensors = self.case.tensors();
-            tensors.any(|(slot, tensor)| slot.param == param && !is_plain(tensor.format))
-        };
-        self.judgement.broken.iter().any(|rule| {
-            rule.consequence == Consequence::Undefined
-                || rule.facet == Some(Facet::Strided)
-                || rule.facet == Some(Facet::Format) && rule.param.is_some_and(is_blocked)
-        })
+    /// Whether an excuse drops whatever the kernel does with the call.
+    pub fn exempts_kernel(&self) -> bool {
+        npufuzz_policy::exempts_kernel(self.case, &self.judgement)
+    }
+
+    /// Whether the page promises anything of what the call, once accepted, leaves in its outputs.
+    pub fn has_promised_effects(&self) -> bool {
+        !self.exempts_kernel() && breaks_no_promise(&self.judgement)
     }
 
     pub fn into_examination(self, hits: Vec<Hit>) -> Examination {
@@ -93,10 +91,10 @@ pub(super) fn marked_element(slot: Slot, element: u64) -> Mismatch {
     }
 }
 
-/// Whether the format only names the axes.
-fn is_plain(format: Format) -> bool {
-    use Format::{Hwcn, Nc, Ncdhw, Nchw, Ncl, Nd, Ndhwc, Nhwc};
-    matches!(format, Nd | Nc | Ncl | Nchw | Nhwc | Hwcn | Ncdhw | Ndhwc)
+/// Formats that only name axes change nothing in what a call does to memory.
+pub(super) fn breaks_no_promise(judgement: &Judgement) -> bool {
+    // A rule that has no value, as when a size overflows, may well be broken.
+    judgement.all_evaluated && judgement.broken.iter().all(|rule| rule.facet == Some(Facet::Format))
 }
 
 pub(crate) fn direction(contract: &Contract, slot: Slot) -> Direction {

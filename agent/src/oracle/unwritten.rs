@@ -1,15 +1,16 @@
 //! Outputs that still hold their poison.
 
-mod purpose;
+pub(super) mod purpose;
 
 use npufuzz_contract::Tag;
 use npufuzz_model::{
-    CallOptions, Direction, Doubt, Ending, Hit, Kind, Observation, Slot, Tensor, TensorEffects,
+    CallOptions, Direction, Ending, Hit, Kind, Observation, Slot, Tensor, TensorEffects,
 };
+use npufuzz_policy::Fact;
 
-use super::Trial;
 use super::trial::{direction, marked_element, with_facets};
-use crate::lab::{DeviceError, Lab};
+use super::{Inquiry, Objection, Objections, Trial};
+use crate::lab::Lab;
 
 /// Results that equal the poison are taken for chance up to this many times their expected number.
 const CHANCE_FACTOR: f64 = 3.0;
@@ -25,7 +26,11 @@ struct Gap {
 
 /// With contents read back, every marked output is followed up; without, only those with more
 /// marks than chance explains.
-pub(super) fn check(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>, DeviceError> {
+pub(super) fn check(lab: &mut Lab<'_>, inquiry: &Inquiry<'_>) -> Objections {
+    let trial = inquiry.trial;
+    if trial.observation.ending != Ending::Completed || !trial.has_promised_effects() {
+        return Ok(Vec::new());
+    }
     let marked = trial.observation.tensors.iter().filter(|seen| {
         seen.marked_elements > 0 && direction(lab.contract(), seen.slot) == Direction::Out
     });
@@ -36,7 +41,7 @@ pub(super) fn check(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>,
         .collect();
     outputs.retain(|(_, tensor, promised)| *promised != Some(false) && !tensor.overlaps_itself());
     if outputs.is_empty() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let options = CallOptions { read_back: true, ..trial.options };
     let first = match trial.options.read_back {
@@ -44,14 +49,13 @@ pub(super) fn check(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Hit>,
         false => &lab.call(trial.case, &options)?,
     };
     let second = lab.call(trial.case, &CallOptions { poison: options.poison ^ 1, ..options })?;
-    let mut hits = Vec::new();
-    for (slot, tensor, promised) in outputs {
-        if let Some(gap) = gap(tensor, slot, [first, &second]) {
-            let is_meant = promised.is_some() || purpose::is_to_be_filled(lab, trial, slot, &gap)?;
-            hits.push(hit(lab, trial, slot, &gap, !is_meant));
-        }
-    }
-    Ok(hits.into_iter().min_by_key(|hit| hit.doubt.is_some()))
+    let objections = outputs.into_iter().filter_map(|(slot, tensor, promised)| {
+        let gap = gap(tensor, slot, [first, &second])?;
+        let (count, elements, is_promised) = (gap.count, gap.of, promised.is_some());
+        let fact = Fact::Gap { slot, count, elements, is_promised };
+        Some(Objection { fact, hit: hit(trial, slot, &gap) })
+    });
+    Ok(objections.collect())
 }
 
 fn beyond_chance(seen: &TensorEffects, tensor: &Tensor) -> bool {
@@ -109,14 +113,13 @@ fn gap(tensor: &Tensor, slot: Slot, runs: [&Observation; 2]) -> Option<Gap> {
     (gap.count > 0 && gap.count <= first.marked_elements.min(second.marked_elements)).then_some(gap)
 }
 
-fn hit(lab: &Lab<'_>, trial: &Trial<'_>, slot: Slot, gap: &Gap, is_habit: bool) -> Hit {
+fn hit(trial: &Trial<'_>, slot: Slot, gap: &Gap) -> Hit {
     let name = trial.case.slot_name(slot);
     let actual = format!(
         "{} of its {} elements unwritten under two poisons, in {} stretches from element {}",
         gap.count, gap.of, gap.stretches, gap.first
     );
-    let cause = if is_habit { &lab.contract().signature.params[slot.param].name } else { "output" };
-    let hit = trial.hit(Kind::UnwrittenOutput, cause, format!("all of `{name}` written"));
+    let hit = trial.hit(Kind::UnwrittenOutput, "output", format!("all of `{name}` written"));
     let mismatch = Some(marked_element(slot, gap.first));
-    Hit { actual, mismatch, doubt: is_habit.then_some(Doubt::UnpromisedOutput), ..hit }
+    Hit { actual, mismatch, ..hit }
 }

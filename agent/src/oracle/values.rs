@@ -1,50 +1,96 @@
 //! The costly oracles, which compare a call's results with those of related calls.
 
-mod batch;
-mod broadcast;
-mod cache;
-mod layout;
+pub(super) mod axis;
+pub(super) mod batch;
+pub(super) mod broadcast;
+pub(super) mod cache;
+pub(super) mod layout;
 mod peer;
-mod reference;
-mod repeat;
+pub(super) mod reference;
+pub(super) mod repeat;
 mod results;
 mod twin;
 mod window;
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use npufuzz_contract::Tag;
-use npufuzz_model::{CallOptions, Direction, Ending, Hit, Kind, pattern_fraction};
+use npufuzz_model::{CallOptions, Direction, Ending, Hit, Observation, pattern_fraction};
 
-pub(crate) use cache::check as check_cache;
-pub(super) use cache::check_like as check_cache_like;
 pub(crate) use peer::{contradict, witness};
 use results::Subject;
 pub(crate) use twin::Lessons;
 
 use super::trial::direction;
-use super::{Trial, doubt, vary};
+use super::{Found, ORACLES, Oracle, Trial, vary};
 use crate::lab::{DeviceError, Lab, Thoroughness};
 
 /// Poisoning a larger workspace costs more than the call, so only a share of sampled cases get it.
 const LARGE_WORKSPACE: u64 = 1 << 20;
 const LARGE_WORKSPACE_SHARE: f64 = 0.25;
 
-type Found = Result<Option<Hit>, DeviceError>;
-
-/// For a trial with contents read back, to which no always-on oracle objects.
-pub(super) fn check(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thoroughness) -> Found {
-    if trial.observation.ending != Ending::Completed || !are_promised(lab, trial) {
-        return Ok(None);
-    }
-    let Some(hit) = first_mismatch(lab, trial, thoroughness)? else { return Ok(None) };
-    Ok(survives_ordinary_contents(lab, trial, &hit)?.then_some(hit))
+/// The oracles' way through one call's results, which ends at the first objection.
+pub(super) struct Comparison<'a> {
+    trial: &'a Trial<'a>,
+    thoroughness: Thoroughness,
+    /// Gathered for the first oracle that asks; the inner `None` if nothing can be compared.
+    results: Option<Option<Results<'a>>>,
 }
 
-/// The first call that a sampled [`check`] would make, so that it can be queued ahead.
+/// What an oracle of results is given.
+pub(super) struct Results<'a> {
+    subject: Subject<'a>,
+    /// The same call under the other poison.
+    repoisoned: Cow<'a, Observation>,
+    thoroughness: Thoroughness,
+    /// Once set, no later oracle could tell anything.
+    is_settled: Cell<bool>,
+}
+
+impl<'a> Comparison<'a> {
+    pub fn new(trial: &'a Trial<'a>, thoroughness: Thoroughness) -> Self {
+        Self { trial, thoroughness, results: None }
+    }
+
+    pub fn ask(&mut self, lab: &mut Lab<'_>, oracle: Oracle) -> Found {
+        let (Oracle::Rerun(check) | Oracle::Relation(check)) = oracle else { return Ok(None) };
+        if self.results.is_none() {
+            self.results = Some(self.gather(lab)?);
+        }
+        let open = self.results.as_mut().and_then(Option::as_mut);
+        let Some(results) = open.filter(|results| !results.is_settled.get()) else {
+            return Ok(None);
+        };
+        let mut found = check(lab, results)?;
+        if found.is_some() && matches!(oracle, Oracle::Relation(_)) {
+            // A rare race may have spoilt both runs of the case alike.
+            results.thoroughness = Thoroughness::Everything;
+            let unsteady = repeat::check(lab, results)?;
+            found = unsteady.or(found.filter(|_| !results.is_settled.get()));
+        }
+        results.is_settled.set(results.is_settled.get() || found.is_some());
+        Ok(found)
+    }
+
+    fn gather(&self, lab: &mut Lab<'_>) -> Result<Option<Results<'a>>, DeviceError> {
+        let Self { trial, thoroughness, .. } = *self;
+        if !are_comparable(lab, trial) {
+            return Ok(None);
+        }
+        let repoisoned = match &trial.repoisoned {
+            Some(seen) if thoroughness == Thoroughness::Sampled => Cow::Borrowed(seen),
+            _ => Cow::Owned(lab.call(trial.case, &other_poison(trial, thoroughness))?),
+        };
+        let subject = Subject::new(lab, trial, &repoisoned);
+        let is_settled = Cell::new(false);
+        Ok(subject.map(|subject| Results { subject, repoisoned, thoroughness, is_settled }))
+    }
+}
+
+/// The first call that a sampled comparison would make, so that it can be queued ahead.
 pub(crate) fn first_related_call(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<CallOptions> {
-    let is_checked = trial.observation.ending == Ending::Completed && are_promised(lab, trial);
-    is_checked.then(|| other_poison(trial, Thoroughness::Sampled))
+    are_comparable(lab, trial).then(|| other_poison(trial, Thoroughness::Sampled))
 }
 
 fn other_poison(trial: &Trial<'_>, thoroughness: Thoroughness) -> CallOptions {
@@ -54,65 +100,36 @@ fn other_poison(trial: &Trial<'_>, thoroughness: Thoroughness) -> CallOptions {
     CallOptions { poison: 1, poison_workspace, ..trial.options }
 }
 
-fn are_promised(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
+fn are_comparable(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
     let contract = lab.contract();
     let mut written =
         trial.case.tensors().filter(|(slot, _)| direction(contract, *slot) != Direction::In);
-    doubt::effects_are_promised(trial)
+    trial.observation.ending == Ending::Completed
+        && trial.has_promised_effects()
         && !contract.has_tag(Tag::Random)
         && !written.any(|(_, tensor)| tensor.overlaps_itself())
-}
-
-/// A wrong stride reads poison too, and unsteady results fail every relation: hence this order.
-fn first_mismatch(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thoroughness) -> Found {
-    let repoisoned = match &trial.repoisoned {
-        Some(seen) if thoroughness == Thoroughness::Sampled => Cow::Borrowed(seen),
-        _ => Cow::Owned(lab.call(trial.case, &other_poison(trial, thoroughness))?),
-    };
-    let Some(subject) = Subject::new(lab, trial, &repoisoned) else { return Ok(None) };
-    if let Some(hit) = layout::check(lab, &subject)? {
-        return Ok(Some(hit));
-    }
-    if layout::may_hide_in_nans(trial.case) && subject.mismatch(subject.seen, &repoisoned).is_some()
-    {
-        return Ok(None);
-    }
-    if let Some(unsteady) = repeat::check(lab, &subject, &repoisoned, thoroughness)? {
-        return Ok(unsteady.hit);
-    }
-    let found = match broadcast::check(lab, &subject)? {
-        None => batch::check(lab, &subject, thoroughness)?,
-        found => found,
-    };
-    let found = found.or_else(|| reference::check(lab, &subject));
-    // A rare race may have spoilt both runs of the case alike.
-    match found {
-        Some(hit) => {
-            let unsteady = repeat::check(lab, &subject, &repoisoned, Thoroughness::Everything)?;
-            Ok(unsteady.map_or(Some(hit), |unsteady| unsteady.hit))
-        }
-        None => Ok(None),
-    }
 }
 
 /// With cancellation, overflow or a narrowing cast, two right results can differ by any amount.
 /// So a mismatch counts if it also shows with modest positive contents, or where no arithmetic
 /// could explain it.
-fn survives_ordinary_contents(
+pub(super) fn survives_ordinary_contents(
     lab: &mut Lab<'_>,
     trial: &Trial<'_>,
     hit: &Hit,
 ) -> Result<bool, DeviceError> {
     let ordinary = with_ordinary_contents(trial.case);
-    if ordinary == *trial.case || repeat::is_beyond_rounding(hit) || !has_arithmetic(lab, trial)? {
+    if ordinary == *trial.case || !has_arithmetic(lab, trial)? {
         return Ok(true);
     }
     let again = lab.try_out(&ordinary, trial.options)?;
-    if again.observation.ending != Ending::Completed || !are_promised(lab, &again) {
-        return Ok(false);
+    let mut comparison = Comparison::new(&again, Thoroughness::Everything);
+    for &oracle in ORACLES {
+        if let Some(found) = comparison.ask(lab, oracle)? {
+            return Ok(found.hit.signature.kind == hit.signature.kind);
+        }
     }
-    let found = first_mismatch(lab, &again, Thoroughness::Everything)?;
-    Ok(found.is_some_and(|found| found.signature.kind == hit.signature.kind))
+    Ok(false)
 }
 
 fn with_ordinary_contents(case: &npufuzz_model::Case) -> npufuzz_model::Case {
@@ -131,9 +148,4 @@ fn has_arithmetic(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceEr
     }
     let narrows = subject.outputs().any(|(_, tensor)| tensor.dtype.is_integer());
     Ok(narrows || !batch::is_pointwise(lab, &subject, trial.case)?)
-}
-
-/// Whether hits of this kind come from the oracles behind [`check`].
-pub(crate) fn compares_values(kind: Kind) -> bool {
-    matches!(kind, Kind::Nondeterministic | Kind::LayoutMismatch | Kind::WrongValue)
 }

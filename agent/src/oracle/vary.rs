@@ -1,7 +1,8 @@
-//! Neighbours of a case, for the oracles' own controls.
+//! Neighbours of a case, for the oracles' further calls.
 
+use npufuzz_contract::{ArgSpec, Contract, Expr, Measure, Scope};
 use npufuzz_corpus::{Editor, Factor, FactorKind};
-use npufuzz_model::{Arg, Case, Slot, Tensor};
+use npufuzz_model::{Arg, Case, Slot, Soc, Tensor};
 
 pub(super) fn map_tensors(case: &Case, mut change: impl FnMut(Slot, &mut Tensor)) -> Case {
     let mut changed = case.clone();
@@ -45,4 +46,35 @@ pub(super) fn axes(editor: &Editor<'_>, case: &Case) -> Vec<(Factor, i64)> {
 
 pub(super) fn longest_axis(case: &Case) -> Option<i64> {
     case.tensors().flat_map(|(_, tensor)| tensor.shape.iter().copied()).max()
+}
+
+/// The very same call, with the first argument that names axes from the end naming them from the
+/// start. Gives that parameter too.
+pub(super) fn axes_from_the_start(
+    contract: &Contract,
+    case: &Case,
+    soc: Soc,
+) -> Option<(usize, Case)> {
+    let scope = contract.scope(case, soc);
+    let is_negative = |arg: &Arg| matches!(arg, Arg::Int(..0));
+    let (param, rank) = (0..case.args.len())
+        .filter(|&param| case.args[param].members().iter().any(is_negative))
+        .find_map(|param| Some((param, axis_count(&contract.facets(param, &scope), &scope)?)))?;
+    let mut plain = case.clone();
+    for member in plain.args[param].members_mut() {
+        if let Arg::Int(axis @ ..0) = member {
+            *axis += i128::from(rank.max(1));
+        }
+    }
+    Some((param, plain))
+}
+
+/// Of the axes that an argument may name, if it does: pages also give that as bounds.
+fn axis_count(facets: &ArgSpec, scope: &Scope<'_>) -> Option<i64> {
+    let int = |expr: &Option<Expr>| expr.as_ref()?.eval(scope).ok()?.int().ok();
+    let reads_a_rank =
+        || facets.max.iter().flat_map(Expr::reads).any(|read| read.measure == Measure::Rank);
+    let by_bounds =
+        || int(&facets.max)?.checked_add(1).filter(|count| int(&facets.min) == Some(-count));
+    int(&facets.axis_of).or_else(|| by_bounds().filter(|_| reads_a_rank()))
 }

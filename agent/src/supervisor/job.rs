@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use npufuzz_contract::Contract;
 use npufuzz_model::{Job, JobResult, ServedBy, Work};
+use npufuzz_policy::{Drops, WithDrops};
 use npufuzz_proto::report::Outcome;
 use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_json, to_json};
 
@@ -46,13 +47,15 @@ pub(super) fn run(
         *notebook = Notebook::default();
         Err(Failure::Failed("the job panicked, which is a bug in npufuzz".into()))
     });
-    let has_hits = attempted.as_ref().is_ok_and(|(_, r)| !r.hits.is_empty() || r.triage.is_some());
+    let has_hits = attempted.as_ref().is_ok_and(|(_, WithDrops { result, .. })| {
+        !result.hits.is_empty() || result.triage.is_some()
+    });
     device.end_job(has_hits);
 
     // Whatever a sick device showed is no evidence.
     let attempted = device.sickness().map_or(attempted, |why| Err(Failure::Failed(why.into())));
     let (served_by, outcome) = match attempted {
-        Ok((served_by, result)) => {
+        Ok((served_by, WithDrops { result, drops })) => {
             let (lease, cases) = (assignment.lease.id, result.counts.cases);
             tracing::debug!(
                 lease,
@@ -61,7 +64,8 @@ pub(super) fn run(
                 hits = result.hits.len(),
                 "job done"
             );
-            (served_by, fitted(&JobResult { device_time: started.elapsed(), ..result }))
+            let result = JobResult { device_time: started.elapsed(), ..result };
+            (served_by, fitted(&WithDrops { result, drops }))
         }
         Err(Failure::Unusable(reason)) => (ServedBy::default(), Outcome::Unusable(reason)),
         Err(Failure::Failed(reason)) => (ServedBy::default(), Outcome::Failed(reason)),
@@ -99,7 +103,7 @@ fn attempt(
     device: &mut Watched<'_>,
     shared: &Shared,
     notebook: &mut Notebook,
-) -> Result<(ServedBy, JobResult), Failure> {
+) -> Result<(ServedBy, WithDrops<JobResult>), Failure> {
     let contract = assignment.contract.parsed().map_err(Failure::Unusable)?;
     let mut job: Job = from_json("the job", &assignment.lease.job_json)
         .map_err(|status| Failure::Failed(status.message().into()))?;
@@ -118,6 +122,7 @@ fn attempt(
             let (lease, operator) = (assignment.lease.id, &assignment.contract.text.operator);
             tracing::debug!(lease, %operator, first_index = work.first_index, "fuzzing");
             let mut result = fuzz::run(&mut lab, work, deadline)?;
+            let drops = lab.take_drops();
             let checked = aside::compare_with_peers(&mut lab, work, &mut result).and_then(|()| {
                 let device = (&shared.target, assignment.lease.device);
                 shared
@@ -128,18 +133,19 @@ fn attempt(
             if let Err(error @ (DeviceError::Sandbox(_) | DeviceError::Sick(_))) = checked {
                 tracing::warn!("the checks after a fuzz job end early: {error}");
             }
-            result
+            WithDrops { result, drops }
         }
-        Work::Triage(work) => JobResult {
-            triage: Some(triage::run(&mut lab, work, deadline)?),
-            ..JobResult::default()
-        },
+        Work::Triage(work) => {
+            let triage = Some(triage::run(&mut lab, work, deadline)?);
+            let result = JobResult { triage, ..JobResult::default() };
+            WithDrops { result, drops: Drops::default() }
+        }
     };
     Ok((served_by, result))
 }
 
 /// A message past the limit would end the stream each time it is sent again.
-fn fitted(result: &JobResult) -> Outcome {
+fn fitted(result: &WithDrops<JobResult>) -> Outcome {
     match to_json(result) {
         json if json.len() < MAX_MESSAGE_BYTES / 2 => Outcome::ResultJson(json),
         json => Outcome::Failed(format!("its result of {} bytes is too large", json.len())),

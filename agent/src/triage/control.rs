@@ -3,16 +3,18 @@
 use std::cmp::Reverse;
 
 use npufuzz_corpus::{Editor, Factor, FactorKind};
-use npufuzz_model::{Arg, Case, Doubt, Kind};
+use npufuzz_model::{Arg, Case, Kind};
+use npufuzz_policy::Control;
 
 use super::Stop;
 use super::prober::{Answer, Prober};
 use super::shrink::{length, whole_number};
+use crate::oracle;
 
 /// How many neighbours may show the hit, each perhaps at the cost of a restart.
 pub(super) const QUICK: usize = 6;
 pub(super) const THOROUGH: usize = 40;
-/// A contract's last word on a doubt is not worth more calls than this.
+/// The most calls that are spent on lifting one excuse.
 const MAX_LIFTING_TRIES: usize = 400;
 
 /// The best control among the neighbours: one that says most about the cause.
@@ -72,27 +74,28 @@ fn last_resort(prober: &mut Prober<'_, '_>, editor: &Editor<'_>) -> Result<Optio
     Ok(None)
 }
 
-/// The control that the hit's doubt asks for.
+/// A control of the sort that an excuse asks for.
 pub(super) fn lifting(
     prober: &mut Prober<'_, '_>,
     editor: &Editor<'_>,
+    wanted: Control,
 ) -> Result<Option<Case>, Stop> {
     let hit = prober.hit().clone();
-    let may_tell = |factor: &Factor| match &hit.doubt {
-        // A kernel with another dtype or mode is another kernel, with habits of its own.
-        Some(Doubt::Padding) => length(factor).is_some(),
+    let may_tell = |factor: &Factor| match wanted {
+        // A kernel with another dtype or mode is another kernel, which may round otherwise.
+        Control::CleanLength => length(factor).is_some(),
         // A page that lists dtypes for each tensor does not promise every mixture of them.
-        Some(Doubt::UnprovenPromise | Doubt::UnprovenMixture) => factor.kind != FactorKind::Dtype,
-        other => other.as_ref().is_some_and(Doubt::liftable),
+        Control::PromiseKept | Control::MixtureAccepted => factor.kind != FactorKind::Dtype,
+        Control::RuleEnforced => true,
     };
     // Shrinking may have left no other axis that could be the empty or the strided one.
     let deeper = neighbours(editor, &hit.case, |factor| factor.kind == FactorKind::Rank);
-    let deeper = deeper.take(if hit.doubt == Some(Doubt::UnprovenPromise) { 2 } else { 0 });
+    let deeper = deeper.take(if wanted == Control::PromiseKept { 2 } else { 0 });
     let starts: Vec<_> = [hit.case.clone()].into_iter().chain(deeper).collect();
     let controls = starts.iter().flat_map(|start| neighbours(editor, start, may_tell));
     for case in controls.take(MAX_LIFTING_TRIES) {
         prober.check_time()?;
-        if prober.may_run(&case) && prober.lab().lifts(&hit, &case)? {
+        if prober.may_run(&case) && oracle::lifts(prober.lab(), &hit, wanted, &case)? {
             return Ok(Some(case));
         }
     }

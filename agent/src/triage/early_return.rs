@@ -1,8 +1,8 @@
 //! The region of a check that an early return for empty tensors skips.
 
-use npufuzz_contract::{Expr, Scope};
 use npufuzz_corpus::Editor;
-use npufuzz_model::{Case, Condition, Pattern, Trigger};
+use npufuzz_model::{Case, Pattern, Trigger};
+use npufuzz_policy::{Region, is_on_a_size};
 
 use super::prober::Prober;
 use super::shrink::length;
@@ -19,7 +19,7 @@ pub(super) fn widen(
     wider.conditions.retain(|condition| !is_on_a_size(condition));
     let is_early_return =
         prober.rule().is_some() && wider.conditions.iter().any(|it| it.pattern == Pattern::Empty);
-    let region = Expr::parse(&wider.to_string()).ok().filter(|_| wider != *trigger);
+    let region = Region::of(&wider).filter(|_| wider != *trigger);
     let Some(region) = region.filter(|_| is_early_return) else { return Ok(None) };
     let case = prober.case().clone();
     let empty_axes = editor.factors(&case).into_iter().filter(|factor| length(factor) == Some(0));
@@ -28,7 +28,7 @@ pub(super) fn widen(
             let broken = prober.broken(&filled);
             let answer = prober.run(&filled)?;
             if control::is_telling(prober, &filled, answer)
-                && !region.holds(&Scope::new(&filled, prober.soc()).with_broken(&broken))
+                && !region.holds(&filled, &broken, prober.soc())
             {
                 *trigger = wider;
                 return Ok(Some(filled));
@@ -36,13 +36,4 @@ pub(super) fn widen(
         }
     }
     Ok(None)
-}
-
-/// A length, a rank, or a member of an array.
-fn is_on_a_size(condition: &Condition) -> bool {
-    let term = &condition.term;
-    let is_size = [".shape", ".numel", ".rank"].iter().any(|size| term.contains(size));
-    condition.pattern != Pattern::Empty
-        && (is_size || term.ends_with(']'))
-        && !matches!(condition.pattern, Pattern::Breaks(_) | Pattern::Null | Pattern::View)
 }

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use npufuzz_contract::{Expr, Scope};
 use npufuzz_corpus::refilled;
-use npufuzz_model::{Case, Doubt, Hit, Kind, KnownRegion, Reliability, Severity, Soc};
+use npufuzz_model::{Case, Hit, Kind, KnownRegion, Reliability, Severity, Soc};
+use npufuzz_policy::{Region, leaves_results_sound, objected_rule};
 
 use super::Stop;
 use super::repeat::is_excused;
 use crate::lab::{Examination, Lab};
-use crate::oracle::{Outcome, leave_results_sound};
+use crate::oracle::{Outcome, is_refused_anyway};
 
 /// Varied cases may grow to this size, or to a few times the size of the hit's.
 pub(super) const AMPLE_BYTES: u64 = 8 << 20;
@@ -24,7 +24,7 @@ const GRACE: Duration = Duration::from_secs(2);
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Answer {
     Shows,
-    /// It was accepted, and no oracle objects beyond doubt.
+    /// It was accepted, and whatever an oracle objects to is harmless.
     Behaves,
     /// It was refused, and no oracle objects to that.
     Refused,
@@ -49,7 +49,7 @@ pub(super) struct Prober<'l, 'd> {
     repeats: u32,
     max_bytes: u64,
     /// Other findings: a case inside one would cost a fault, or lead the search over to it.
-    foreign_regions: Vec<Expr>,
+    foreign_regions: Vec<Region>,
     /// The other lines at which the known-good call strays, once that has run.
     usual_strays: Option<Vec<Hit>>,
     trials: Vec<Trial>,
@@ -65,15 +65,6 @@ pub(super) fn repeats(reliability: Reliability) -> u32 {
     ((MISS_RISK.ln() / miss.ln()).ceil() as u32).clamp(1, MAX_REPEATS)
 }
 
-/// A race that showed in five runs of five may well miss in one of a hundred probes.
-fn least_repeats(kind: Kind) -> u32 {
-    match kind {
-        Kind::Nondeterministic => 3,
-        Kind::WrongValue | Kind::LayoutMismatch => 2,
-        _ => 1,
-    }
-}
-
 impl<'l, 'd> Prober<'l, 'd> {
     pub fn new(
         lab: &'l mut Lab<'d>,
@@ -84,11 +75,11 @@ impl<'l, 'd> Prober<'l, 'd> {
     ) -> Self {
         let in_the_way = |region: &&KnownRegion| {
             let kind = region.signature.kind;
-            kind.ends_process() || region.signature == hit.signature && !concerns_a_rule(kind)
+            kind.ends_process()
+                || region.signature == hit.signature && !kind.traits().concerns_a_rule
         };
-        let scope = Scope::new(&hit.case, lab.soc()).with_broken(&hit.broken);
-        let regions = known.iter().filter(in_the_way).flat_map(|known| Expr::parse(&known.region));
-        let foreign_regions = regions.filter(|region| !region.holds(&scope)).collect();
+        let regions = known.iter().filter(in_the_way).flat_map(|it| Region::parse(&it.region));
+        let foreign_regions = regions.filter(|region| !region.contains(hit, lab.soc())).collect();
         let bytes = hit.case.bytes().unwrap_or(u64::MAX);
         let ample = AMPLE_BYTES.max(bytes.saturating_mul(GROWTH));
         // Past the lab's limit nothing is launched, which only a hit that was past it can do without.
@@ -97,7 +88,7 @@ impl<'l, 'd> Prober<'l, 'd> {
             max_bytes: if bytes > limit { ample } else { ample.min(limit) },
             hit: hit.clone(),
             all_evaluated: lab.judge(&hit.case).all_evaluated,
-            repeats: repeats(reliability).max(least_repeats(hit.signature.kind)),
+            repeats: repeats(reliability).max(hit.signature.kind.traits().clean_runs),
             usual_strays: None,
             trials: Vec::new(),
             by_case: HashMap::new(),
@@ -112,14 +103,13 @@ impl<'l, 'd> Prober<'l, 'd> {
         self.adopt(&self.hit.case.clone())
     }
 
-    /// Goes on from `case` if it shows the hit, and still the harm that a lax check does.
+    /// Goes on from `case` if it shows the hit, and does no less harm.
     pub fn adopt(&mut self, case: &Case) -> Result<bool, Stop> {
         if self.ask(case)? != Some(true) {
             return Ok(false);
         }
-        let is_lax = self.hit.signature.kind == Kind::InvalidAccepted && *case != self.hit.case;
         let shown = self.trials[self.by_case[&case.to_string()]].hit.as_ref();
-        let shown = shown.filter(|hit| !is_lax || hit.severity <= self.hit.severity);
+        let shown = shown.filter(|hit| *case == self.hit.case || hit.severity <= self.hit.severity);
         Ok(shown.cloned().map(|hit| self.hit = hit).is_some())
     }
 
@@ -138,16 +128,16 @@ impl<'l, 'd> Prober<'l, 'd> {
     pub fn may_run(&self, case: &Case) -> bool {
         let judgement = self.lab.contract().judge(case, self.soc());
         let broken = judgement.broken_ids();
-        let scope = Scope::new(case, self.soc()).with_broken(&broken);
         case.bytes().is_some_and(|bytes| bytes <= self.max_bytes)
             && (!judgement.is_undefined() || broken == self.hit.broken)
-            && !self.foreign_regions.iter().any(|region| region.holds(&scope))
+            && !self.foreign_regions.iter().any(|region| region.holds(case, &broken, self.soc()))
     }
 
     /// A refusal keeps a call from the kernel, and so tells nothing about what the kernel does.
     pub fn meaning(&self, answer: Answer) -> Option<bool> {
         let kind = self.hit.signature.kind;
-        let on_the_host = concerns_a_rule(kind) || kind == Kind::HostCrash || self.lab.host_only();
+        let on_the_host =
+            kind.traits().concerns_a_rule || kind == Kind::HostCrash || self.lab.host_only();
         match answer {
             Answer::Shows => Some(true),
             Answer::Behaves => Some(false),
@@ -169,9 +159,16 @@ impl<'l, 'd> Prober<'l, 'd> {
         let (mut answer, mut hit) = (Answer::Unclear, None);
         for round in 0..self.repeats {
             // Whether a wrong value passes the tolerance depends on the contents.
-            let filling = if least_repeats(self.hit.signature.kind) > 1 { round } else { 0 };
-            let examination = self.lab.probe(&refilled(case, filling), &self.hit)?;
-            (answer, hit) = self.read(examination);
+            let filling = if self.hit.signature.kind.traits().compares_values { round } else { 0 };
+            let mut examination = self.lab.probe(&refilled(case, filling), &self.hit)?;
+            (answer, hit) = self.read(&mut examination);
+            // A second bug that refuses the call says nothing of this rule's check.
+            if answer == Answer::Refused
+                && self.rule().is_some()
+                && is_refused_anyway(self.lab, case, &examination.observation)?
+            {
+                answer = Answer::Unclear;
+            }
             if answer != Answer::Behaves {
                 break;
             }
@@ -194,19 +191,20 @@ impl<'l, 'd> Prober<'l, 'd> {
         Ok(())
     }
 
-    fn read(&self, examination: Examination) -> (Answer, Option<Hit>) {
+    fn read(&self, examination: &mut Examination) -> (Answer, Option<Hit>) {
         let outcome = Outcome::of(&examination.observation);
-        let (mut objections, judgement) = (examination.hits, examination.judgement);
+        let (objections, judgement) = (&mut examination.hits, &examination.judgement);
         if let Some(same) = objections.iter().position(|hit| self.is_same(hit)) {
             let hit = Hit { history: Vec::new(), ..objections.swap_remove(same) };
             return (Answer::Shows, Some(hit));
         }
-        let is_habit =
-            |hit: &Hit| leave_results_sound(std::slice::from_ref(hit)) && !self.may_be_it(hit);
+        let is_harmless = |hit: &Hit| leaves_results_sound(hit) && !self.may_be_it(hit);
         // Another code for a refusal does not undo that the check is there.
         let is_beside = |hit: &Hit| hit.signature.kind == Kind::WrongCode;
         let answer = match outcome {
-            _ if !objections.iter().all(|hit| is_habit(hit) || is_beside(hit)) => Answer::Unclear,
+            _ if !objections.iter().all(|hit| is_harmless(hit) || is_beside(hit)) => {
+                Answer::Unclear
+            }
             Outcome::Accepted => Answer::Behaves,
             // It may break a rule that has no value, and be refused for that.
             Outcome::Refused(_) if !judgement.all_evaluated && self.all_evaluated => {
@@ -223,13 +221,13 @@ impl<'l, 'd> Prober<'l, 'd> {
     fn may_be_it(&self, doubted: &Hit) -> bool {
         let output = |hit: &Hit| hit.mismatch.as_ref().map(|mismatch| mismatch.slot.param);
         doubted.signature.kind == self.hit.signature.kind
-            && match doubted.doubt {
-                _ if doubted.signature.kind == Kind::Sanitizer => {
+            && match doubted.signature.kind {
+                Kind::Sanitizer => {
                     let mut usual = self.usual_strays.iter().flatten();
                     doubted.severity != Severity::Low
                         && !usual.any(|usual| usual.signature == doubted.signature)
                 }
-                Some(Doubt::Padding) => self.hit.severity == Severity::Medium,
+                Kind::OutOfBoundsWrite => self.hit.severity == Severity::Medium,
                 _ => self.hit.doubt.is_none() && output(doubted) == output(&self.hit),
             }
     }
@@ -244,9 +242,7 @@ impl<'l, 'd> Prober<'l, 'd> {
 
     /// The rule whose check is at fault, if that is what the hit is about.
     pub fn rule(&self) -> Option<&str> {
-        let cause = &self.hit.signature.cause;
-        (concerns_a_rule(self.hit.signature.kind) && self.hit.broken.contains(cause))
-            .then_some(cause)
+        objected_rule(&self.hit)
     }
 
     pub fn broken(&self, case: &Case) -> Vec<String> {
@@ -288,8 +284,4 @@ impl<'l, 'd> Prober<'l, 'd> {
     pub fn lab(&mut self) -> &mut Lab<'d> {
         self.lab
     }
-}
-
-fn concerns_a_rule(kind: Kind) -> bool {
-    matches!(kind, Kind::InvalidAccepted | Kind::WrongCode)
 }

@@ -4,12 +4,10 @@ use std::time::Instant;
 
 use npufuzz_model::{Case, Hit, Kind, Reliability, TriageResult};
 
+use super::can_be_lifted;
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{Outcome, lacks_kernel};
 
-/// Runs that make a hit reliable if all show it. Each fault costs a restart, each hang a time-out.
-const RUNS: u32 = 5;
-const RUNS_OF_A_FAULT: u32 = 3;
 /// After a miss, runs go on until this many hits or runs.
 const HITS_OF_A_FLAKY: u32 = 8;
 const MAX_RUNS: u32 = 100;
@@ -27,15 +25,11 @@ pub(super) fn confirm(
     deadline: Instant,
     result: &mut TriageResult,
 ) -> Result<(), DeviceError> {
-    // A restart is spent on a doubted hit only once a control has lifted the doubt.
+    // A restart is spent on a doubted hit only once controls have lifted its excuses.
     if hit.doubt.is_none() {
         lab.restart()?;
     }
-    let reliable = match hit.signature.kind {
-        Kind::Hang => 1,
-        Kind::HostCrash | Kind::DeviceFault => RUNS_OF_A_FAULT,
-        _ => RUNS,
-    };
+    let reliable = hit.signature.kind.traits().confirming_runs;
     let enough = |seen: Reliability| {
         seen.hits >= HITS_OF_A_FLAKY || seen.hits >= reliable && seen.hits == seen.runs
     };
@@ -81,8 +75,7 @@ fn run_case(lab: &mut Lab<'_>, case: &Case, like: &Hit) -> Result<Run, DeviceErr
 
 /// Whether a hit has an innocent explanation that `like` lacks.
 pub(super) fn is_excused(hit: &Hit, like: &Hit) -> bool {
-    let was_lifted =
-        hit.signature == like.signature && hit.doubt.as_ref().is_some_and(|d| d.liftable());
+    let was_lifted = hit.signature == like.signature && can_be_lifted(hit);
     hit.doubt.is_some() && like.doubt.is_none() && !was_lifted
 }
 

@@ -62,3 +62,7 @@ pub fn parsed(contract: &Contract, json: &str) -> Case {
 pub fn call(contract: &Contract, args: &str) -> Case {
     parsed(contract, &format!(r#"{{"operator":"{}","args":{{{args}}}}}"#, contract.operator()))
 }
+
+pub fn excuses_on(hit: &Hit) -> Vec<&'static str> {
+    npufuzz_policy::excuses_of(hit).into_iter().map(|excuse| excuse.id).collect()
+}

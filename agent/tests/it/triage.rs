@@ -18,7 +18,7 @@ use npufuzz_model::{
 };
 use serde_json::{Value, json};
 
-use crate::rig::{Rig, edited, parsed, shipped};
+use crate::rig::{Rig, edited, excuses_on, parsed, shipped};
 
 /// Sees the process's calls, the present one last, and may replace how that ends.
 type Script = Box<dyn FnMut(&[Case]) -> Option<Ending>>;

@@ -4,8 +4,9 @@
 use npufuzz_contract::Contract;
 use npufuzz_corpus::{Editor, FactorKind};
 use npufuzz_model::{Arg, Case, Format, Soc};
+use npufuzz_policy::Promise;
 
-use super::Promise;
+use super::Use;
 use crate::oracle::vary;
 
 const LONG_AXIS: i64 = 4096;
@@ -13,19 +14,19 @@ const SHORT_AXIS: i64 = 8;
 const MAX_CONTROL_BYTES: u64 = 1 << 20;
 
 /// A listed format in place of the known-good call's ND, in all tensors of its rank.
-pub(super) fn format(contract: &Contract, case: &Case) -> Option<Promise> {
+pub(super) fn format(contract: &Contract, case: &Case) -> Option<Use> {
     let (_, first) = case.tensors().find(|(_, tensor)| tensor.format != Format::Nd)?;
     let is_throughout = case.tensors().all(|(_, tensor)| {
         tensor.format == if tensor.rank() == first.rank() { first.format } else { Format::Nd }
     });
     let is_free = contract.example()?.tensors().all(|(_, tensor)| tensor.format == Format::Nd);
     let plain = vary::map_tensors(case, |_, tensor| tensor.format = Format::Nd);
-    let name = format!("format={}", first.format);
-    (is_throughout && is_free).then(|| Promise { name, without: vec![plain] })
+    let promise = Promise::Format(first.format);
+    (is_throughout && is_free).then(|| Use { promise, without: vec![plain] })
 }
 
 /// The only argument of the known-good call that is left out.
-pub(super) fn absent(contract: &Contract, case: &Case, soc: Soc) -> Option<Promise> {
+pub(super) fn absent(contract: &Contract, case: &Case, soc: Soc) -> Option<Use> {
     let example = contract.example()?;
     let mut left_out = (0..case.args.len())
         .filter(|&at| case.args[at] == Arg::Null && example.args[at] != Arg::Null);
@@ -33,12 +34,12 @@ pub(super) fn absent(contract: &Contract, case: &Case, soc: Soc) -> Option<Promi
     let editor = Editor::new(contract, soc);
     let mut factors = editor.factors(case).into_iter();
     let presence = factors.find(|it| it.param == param && it.kind == FactorKind::Presence)?;
-    let name = format!("{}-absent", contract.signature.params[param].name);
-    Some(Promise { name, without: vec![editor.set(case, &presence, &Arg::Bool(true))?] })
+    let promise = Promise::Absent(contract.signature.params[param].name.clone());
+    Some(Use { promise, without: vec![editor.set(case, &presence, &Arg::Bool(true))?] })
 }
 
 /// More elements than 32 bits count.
-pub(super) fn size(case: &Case) -> Option<Promise> {
+pub(super) fn size(case: &Case) -> Option<Use> {
     let is_huge = case.tensors().any(|(_, tensor)| tensor.numel() > Some(i32::MAX as u64));
     let shortened = |short| {
         let lengths = case.tensors().flat_map(|(_, tensor)| tensor.shape.iter().copied());
@@ -48,5 +49,5 @@ pub(super) fn size(case: &Case) -> Option<Promise> {
     // Two lengths, since one could suit a derived shape by chance.
     let without = Vec::from([SHORT_AXIS, SHORT_AXIS + 1].map(shortened));
     let are_small = without.iter().all(|case| case.bytes().is_some_and(|n| n <= MAX_CONTROL_BYTES));
-    (is_huge && are_small).then(|| Promise { name: "any-size".to_owned(), without })
+    (is_huge && are_small).then(|| Use { promise: Promise::AnySize, without })
 }

@@ -6,11 +6,11 @@
 use npufuzz_contract::Tag;
 use npufuzz_corpus::Editor;
 use npufuzz_model::{Arg, Case, Direction, Ending, Slot, Tensor};
+use npufuzz_policy::may_hold_indices;
 
-use super::Gap;
 use crate::lab::{DeviceError, Lab};
-use crate::oracle::trial::{direction, inputs, with_facets};
-use crate::oracle::{Outcome, Trial, doubt, vary};
+use crate::oracle::trial::{breaks_no_promise, direction, inputs, with_facets};
+use crate::oracle::{Outcome, vary};
 
 /// The lengths of twins: a short odd one, and whole blocks in any dtype.
 const ODD_LENGTH: i64 = 5;
@@ -21,18 +21,19 @@ const ROUNDING: u64 = 8;
 const LEAST_TWIN_ELEMENTS: u64 = 4;
 const MAX_TWIN_BYTES: u64 = 256 << 10;
 
-pub(super) fn is_to_be_filled(
+/// For a gap of `count` of the output's `elements`.
+pub(in crate::oracle) fn is_to_be_filled(
     lab: &mut Lab<'_>,
-    trial: &Trial<'_>,
+    case: &Case,
     output: Slot,
-    gap: &Gap,
+    [count, elements]: [u64; 2],
 ) -> Result<bool, DeviceError> {
-    let (contract, case) = (lab.contract().clone(), trial.case);
+    let contract = lab.contract().clone();
     let has_indices = contract.has_tag(Tag::Indexed)
-        || inputs(&contract, case).skip(1).any(|(_, tensor)| doubt::may_hold_indices(tensor));
+        || inputs(&contract, case).skip(1).any(|(_, tensor)| may_hold_indices(tensor));
     let is_sized_by_input = inputs(&contract, case)
-        .any(|(slot, it)| slot.member == output.member && it.numel() == Some(gap.of));
-    if is_sized_by_input && !has_indices && gap.count * 2 <= gap.of {
+        .any(|(slot, it)| slot.member == output.member && it.numel() == Some(elements));
+    if is_sized_by_input && !has_indices && count * 2 <= elements {
         return Ok(true);
     }
     // A call with an empty result may return at once, and leave its statistics alone.
@@ -48,7 +49,7 @@ pub(super) fn is_to_be_filled(
     if lab.notes().lessons.is_hopeless(case, &question) {
         return Ok(false);
     }
-    let is_filled = twin_is_filled(lab, case, output, gap)?;
+    let is_filled = twin_is_filled(lab, case, output, [count, elements])?;
     lab.notes().lessons.note(case, &question, is_filled);
     Ok(is_filled && has_its_right_size(lab, case, output)?)
 }
@@ -62,13 +63,13 @@ fn twin_is_filled(
     lab: &mut Lab<'_>,
     case: &Case,
     output: Slot,
-    gap: &Gap,
+    [count, elements]: [u64; 2],
 ) -> Result<bool, DeviceError> {
-    let may_be_rounded = gap.of.is_multiple_of(ROUNDING) && gap.count < gap.of;
+    let may_be_rounded = elements.is_multiple_of(ROUNDING) && count < elements;
     for length in [ODD_LENGTH].into_iter().chain((!may_be_rounded).then_some(ALIGNED_LENGTH)) {
         let twin = with_lengths(lab, case, length);
-        let elements = twin.tensor(output).and_then(|tensor| tensor.numel());
-        if elements >= Some(LEAST_TWIN_ELEMENTS.min(gap.of))
+        if twin.tensor(output).and_then(|tensor| tensor.numel())
+            >= Some(LEAST_TWIN_ELEMENTS.min(elements))
             && leaves_gaps(lab, &twin, output)? == Some(false)
         {
             return Ok(leaves_gaps(lab, case, output)? == Some(true));
@@ -83,7 +84,7 @@ fn with_lengths(lab: &Lab<'_>, case: &Case, length: i64) -> Case {
     vary::axes(&editor, case).into_iter().fold(case.clone(), |twin, (axis, own)| {
         let is_usable = |next: &Case| {
             (own > length || next.bytes().is_some_and(|bytes| bytes <= MAX_TWIN_BYTES))
-                && doubt::breaks_no_promise(&lab.judge(next))
+                && breaks_no_promise(&lab.judge(next))
         };
         editor.set(&twin, &axis, &length.into()).filter(is_usable).unwrap_or(twin)
     })
@@ -97,11 +98,11 @@ fn leaves_gaps(lab: &mut Lab<'_>, case: &Case, output: Slot) -> Result<Option<bo
         let uniform = vary::map_tensors(case, |slot, tensor| {
             if direction(lab.contract(), slot) != Direction::Out {
                 // As an index, 1 may be past the end of its axis.
-                let value = if doubt::may_hold_indices(tensor) { 0 } else { value };
+                let value = if may_hold_indices(tensor) { 0 } else { value };
                 tensor.values = vec![value.into()];
             }
         });
-        if doubt::breaks_no_promise(&lab.judge(&uniform)) {
+        if breaks_no_promise(&lab.judge(&uniform)) {
             let seen = lab.call(&uniform, &lab.options(&uniform))?;
             let effects = seen.tensors.iter().find(|effects| effects.slot == output);
             let effects = effects.filter(|_| seen.ending == Ending::Completed);

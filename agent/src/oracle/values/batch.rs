@@ -4,15 +4,15 @@
 //! positions in a call of a round length. A bug in a tail, a tile or a core's share then falls on
 //! other slices, or on none.
 
-use npufuzz_model::{
-    Case, Direction, Doubt, Hit, Kind, Observation, Slot, Tensor, pattern_fraction,
-};
+use npufuzz_model::{Case, Direction, Kind, Observation, Slot, Tensor, pattern_fraction};
+use npufuzz_policy::Fact;
 
-use super::Found;
 use super::results::{self, Deviation, Subject, contents};
 use super::twin::{self, Relation};
 use super::window::{Cut, MAX_SPELT_OUT, Window};
+use super::{Found, Results};
 use crate::lab::{DeviceError, Lab, Thoroughness};
+use crate::oracle::Objection;
 use crate::oracle::trial::direction;
 
 /// So many elements fill whole vectors in any dtype of 32 bits or more, and whole blocks in all.
@@ -22,7 +22,15 @@ const SHIFT: usize = 3;
 /// A window may hold this many elements of a tensor, however small the case is.
 const CHEAP_ELEMENTS: usize = 1 << 14;
 
-pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>, thoroughness: Thoroughness) -> Found {
+pub(in crate::oracle) fn check(lab: &mut Lab<'_>, results: &Results<'_>) -> Found {
+    check_subject(lab, &results.subject, results.thoroughness)
+}
+
+pub(super) fn check_subject(
+    lab: &mut Lab<'_>,
+    subject: &Subject<'_>,
+    thoroughness: Thoroughness,
+) -> Found {
     let mut cuts = cuts(lab, subject);
     if thoroughness != Thoroughness::Everything {
         cuts.retain(|cut| !lab.notes().lessons.is_hopeless(subject.case, cut));
@@ -35,8 +43,8 @@ pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>, thoroughness: Thor
         }
     }
     for cut in cuts {
-        if let Some(hit) = check_cut(lab, subject, &cut)? {
-            return Ok(Some(hit));
+        if let Some(objection) = check_cut(lab, subject, &cut)? {
+            return Ok(Some(objection));
         }
     }
     Ok(None)
@@ -73,11 +81,9 @@ fn check_cut(lab: &mut Lab<'_>, subject: &Subject<'_>, cut: &Cut) -> Found {
         Some((_, Some(axis))) => format!("for the same slices along axis {axis} in another call"),
         _ => "for the same elements in another call".to_owned(),
     };
-    let doubt = (!holds).then(|| {
-        Doubt::Other("small calls break the contract's relation too: it may be wrong".to_owned())
-    });
+    let fact = Fact::Mismatch { is_relation_refuted: !holds };
     let hit = subject.hit(Kind::WrongValue, "position", &like, &vote.deviation);
-    Ok(Some(Hit { doubt, ..results::against_call(hit, &vote.call, vote.element) }))
+    Ok(Some(Objection { fact, ..results::against_call(hit, &vote.call, vote.element) }))
 }
 
 /// How the case deviates from a call that holds one of its slices alone.

@@ -6,7 +6,7 @@ use npufuzz_model::{Case, Direction, Kind, Slot, Tensor};
 use super::results::{self, Subject};
 use super::twin::{self, Relation};
 use super::window::{MAX_SPELT_OUT, pattern_of};
-use super::{Found, batch};
+use super::{Found, Results, batch};
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::trial::{direction, with_facets};
 
@@ -21,7 +21,7 @@ struct Expansion {
     kept_axes: usize,
 }
 
-pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
+pub(in crate::oracle) fn check(lab: &mut Lab<'_>, Results { subject, .. }: &Results<'_>) -> Found {
     let stated = lab.contract().spec.relations.as_ref().and_then(|relations| relations.broadcast);
     let Some(expansion) = Expansion::of(lab, subject).filter(|_| stated != Some(false)) else {
         return Ok(None);
@@ -37,7 +37,7 @@ pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
     // The expanded call may be the wrong one.
     if !holds
         || !results::is_steady(lab, &related)?
-        || batch::check(lab, &related, Thoroughness::Everything)?.is_some()
+        || batch::check_subject(lab, &related, Thoroughness::Everything)?.is_some()
     {
         return Ok(None);
     }

@@ -7,12 +7,14 @@ use npufuzz_model::{
     Against, Arg, CallOptions, Case, Depth, Direction, Ending, Hit, Kind, Mismatch, Number,
     Observation, Scalar, Tensor, pattern_fraction,
 };
+use npufuzz_policy::Fact;
 
 use super::Found;
 use super::results::{Deviation, Subject, is_steady};
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::outcome::describe;
-use crate::oracle::{Outcome, Trial, doubt, guards};
+use crate::oracle::trial::breaks_no_promise;
+use crate::oracle::{Inquiry, Objection, Outcome, Trial, guards};
 
 /// Calls that a sampled case is tried after.
 const SAMPLED_PRIMERS: usize = 3;
@@ -23,8 +25,10 @@ struct Primer {
     case: Case,
 }
 
-pub(crate) fn check(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thoroughness) -> Found {
-    let mut primers = primers(lab, trial);
+pub(in crate::oracle) fn check(lab: &mut Lab<'_>, inquiry: &Inquiry<'_>) -> Found {
+    let Inquiry { trial, thoroughness, like, .. } = *inquiry;
+    let mut primers =
+        like.map_or_else(|| primers(lab, trial), |like| primers_like(lab, trial, like));
     if thoroughness != Thoroughness::Everything && !primers.is_empty() {
         let turn = pattern_fraction(trial.case.bytes().unwrap_or(0), 1) * primers.len() as f64;
         primers.rotate_left(turn as usize);
@@ -34,28 +38,21 @@ pub(crate) fn check(lab: &mut Lab<'_>, trial: &Trial<'_>, thoroughness: Thorough
         if collides(lab, trial, &primer)?
             && let Some(hit) = prove(lab, trial, &primer)?
         {
-            return Ok(Some(hit));
+            return Ok(Some(Objection { fact: Fact::StaleCache, hit }));
         }
     }
     Ok(None)
 }
 
-/// Tries only the argument that `like` blames, starting with the value that its primer had.
-pub(in crate::oracle) fn check_like(lab: &mut Lab<'_>, trial: &Trial<'_>, like: &Hit) -> Found {
+/// Only for the argument that `like` blames, starting with the value that its primer had.
+fn primers_like(lab: &Lab<'_>, trial: &Trial<'_>, like: &Hit) -> Vec<Primer> {
     let name = like.signature.cause.as_str();
-    let Some(param) = trial.case.args.get_index_of(name) else { return Ok(None) };
+    let Some(param) = trial.case.args.get_index_of(name) else { return Vec::new() };
     let known = like.compared_with.first().and_then(|primer| primer.args.get(name));
     let known = known.filter(|arg| arg.as_tensor().is_none() && **arg != trial.case.args[param]);
     let known = known.map(|arg| Primer::new(trial.case, param, arg.clone()));
     let others = primers(lab, trial).into_iter().filter(|primer| primer.param == param);
-    for primer in known.into_iter().chain(others) {
-        if collides(lab, trial, &primer)?
-            && let Some(hit) = prove(lab, trial, &primer)?
-        {
-            return Ok(Some(hit));
-        }
-    }
-    Ok(None)
+    known.into_iter().chain(others).collect()
 }
 
 /// In a cache that has been in use, either of the two calls may be the one that is replayed.
@@ -69,7 +66,11 @@ fn collides(lab: &mut Lab<'_>, trial: &Trial<'_>, primer: &Primer) -> Result<boo
 }
 
 /// In fresh processes: the case behaves with an empty cache, and departs after the primer.
-fn prove(lab: &mut Lab<'_>, trial: &Trial<'_>, primer: &Primer) -> Found {
+fn prove(
+    lab: &mut Lab<'_>,
+    trial: &Trial<'_>,
+    primer: &Primer,
+) -> Result<Option<Hit>, DeviceError> {
     lab.restart()?;
     for _ in 0..2 {
         if departure(lab, trial)?.is_some() {
@@ -125,7 +126,7 @@ fn departure(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Departure>, 
 fn changed_results(lab: &Lab<'_>, trial: &Trial<'_>, cached: &Observation) -> Option<Departure> {
     let contract = lab.contract();
     let varies = contract.has_tag(Tag::Nondeterministic) && contract.has_tag(Tag::Indexed);
-    if cached.ending != Ending::Completed || varies || !super::are_promised(lab, trial) {
+    if cached.ending != Ending::Completed || varies || !super::are_comparable(lab, trial) {
         return None;
     }
     let subject = Subject::new(lab, trial, &trial.observation)?;
@@ -142,7 +143,7 @@ fn changed_results(lab: &Lab<'_>, trial: &Trial<'_>, cached: &Observation) -> Op
 fn primers(lab: &Lab<'_>, trial: &Trial<'_>) -> Vec<Primer> {
     let (contract, case) = (lab.contract(), trial.case);
     let is_comparable = matches!(trial.outcome(), Outcome::Accepted | Outcome::Refused(_));
-    if !is_comparable || trial.options.depth == Depth::Descriptors || trial.excuses_kernel() {
+    if !is_comparable || trial.options.depth == Depth::Descriptors || trial.exempts_kernel() {
         return Vec::new();
     }
     let (scope, mut primers) = (contract.scope(case, lab.soc()), Vec::new());
@@ -162,8 +163,7 @@ fn primers(lab: &Lab<'_>, trial: &Trial<'_>) -> Vec<Primer> {
         others.dedup();
         let allowed =
             others.into_iter().map(|other| Primer::new(case, param, other)).filter(|primer| {
-                lab.fits_in_memory(&primer.case)
-                    && doubt::breaks_no_promise(&lab.judge(&primer.case))
+                lab.fits_in_memory(&primer.case) && breaks_no_promise(&lab.judge(&primer.case))
             });
         primers.extend(allowed.take(2));
     }

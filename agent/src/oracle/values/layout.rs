@@ -2,18 +2,17 @@
 
 use npufuzz_model::{Case, Kind, Tensor};
 
-use super::results::{self, Subject};
-use super::{Found, batch, broadcast};
+use super::{Found, Results, batch, broadcast, results};
 use crate::lab::{Lab, Thoroughness};
 
-pub(super) fn check(lab: &mut Lab<'_>, subject: &Subject<'_>) -> Found {
+pub(in crate::oracle) fn check(lab: &mut Lab<'_>, Results { subject, .. }: &Results<'_>) -> Found {
     let Some(plain) = contiguous(subject.case) else { return Ok(None) };
     let Some(expected) = results::run(lab, &plain)? else { return Ok(None) };
     let Some(mismatch) = subject.mismatch(subject.seen, &expected) else { return Ok(None) };
     let related = subject.standing_for(&plain, &expected);
     // The contiguous call may be the wrong one, or the case may be wrong only now and then.
     if !results::is_steady(lab, &related)?
-        || batch::check(lab, &related, Thoroughness::Everything)?.is_some()
+        || batch::check_subject(lab, &related, Thoroughness::Everything)?.is_some()
     {
         return Ok(None);
     }

@@ -2,13 +2,14 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use npufuzz_contract::Verdict;
-use npufuzz_model::{Against, CallOptions, Case, Doubt, Ending, Hit, Kind, Witness};
+use npufuzz_model::{Against, CallOptions, Case, Hit, Kind, Witness};
+use npufuzz_policy::{Fact, leaves_results_sound};
 
 use super::reference::is_per_soc;
 use super::results::{Deviation, Subject, contents};
-use super::{Found, are_promised, with_ordinary_contents};
+use super::{are_comparable, with_ordinary_contents};
 use crate::lab::{DeviceError, Lab, Thoroughness};
-use crate::oracle;
+use crate::oracle::{self, Objection};
 
 /// The results of the case with ordinary contents, if they are fit to be compared.
 pub(crate) fn witness(lab: &mut Lab<'_>, case: &Case) -> Result<Option<Witness>, DeviceError> {
@@ -23,12 +24,12 @@ pub(crate) fn witness(lab: &mut Lab<'_>, case: &Case) -> Result<Option<Witness>,
 }
 
 /// No reference says which SoC is right, or it would have objected to one of them before.
-pub(crate) fn contradict(lab: &mut Lab<'_>, witness: &Witness) -> Found {
+pub(crate) fn contradict(lab: &mut Lab<'_>, witness: &Witness) -> Result<Option<Hit>, DeviceError> {
     let mut case = witness.case.clone();
     if lab.contract().signature.conform(&mut case).is_err() {
         return Ok(None);
     }
-    with_sound_results(lab, &case, |lab, subject| {
+    let ruled = with_sound_results(lab, &case, |lab, subject| {
         let deviation =
             witness.outputs.iter().filter(|(slot, _)| !is_per_soc(lab, subject, *slot)).find_map(
                 |&(slot, ref theirs)| {
@@ -44,15 +45,17 @@ pub(crate) fn contradict(lab: &mut Lab<'_>, witness: &Witness) -> Found {
             &deviation,
         );
         let mismatch = Some(deviation.difference.mismatch(deviation.slot, Against::Known));
-        Some(Hit { mismatch, doubt: Some(Doubt::SocsDisagree), ..hit })
-    })
+        let objection = Objection { fact: Fact::SocsDisagree, hit: Hit { mismatch, ..hit } };
+        Some(oracle::rule_on(lab, subject.trial, objection))
+    });
+    Ok(ruled?.transpose()?.flatten())
 }
 
 /// What the other oracles object to is theirs to report, when the search comes to it.
 fn with_sound_results<T>(
     lab: &mut Lab<'_>,
     case: &Case,
-    read: impl FnOnce(&Lab<'_>, &Subject<'_>) -> Option<T>,
+    read: impl FnOnce(&mut Lab<'_>, &Subject<'_>) -> Option<T>,
 ) -> Result<Option<T>, DeviceError> {
     let judgement = lab.judge(case);
     if !judgement.fits || judgement.verdict == Verdict::Invalid || !lab.fits_in_memory(case) {
@@ -60,9 +63,8 @@ fn with_sound_results<T>(
     }
     let options = CallOptions { read_back: true, timeout: lab.cut_off(case), ..lab.options(case) };
     let trial = lab.try_out(case, options)?;
-    if trial.observation.ending != Ending::Completed
-        || !are_promised(lab, &trial)
-        || !oracle::leave_results_sound(&oracle::apply(lab, &trial, Thoroughness::Sampled)?)
+    if !are_comparable(lab, &trial)
+        || !oracle::apply(lab, &trial, Thoroughness::Sampled)?.iter().all(leaves_results_sound)
     {
         return Ok(None);
     }

@@ -2,17 +2,25 @@
 
 use npufuzz_contract::{Comparable, Verdict};
 use npufuzz_model::{Against, Hit, Kind, Slot};
+use npufuzz_policy::Fact;
 
 use super::results::{Deviation, Subject, contents};
+use super::{Found, Results};
 use crate::lab::Lab;
+use crate::oracle::Objection;
 use crate::oracle::trial::with_facets;
 use crate::pytorch::{Precision, PyTorch};
 
 /// The worker serves all devices, so no case may hold it for long.
 const MAX_BYTES: u64 = 4 << 20;
 
+pub(in crate::oracle) fn check(lab: &mut Lab<'_>, results: &Results<'_>) -> Found {
+    let fact = Fact::Mismatch { is_relation_refuted: false };
+    Ok(compare(lab, &results.subject).map(|hit| Objection { fact, hit }))
+}
+
 /// A kernel may compute in the call's dtypes or in wider ones, so agreeing with either passes.
-pub(super) fn check(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Hit> {
+fn compare(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Hit> {
     let function = &lab.contract().spec.reference.as_ref()?.function;
     if subject.trial.judgement.verdict != Verdict::Valid || subject.case.bytes()? > MAX_BYTES {
         return None;

@@ -3,11 +3,12 @@
 use npufuzz_model::{
     Against, CallOptions, Case, Direction, Ending, Hit, Kind, Observation, Slot, Tensor,
 };
+use npufuzz_policy::Fact;
 
 use crate::lab::{DeviceError, Lab};
 use crate::oracle::compare::{Difference, Tolerance};
-use crate::oracle::trial::direction;
-use crate::oracle::{Trial, doubt, guards, unwritten};
+use crate::oracle::trial::{breaks_no_promise, direction};
+use crate::oracle::{Objection, Trial, guards, unwritten};
 
 /// The call under test.
 pub(super) struct Subject<'a> {
@@ -93,13 +94,13 @@ impl<'a> Subject<'a> {
     }
 }
 
-/// Says that the hit's expected value is this element of a related call's output.
-pub(super) fn against_call(mut hit: Hit, related: &Case, element: usize) -> Hit {
+/// A mismatch whose expected value is this element of a related call's output.
+pub(super) fn against_call(mut hit: Hit, related: &Case, element: usize) -> Objection {
     hit.compared_with = vec![related.clone()];
     if let Some(mismatch) = &mut hit.mismatch {
         mismatch.against = Against::Call { index: 0, element: element as u64 };
     }
-    hit
+    Objection { fact: Fact::Mismatch { is_relation_refuted: false }, hit }
 }
 
 pub(super) fn contents(seen: &Observation, slot: Slot) -> Option<&[u8]> {
@@ -119,7 +120,7 @@ pub(super) fn run_with(
     case: &Case,
     poison: Option<u8>,
 ) -> Result<Option<Observation>, DeviceError> {
-    if !lab.fits_in_memory(case) || !doubt::breaks_no_promise(&lab.judge(case)) {
+    if !lab.fits_in_memory(case) || !breaks_no_promise(&lab.judge(case)) {
         return Ok(None);
     }
     let timeout = lab.cut_off(case);

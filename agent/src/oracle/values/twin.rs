@@ -8,10 +8,10 @@ use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use npufuzz_model::{Arg, Case, Dtype, Number, PATTERN_LENGTH, Tensor, pattern_fraction};
+use npufuzz_policy::{holds_data, may_hold_indices};
 
 use super::results::{self, Subject, contents};
 use crate::lab::{DeviceError, Lab};
-use crate::oracle::doubt::{holds_data, may_hold_indices};
 use crate::oracle::trial::with_facets;
 use crate::oracle::vary::{self, MAX_MODE};
 

@@ -38,8 +38,8 @@ fn an_access_is_graded_by_how_far_it_goes() {
         let mut bench = straying("none", move |_| vec![access(direction, 7, before, past)]);
         let hit = bench.hit(&vector(&bench, 5));
         assert_eq!(hit.as_ref().map(|hit| hit.severity), grade, "{direction} {before} {past}");
-        let doubt = (grade == Some(Severity::Low)).then(Doubt::slight_over_read);
-        assert_eq!(hit.and_then(|hit| hit.doubt), doubt);
+        let excuses = Vec::from_iter((grade == Some(Severity::Low)).then_some("slight-over-read"));
+        assert_eq!(hit.as_ref().map_or(Vec::new(), excuses_on), excuses);
     }
 }
 
