@@ -145,7 +145,7 @@ fn cell(text: &str) -> String {
 }
 
 /// A library's error text must not steer the terminal.
-fn printable(text: &str) -> String {
+pub fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }
 

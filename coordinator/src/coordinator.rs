@@ -4,8 +4,10 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use npufuzz_corpus::Corpus;
+use npufuzz_model::Finding;
 
 use crate::farm::{Farm, Stored};
+use crate::findings::Snapshot;
 use crate::reporting::Desk;
 use crate::store::{self, Change, Store, StoreError};
 use crate::{Config, Error};
@@ -16,6 +18,7 @@ pub struct Coordinator(Arc<Shared>);
 
 struct Shared {
     config: Config,
+    corpus: Arc<Corpus>,
     /// Never held while waiting for the disk or the network.
     farm: Mutex<Farm>,
     /// Taken before `farm`, so that groups reach the disk in the order in which they were cut.
@@ -27,9 +30,10 @@ impl Coordinator {
     /// Creates the store if `state` has none.
     pub fn open(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
         let (store, stored) = Store::open(state, &config.storage, Stored::load)?;
-        let farm = Farm::new(stored, corpus, config.jobs.clone());
+        let corpus = Arc::new(corpus);
+        let farm = Farm::new(stored, corpus.clone(), config.jobs.clone());
         let desk = Desk::new(state, config.filing.clone())?;
-        Ok(Self(Arc::new(Shared { config, farm: farm.into(), store: store.into(), desk })))
+        Ok(Self(Arc::new(Shared { config, corpus, farm: farm.into(), store: store.into(), desk })))
     }
 
     pub fn open_existing(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
@@ -57,6 +61,22 @@ impl Coordinator {
 
     pub(crate) fn config(&self) -> &Config {
         &self.0.config
+    }
+
+    pub(crate) fn corpus(&self) -> &Corpus {
+        &self.0.corpus
+    }
+
+    /// The ledger as it is now. Reading it holds nobody up.
+    pub(crate) fn ledger(&self) -> Snapshot {
+        self.farm().ledger().snapshot()
+    }
+
+    pub(crate) fn finding(&self, id: &str) -> Result<Finding, Error> {
+        let unknown = || {
+            Error::refused(format!("no finding has the id {id:?}; `npufuzz findings` lists them"))
+        };
+        self.ledger().finding(id).ok_or_else(unknown)
     }
 
     pub(crate) fn desk(&self) -> &Desk {

@@ -5,6 +5,7 @@
 
 mod campaigns;
 mod dispatch;
+mod drops;
 mod fleet;
 mod leases;
 mod memory;
@@ -13,12 +14,15 @@ mod reports;
 mod witnesses;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use npufuzz_corpus::Corpus;
 use npufuzz_model::Soc;
+use npufuzz_policy::Dropped;
 use serde::{Deserialize, Serialize};
 
+use self::drops::DropKey;
 pub(crate) use self::fleet::Session;
 use self::fleet::{Fleet, Receipt};
 use self::leases::Lease;
@@ -37,7 +41,7 @@ const LONGEST_TICK: Duration = Duration::from_secs(1);
 
 pub(crate) struct Farm {
     stored: Stored,
-    corpus: Corpus,
+    corpus: Arc<Corpus>,
     config: JobsConfig,
     fleet: Fleet,
     pools: HashMap<PoolKey, Pool>,
@@ -65,6 +69,8 @@ pub(crate) struct Stored {
     pub filings: Table<String, npufuzz_report::Filing>,
     /// For each operator with findings, the text of its contract, so that drafts need no `--corpus`.
     contracts: Table<String, String>,
+    drop_counts: Table<DropKey, u64>,
+    drop_samples: Table<DropKey, Arc<Dropped>>,
     ledger: Ledger,
 }
 
@@ -113,6 +119,8 @@ impl Stored {
             totals: Table::load("totals", records)?,
             filings: Table::load("filings", records)?,
             contracts: Table::load("contracts", records)?,
+            drop_counts: Table::load("drop-counts", records)?,
+            drop_samples: Table::load("drop-samples", records)?,
             ledger: Ledger::restore(ledger.into_iter().map(|(_, record)| record)),
         })
     }
@@ -132,12 +140,14 @@ impl Stored {
         self.totals.take_changes(&mut changes);
         self.filings.take_changes(&mut changes);
         self.contracts.take_changes(&mut changes);
+        self.drop_counts.take_changes(&mut changes);
+        self.drop_samples.take_changes(&mut changes);
         changes
     }
 }
 
 impl Farm {
-    pub fn new(mut stored: Stored, corpus: Corpus, config: JobsConfig) -> Self {
+    pub fn new(mut stored: Stored, corpus: Arc<Corpus>, config: JobsConfig) -> Self {
         if !stored.meta.contains_key(FARM_ID) {
             stored.meta.insert(FARM_ID.into(), npufuzz_proto::random_id());
         }

@@ -1,9 +1,11 @@
 //! Campaigns, scheduling, findings, storage, metrics and web pages.
 
 mod campaign;
+mod commands;
 mod config;
 mod coordinator;
 mod error;
+mod excuses;
 mod farm;
 pub mod findings;
 mod metrics;
@@ -16,9 +18,11 @@ mod store;
 mod views;
 
 pub use campaign::CampaignState;
+pub use commands::Command;
 pub use config::{Config, JobsConfig, SecurityConfig, StorageConfig};
 pub use coordinator::Coordinator;
 pub use error::Error;
+pub use excuses::ExcuseView;
 pub use serve::{Port, Tls};
 pub use store::StoreError;
 pub use views::{CampaignView, DeviceView, LeftOut, OperatorView, ParkedJob};

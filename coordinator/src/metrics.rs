@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use npufuzz_model::{Counts, Finding, Soc, Status};
+use npufuzz_policy::{Effect, Excuse};
 use npufuzz_proto::DeviceState;
 use prometheus::{CounterVec, GaugeVec, Opts, Registry, TextEncoder};
 
@@ -23,7 +24,8 @@ impl Page {
     fn fill(&self, coordinator: &Coordinator) -> Written {
         let farm = coordinator.farm();
         let (counts, totals) = (farm.stored().counts.clone(), farm.stored().totals.clone());
-        let (campaigns, findings) = (farm.campaigns(), farm.ledger().findings());
+        let (campaigns, ledger) = (farm.campaigns(), farm.ledger().snapshot());
+        let drops = farm.drops_by_excuse();
         let (agents, devices) = (farm.agents(), farm.devices());
         let (leases, waiting) = (farm.open_leases(), farm.ledger().queue_depth());
         drop(farm);
@@ -33,7 +35,8 @@ impl Page {
         self.cases(&counts)?;
         self.totals(&totals)?;
         self.campaigns(&campaigns)?;
-        self.findings(&findings)?;
+        self.findings(&ledger.findings())?;
+        self.drops(&drops)?;
         self.fleet(&agents, &devices)?;
         self.queues(leases, waiting)?;
         self.store(coordinator)
@@ -125,6 +128,15 @@ impl Page {
             if matches!(status, Status::Confirmed | Status::Regressed) {
                 by_operator.with_label_values(&[operator]).inc();
             }
+        }
+        Ok(())
+    }
+
+    fn drops(&self, totals: &BTreeMap<String, u64>) -> Written {
+        let help = "Objections that an excuse dropped, so that they made no hit.";
+        let dropped = self.counter("dropped_total", help, &["excuse"])?;
+        for Excuse { id, .. } in Excuse::ALL.iter().filter(|excuse| excuse.effect == Effect::Drop) {
+            dropped.with_label_values(&[id]).inc_by(totals.get(*id).copied().unwrap_or(0) as f64);
         }
         Ok(())
     }

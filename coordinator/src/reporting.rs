@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use npufuzz_contract::Contract;
 use npufuzz_model::Finding;
 use npufuzz_proto::FileFindings;
 use npufuzz_report::{
@@ -42,8 +43,8 @@ impl Desk {
 
 impl Coordinator {
     pub(crate) fn draft(&self, id: &str) -> Result<Draft, Error> {
-        let finding = self.farm().finding(id)?;
-        let findings = self.farm().ledger().findings();
+        let finding = self.finding(id)?;
+        let findings = self.ledger().findings();
         self.draft_among(&finding, &findings)
     }
 
@@ -56,13 +57,13 @@ impl Coordinator {
         let only = request
             .ids
             .iter()
-            .map(|id| Ok(self.farm().finding(id)?.id))
+            .map(|id| Ok(self.finding(id)?.id))
             .collect::<Result<Vec<_>, Error>>()?;
-        let findings = self.farm().ledger().findings();
+        let findings = self.ledger().findings();
         let round = Round {
             findings: &findings,
             only: &only,
-            contract: &|operator| self.farm().contract_of_findings(operator),
+            contract: &|operator| self.contract_of_findings(operator),
             dry_run: request.dry_run,
             simulated: request.simulated,
             clock: &unix_now,
@@ -97,19 +98,28 @@ impl Coordinator {
 
     /// A draft that cannot be written costs only itself: the finding is in the store.
     pub(crate) fn write_drafts(&self) -> Result<(), Error> {
-        let findings = self.farm().ledger().findings();
+        let findings = self.ledger().findings();
         let mut written = self.desk().written.lock().unwrap_or_else(PoisonError::into_inner);
         for finding in findings.iter().filter(|finding| is_confirmed(finding)) {
             let Finding { id, status, region, case, control, variants, evidence, .. } = finding;
-            let template = self.template(id);
-            let seen = (evidence.len(), finding.simulated, finding.clean_hardware().is_some());
+            let contract = |operator: &str| self.contract_of_findings(operator);
+            let subject = Subject { finding, findings: &findings, contract: &contract };
+            // The draft of a group's oldest finding stands for the others.
+            let age = |finding: &Finding| (finding.first_seen, finding.id.clone());
+            if subject.group().any(|other| age(other) < age(finding)) {
+                continue;
+            }
+            let (template, group) = (self.template(id), subject.group().count());
+            let seen =
+                (group, evidence.len(), finding.simulated, finding.clean_hardware().is_some());
             let source =
                 format!("{:?}", (status, region, case, control, variants.len(), seen, template));
-            if written.insert(id.clone(), source.clone()) == Some(source) {
+            if written.get(id) == Some(&source) {
                 continue;
             }
             let write =
                 |draft: Draft| draft.write_to(&self.desk().drafts.join(id)).map_err(Error::refused);
+            written.insert(id.clone(), source);
             if let Err(error) = self.draft_among(finding, &findings).and_then(write) {
                 tracing::warn!("no draft for {id}: {error}");
             }
@@ -118,9 +128,17 @@ impl Coordinator {
     }
 
     fn draft_among(&self, finding: &Finding, findings: &[Finding]) -> Result<Draft, Error> {
-        let contract = |operator: &str| self.farm().contract_of_findings(operator);
+        let contract = |operator: &str| self.contract_of_findings(operator);
         Draft::new(&Subject { finding, findings, contract: &contract }, self.template(&finding.id))
             .map_err(Error::refused)
+    }
+
+    /// The contract under which the operator's last hit was found.
+    fn contract_of_findings(&self, operator: &str) -> Option<Arc<Contract>> {
+        let (loaded, kept) =
+            (self.corpus().contract(operator).ok(), self.farm().kept_contract(operator));
+        let differing = kept.filter(|kept| loaded.as_ref().is_none_or(|it| it.text() != kept));
+        differing.and_then(|text| Contract::parse(operator, &text).ok()).map(Arc::new).or(loaded)
     }
 
     fn template(&self, id: &str) -> Template {

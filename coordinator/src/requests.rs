@@ -15,7 +15,7 @@ impl Coordinator {
             Body::SteerCampaign(steer) => self.change(|farm| farm.steer(steer.id, steer.action())),
             Body::ShowCampaign(show) => self.read(|farm| farm.campaign_in_full(show.id)),
             Body::ListCampaigns(_) => self.read(|farm| Ok(farm.campaigns())),
-            Body::ListFindings(_) => self.read(|farm| Ok(farm.ledger().findings())),
+            Body::ListFindings(_) => Ok(to_json(&self.ledger().findings())),
             Body::ListDevices(_) => self.read(|farm| Ok(farm.devices())),
             Body::Backup(_) => {
                 self.commit()?;
@@ -23,15 +23,20 @@ impl Coordinator {
             }
             Body::ShowDraft(show) => Ok(to_json(&self.draft(&show.id)?)),
             Body::FileFindings(request) => Ok(to_json(&self.file(&request)?)),
-            Body::ReviewFinding(review) => self.change(|farm| farm.review(&review)),
+            Body::ReviewFinding(review) => {
+                let finding = self.finding(&review.id)?;
+                self.farm().review(&finding, &review);
+                self.commit().map(|_| to_json(&()))
+            }
             Body::IngestJson(json) => {
                 let causes = from_json("the causes", &json).map_err(Error::from)?;
-                self.change(|farm| Ok(farm.ingest(causes)))
+                let ids = self.farm().ingest(causes);
+                self.commit()?;
+                let mut findings = self.ledger().findings();
+                findings.retain(|finding| ids.contains(&finding.id));
+                Ok(to_json(&findings))
             }
-            Body::ActJson(json) => {
-                let action = from_json("the action", &json).map_err(Error::from)?;
-                self.change(|farm| farm.ledger_mut().act(action).map_err(Error::refused))
-            }
+            Body::ActJson(json) => self.obey(from_json("the action", &json).map_err(Error::from)?),
         }
     }
 

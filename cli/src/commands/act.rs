@@ -1,7 +1,9 @@
 //! The commands that change findings.
 
+use std::io::Write;
 use std::process::ExitCode;
 
+use npufuzz_coordinator::Command as Request;
 use npufuzz_coordinator::findings::{Action, Suppression};
 use npufuzz_model::Kind;
 use npufuzz_proto::request::Body;
@@ -65,6 +67,12 @@ pub enum Command {
     Unsuppress {
         /// As it was given to `suppress`
         expression: String,
+        /// Only the one for this pattern of operators, as it was given to `suppress`
+        #[arg(long, value_name = "PATTERN")]
+        operators: Option<String>,
+        /// Only the one for this kind
+        #[arg(long)]
+        kind: Option<Kind>,
         #[command(flatten)]
         store: StoreArgs,
     },
@@ -79,8 +87,17 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Suppress { expression, operators, kind, reason, store } => {
             (store, Action::Suppress(Suppression { expression, operators, kind, reason }))
         }
-        Command::Unsuppress { expression, store } => (store, Action::Unsuppress { expression }),
+        Command::Unsuppress { expression, operators, kind, store } => {
+            let kinds = Vec::from_iter(kind.map(Some));
+            return send(&store, &Request::RemoveSuppressions { expression, operators, kinds });
+        }
     };
-    store.open()?.ask::<()>(Body::ActJson(to_json(&action)))?;
+    send(&store, &Request::Perform(action))
+}
+
+fn send(store: &StoreArgs, request: &Request) -> anyhow::Result<ExitCode> {
+    for note in store.open()?.ask::<Vec<String>>(Body::ActJson(to_json(request)))? {
+        writeln!(std::io::stdout(), "{note}")?;
+    }
     Ok(ExitCode::SUCCESS)
 }

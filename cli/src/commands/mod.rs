@@ -14,6 +14,7 @@ mod coordinator;
 mod devices;
 mod doctor;
 mod draft;
+mod excuses;
 mod file;
 mod findings;
 mod generate;
@@ -41,6 +42,8 @@ pub enum Command {
     Findings(findings::Args),
     #[command(flatten)]
     Act(act::Command),
+    /// List the excuses with what each has dropped or keeps suspect, or show one in full
+    Excuses(excuses::Args),
     /// List a coordinator's devices and their states
     Devices(devices::Args),
     /// Write a store to a file, also while its coordinator runs
@@ -88,6 +91,7 @@ impl Command {
             Self::Campaign(args) => campaign::run(args),
             Self::Findings(args) => findings::run(args),
             Self::Act(command) => act::run(command),
+            Self::Excuses(args) => excuses::run(args),
             Self::Devices(args) => devices::run(args),
             Self::Backup(args) => backup::run(args),
             Self::Restore(args) => restore::run(args),

@@ -10,6 +10,7 @@ use npufuzz_agent::lab::{
 };
 use npufuzz_corpus::{CaseLine, Corpus, read_cases};
 use npufuzz_model::{Case, Ending};
+use npufuzz_policy::reasons;
 use npufuzz_sandbox::Sandbox;
 use serde_json::json;
 
@@ -109,7 +110,9 @@ impl Replay {
         for hit in hits {
             writeln!(out, "  expected: {}\n  actual:   {}", hit.expected, hit.actual)?;
             writeln!(out, "  cause:    {}", hit.signature.cause)?;
-            hit.doubt.iter().try_for_each(|doubt| writeln!(out, "  suspect:  {doubt}"))?;
+            hit.doubt
+                .iter()
+                .try_for_each(|doubt| writeln!(out, "  suspect:  {}", reasons(doubt)))?;
         }
         self.note.iter().try_for_each(|note| writeln!(out, "  note:     {note}"))
     }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use npufuzz_model::{JobResult, ServedBy};
+use npufuzz_policy::WithDrops;
 use npufuzz_proto::{Report, Usage, from_json, report};
 use tonic::Status;
 
@@ -16,13 +17,14 @@ use crate::unix_now;
 /// A report, parsed.
 pub(crate) struct Outcome {
     site: Site,
+    operator: String,
     contract: String,
     usage: Usage,
     ending: Ending,
 }
 
 enum Ending {
-    Done(ServedBy, Box<JobResult>),
+    Done(ServedBy, Box<WithDrops<JobResult>>),
     Unusable(String),
     Failed(String),
 }
@@ -40,6 +42,7 @@ impl Outcome {
         };
         Ok(Self {
             site: site_of(session, report.device, &report.installation.unwrap_or_default())?,
+            operator: report.operator,
             contract: report.contract_hash,
             usage: report.usage.unwrap_or_default(),
             ending,
@@ -61,10 +64,11 @@ impl Farm {
     }
 
     fn settle(&mut self, task: Task, outcome: Outcome) {
-        let Outcome { site, contract, usage, ending } = outcome;
+        let contract = self.meaning_of(&outcome);
+        let Outcome { site, usage, ending, .. } = outcome;
         self.account(&task, &site, &usage);
-        let (served_by, mut result) = match (ending, &task) {
-            (Ending::Done(served_by, result), _) => (served_by, result),
+        let (served_by, WithDrops { mut result, drops }) = match (ending, &task) {
+            (Ending::Done(served_by, result), _) => (served_by, *result),
             (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
                 self.edit_arm(arm, |arm, _| arm.left_out = Some(reason));
                 return;
@@ -84,12 +88,21 @@ impl Farm {
                     self.keep_contract(&arm.operator);
                 }
                 self.stored.ledger.record(&origin, cases_before, hits);
-                self.count(&arm, &turn, *result, Duration::from_micros(usage.device_micros));
+                self.count_drops(&arm.operator, &drops);
+                self.count(&arm, &turn, result, Duration::from_micros(usage.device_micros));
             }
             Task::Triage { work, .. } => match result.triage {
                 Some(triage) => self.stored.ledger.apply(&origin, triage),
                 None => self.stored.ledger.work_lost(&work),
             },
+        }
+    }
+
+    /// The ledger knows a contract by its meaning, so that moved lines set off no triage.
+    fn meaning_of(&self, outcome: &Outcome) -> String {
+        match self.corpus.contract(&outcome.operator) {
+            Ok(contract) if contract.hash() == outcome.contract => contract.meaning_hash().into(),
+            _ => outcome.contract.clone(),
         }
     }
 
@@ -129,10 +142,9 @@ impl Farm {
 
     /// Without its lease a report may have been counted before, so it adds findings and no counts.
     fn salvage(&mut self, outcome: Outcome) {
-        let Outcome { site, contract, ending: Ending::Done(served_by, mut result), .. } = outcome
-        else {
-            return;
-        };
+        let contract = self.meaning_of(&outcome);
+        let Outcome { site, ending: Ending::Done(served_by, done), .. } = outcome else { return };
+        let mut result = done.result;
         result.hits.iter_mut().for_each(|hits| hits.count = 0);
         let origin =
             Origin { site: &site, served_by: &served_by, contract: &contract, now: unix_now() };

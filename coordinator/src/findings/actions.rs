@@ -1,15 +1,13 @@
-//! What users do to findings.
+//! What users do to findings. Each action has another that undoes it.
 
-use globset::Glob;
-use npufuzz_contract::Expr;
-use npufuzz_model::{Kind, nearest};
+use npufuzz_model::nearest;
 use serde::{Deserialize, Serialize};
 
-use super::entry::{Entry, holds};
-use super::{Key, Ledger};
+use super::entry::ids;
+use super::{Ledger, Suppression};
 
 const MAX_REASON_BYTES: usize = 2000;
-const MAX_SUPPRESSIONS: usize = 256;
+pub(super) const MAX_SUPPRESSIONS: usize = 256;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -31,19 +29,10 @@ pub enum Action {
         id: String,
     },
     Suppress(Suppression),
+    /// Removes every suppression with this expression.
     Unsuppress {
         expression: String,
     },
-}
-
-/// Dismisses every finding, present or future, whose cases all satisfy an expression.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Suppression {
-    pub expression: String,
-    /// A name, or a pattern such as `aclnnForeach*`.
-    pub operators: String,
-    pub kind: Option<Kind>,
-    pub reason: String,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -76,89 +65,128 @@ fn suggestion(nearest: &Option<String>) -> String {
 
 impl Ledger {
     pub fn act(&mut self, action: Action) -> Result<(), LedgerError> {
+        self.perform(action).map(drop)
+    }
+
+    /// Also gives what the user should know of the outcome.
+    pub(crate) fn perform(&mut self, action: Action) -> Result<Option<String>, LedgerError> {
         match action {
-            Action::Dismiss { id, reason } => {
-                check_reason(&reason)?;
-                self.edit(&self.root_id(&id)?, |entry| entry.dismissed = Some(reason));
-            }
-            Action::Reopen { id } => {
-                let root = self.root_id(&id)?;
-                self.entries[&root].dismissed.as_ref().ok_or(LedgerError::NotDismissed(id))?;
-                self.edit(&root, |entry| entry.dismissed = None);
-            }
-            Action::Merge { id, into } => self.merge(id, into)?,
-            Action::Unmerge { id } => {
-                if self.root_id(&id)? == id {
-                    return Err(LedgerError::NotMerged(id));
-                }
-                self.edit(&id, |entry| {
-                    (entry.merged_into, entry.placed_by_user, entry.provisional) =
-                        (None, true, false);
-                });
-            }
-            Action::Suppress(suppression) => self.suppress(suppression)?,
+            Action::Dismiss { id, reason } => self.dismiss(&id, &reason),
+            Action::Reopen { id } => self.reopen(id).map(|()| None),
+            Action::Merge { id, into } => self.merge(id, into),
+            Action::Unmerge { id } => self.unmerge(id).map(|()| None),
+            Action::Suppress(suppression) => Ok(Some(match self.suppress(suppression)? {
+                0 => "It matches no finding so far.".to_owned(),
+                1 => "It matches 1 finding.".to_owned(),
+                count => format!("It matches {count} findings."),
+            })),
             Action::Unsuppress { expression } => {
-                if !self.suppressions.iter().any(|known| known.expression == expression) {
-                    return Err(LedgerError::UnknownSuppression(expression));
-                }
-                self.suppressions.retain(|known| known.expression != expression);
-                self.changed.insert(Key::Suppressions);
+                self.unsuppress(&expression, |_| true).map(|_| None)
             }
+        }
+    }
+
+    /// An id that a user has merged away stands for what it named before that.
+    fn dismiss(&mut self, id: &str, reason: &str) -> Result<Option<String>, LedgerError> {
+        check_reason(reason)?;
+        let root = self.root_id(id)?;
+        let mut part = match root == id {
+            true => self.now.family(self.now.entry(id)).members().collect(),
+            false => self.now.groups_around(id).part_with(id),
+        };
+        if part.iter().any(|entry| entry.dismissed.is_none()) {
+            part.retain(|entry| entry.dismissed.is_none());
+        }
+        let entries = self.now.entries_of(self.now.entry(id).operator());
+        let number = entries.map(|entry| entry.dismissal_number).max().unwrap_or(0) + 1;
+        for member in ids(part) {
+            self.edit(&member, |entry| {
+                (entry.dismissed, entry.dismissal_number) = (Some(reason.to_owned()), number);
+            });
+        }
+        Ok(self.partly_dismissed(&root))
+    }
+
+    fn reopen(&mut self, id: String) -> Result<(), LedgerError> {
+        let family = self.now.family(self.now.entry(&self.root_id(&id)?));
+        let dismissed = || family.members().filter(|entry| entry.dismissed.is_some());
+        let last = dismissed().map(|entry| entry.dismissal_number).max();
+        let last = last.ok_or(LedgerError::NotDismissed(id))?;
+        for member in ids(dismissed().filter(|entry| entry.dismissal_number == last)) {
+            self.edit(&member, |entry| entry.dismissed = None);
         }
         Ok(())
     }
 
-    fn merge(&mut self, id: String, into: String) -> Result<(), LedgerError> {
+    fn merge(&mut self, id: String, into: String) -> Result<Option<String>, LedgerError> {
         let (absorbed, root) = (self.root_id(&id)?, self.root_id(&into)?);
-        let [left, right] = [&absorbed, &root].map(|id| self.entries[id].operator().to_owned());
+        let [left, right] = [&absorbed, &root].map(|id| self.now.entry(id).operator().to_owned());
         if absorbed == root {
             return Err(LedgerError::AlreadyMerged(id, into));
         }
         if left != right {
             return Err(LedgerError::DifferentOperators(left, right));
         }
-        for member in self.family(&self.entries[&absorbed]).ids() {
-            self.edit(&member, |entry| entry.placed_by_user = true);
+        let groups = self.now.groups_around(&absorbed);
+        let was_its_variant = self
+            .now
+            .family(self.now.entry(&root))
+            .members()
+            .any(|member| !member.ties.is_kept_apart && groups.are_tied(&absorbed, &member.id));
+        self.edit(&absorbed, |entry| match entry.ties.is_kept_apart && was_its_variant {
+            true => entry.ties.is_kept_apart = false,
+            false => entry.ties.merged_by_user = Some(root.clone()),
+        });
+        self.regroup(&absorbed);
+        Ok(self.partly_dismissed(&root))
+    }
+
+    /// Takes back the merge that a user made of this id, or else takes one variant out.
+    fn unmerge(&mut self, id: String) -> Result<(), LedgerError> {
+        let root = self.root_id(&id)?;
+        if root == id {
+            return Err(LedgerError::NotMerged(id));
         }
-        self.absorb(&absorbed, &root);
+        self.edit(&id, |entry| entry.ties.merged_by_user = None);
+        self.regroup(&id);
+        if self.root_id(&id)? != id || self.root_id(&root)? == id {
+            let followers = self.now.entries_of(self.now.entry(&id).operator());
+            let followers = followers.filter(|it| it.ties.merged_by_user.as_ref() == Some(&id));
+            for follower in ids(followers) {
+                self.edit(&follower, |entry| entry.ties.merged_by_user = Some(root.clone()));
+            }
+            self.edit(&id, |entry| entry.ties.is_kept_apart = true);
+            self.regroup(&id);
+        }
+        self.list(&id);
         Ok(())
     }
 
-    fn suppress(&mut self, suppression: Suppression) -> Result<(), LedgerError> {
-        check_reason(&suppression.reason)?;
-        Expr::parse(&suppression.expression)
-            .map_err(|error| LedgerError::Expression(error.to_string()))?;
-        Glob::new(&suppression.operators)
-            .map_err(|error| LedgerError::Operators(error.to_string()))?;
-        if self.suppressions.len() >= MAX_SUPPRESSIONS {
-            return Err(LedgerError::TooManySuppressions);
-        }
-        self.suppressions.retain(|known| *known != suppression);
-        self.suppressions.push(suppression);
-        self.changed.insert(Key::Suppressions);
-        Ok(())
+    fn partly_dismissed(&self, id: &str) -> Option<String> {
+        let family = self.now.family(self.now.entry(id));
+        let (closed, open): (Vec<_>, Vec<_>) =
+            family.members().partition(|it| it.dismissed.is_some());
+        let ([closed, open], root) =
+            ([closed, open].map(|part| ids(part).join(", ")), family.root());
+        (!closed.is_empty() && !open.is_empty()).then(|| {
+            format!(
+                "Finding {} stays open: it holds {open}, and only {closed} is dismissed.",
+                root.id
+            )
+        })
     }
 
     fn root_id(&self, id: &str) -> Result<String, LedgerError> {
-        let entry = self.entries.get(id).ok_or_else(|| {
-            let listed = self.entries.values().filter(|entry| !entry.provisional);
+        let entry = self.now.find(id).ok_or_else(|| {
+            let listed = self.now.all().filter(|entry| !entry.provisional);
             let nearest = nearest(id, listed.map(|entry| entry.id.as_str())).map(str::to_owned);
             LedgerError::UnknownId { id: id.to_owned(), nearest }
         })?;
-        Ok(self.family(entry).root().id.clone())
+        Ok(self.now.family(entry).root().id.clone())
     }
 }
 
-fn check_reason(reason: &str) -> Result<(), LedgerError> {
+pub(super) fn check_reason(reason: &str) -> Result<(), LedgerError> {
     let fits = (1..=MAX_REASON_BYTES).contains(&reason.trim().len());
     fits.then_some(()).ok_or(LedgerError::Reason)
-}
-
-impl Suppression {
-    pub(super) fn covers(&self, entry: &Entry) -> bool {
-        let names = |glob: Glob| glob.compile_matcher().is_match(entry.operator());
-        self.kind.is_none_or(|kind| kind == entry.kind())
-            && Expr::parse(&self.expression).is_ok_and(|expr| holds(&expr, &entry.hit, entry.soc))
-            && Glob::new(&self.operators).is_ok_and(names)
-    }
 }

@@ -1,10 +1,8 @@
-//! Following findings from build to build, and from one version of a contract to the next.
+//! Following findings from build to build.
 
-use npufuzz_contract::{Contract, Verdict};
-use npufuzz_model::{Build, Evidence, Kind, Reliability, Soc, Stage};
+use npufuzz_model::{Build, Evidence, Reliability, Soc};
 use serde::{Deserialize, Serialize};
 
-use super::Ledger;
 use super::entry::Entry;
 
 /// The chance of calling a finding fixed that is only hiding.
@@ -31,40 +29,6 @@ pub(super) enum Fate<'a> {
     Regressed(&'a Evidence),
 }
 
-impl Ledger {
-    /// Judges an operator's findings again if its contract has changed: they are dismissed if it
-    /// no longer objects to them, and triaged anew otherwise.
-    pub fn rejudge(&mut self, contract: &Contract) {
-        let stale = self.entries_of(&contract.signature.operator).filter(|entry| {
-            entry.source.is_triaged() && entry.contract != contract.hash() && !entry.provisional
-        });
-        for id in stale.map(|entry| entry.id.clone()).collect::<Vec<_>>() {
-            self.edit(&id, |entry| {
-                entry.obsolete = objection_lost(entry, contract);
-                entry.advance(entry.obsolete.is_none().then_some(Stage::Confirm));
-                if entry.obsolete.is_some() {
-                    entry.contract = contract.hash().to_owned();
-                }
-            });
-        }
-    }
-}
-
-fn objection_lost(entry: &Entry, contract: &Contract) -> Option<String> {
-    let mut case = entry.hit.case.clone();
-    if let Err(error) = contract.signature.conform(&mut case) {
-        return Some(format!("its case does not fit the changed contract: {error}"));
-    }
-    let verdict = contract.judge(&case, entry.soc?).verdict;
-    let needed = match entry.kind() {
-        Kind::InvalidAccepted | Kind::WrongCode => Verdict::Invalid,
-        // An incomplete contract holds the page to its word without calling a case valid.
-        Kind::ValidRejected if verdict == Verdict::Invalid => Verdict::Valid,
-        _ => verdict,
-    };
-    (verdict != needed).then(|| format!("the changed contract judges its case {verdict}"))
-}
-
 pub(super) fn clean_runs_needed(reliability: Reliability) -> u32 {
     // The rule of succession: a few hits in as many runs do not make a certainty.
     let chance = (f64::from(reliability.hits) + 1.0) / (f64::from(reliability.runs) + 2.0);
@@ -73,11 +37,12 @@ pub(super) fn clean_runs_needed(reliability: Reliability) -> u32 {
 }
 
 impl Builds {
-    /// Whether the build is new.
-    pub fn add(&mut self, build: &Build) -> bool {
-        let new = !self.0.contains(&build.id);
-        self.0.extend(new.then(|| build.id.clone()));
-        new
+    pub fn knows(&self, build: &Build) -> bool {
+        self.0.contains(&build.id)
+    }
+
+    pub fn add(&mut self, build: &Build) {
+        self.0.push(build.id.clone());
     }
 
     /// Later builds are greater: by CANN release, and within one by when they appeared.

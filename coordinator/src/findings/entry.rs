@@ -1,18 +1,17 @@
-//! One hit on its way through triage, and the counts of the hits like it.
+//! One hit on its way through triage.
 
-use npufuzz_contract::{Expr, Scope};
+use std::sync::{Arc, OnceLock};
+
 use npufuzz_model::{
-    Build, Case, Evidence, Hit, Kind, KnownRegion, Reliability, ServedBy, Soc, Stage, Sweep,
-    Trigger,
+    Build, Case, Hit, Kind, KnownRegion, Reliability, ServedBy, Soc, Stage, Sweep, Trigger,
 };
+use npufuzz_policy::{Excuse, Known, Mapped, Region, habit_of};
 use serde::{Deserialize, Serialize};
 
-use super::life_cycle::{Lineage, proofs};
-
-/// The cause of an entry whose case passes, and makes the calls after it fail.
-pub(super) const HARMS_LATER_CALLS: &str = "later calls fail";
-const MAX_EVIDENCE: usize = 32;
-const MAX_DEVICES: usize = 2;
+use super::known_issues;
+use super::merging::Ties;
+use super::suppression::Matcher;
+use super::tally::Tally;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Entry {
@@ -24,7 +23,7 @@ pub(super) struct Entry {
     /// Where it was first seen; a log may not tell.
     pub soc: Option<Soc>,
     pub source: Source,
-    /// The hash of the contract that judged it.
+    /// A hash of the last contract under which it showed.
     pub contract: String,
     /// What triage has still to do.
     pub next: Option<Stage>,
@@ -33,6 +32,9 @@ pub(super) struct Entry {
     pub reliability: Reliability,
     pub control: Option<Case>,
     pub needs_history: bool,
+    /// Its case passes, and makes the calls after it fail.
+    #[serde(default)]
+    pub harms_later_calls: bool,
     /// Whether its confirmation was tried on a device that had not hit it.
     pub tried_elsewhere: bool,
     pub trigger: Option<Trigger>,
@@ -41,14 +43,46 @@ pub(super) struct Entry {
     pub waiting: Vec<Sighting>,
     /// Not listed: it lies in the bucket of an older entry, and may turn out a variant of that.
     pub provisional: bool,
+    #[serde(default)]
+    pub ties: Ties,
+    /// The root of its finding. This and the next follow from the ties of the operator's entries.
     pub merged_into: Option<String>,
-    /// A user merged or unmerged it, which triage does not undo.
+    /// Whether a user's merge or unmerge decides where it is.
     pub placed_by_user: bool,
+    /// A user's reason.
     pub dismissed: Option<String>,
-    /// Why a changed contract no longer objects to it.
+    /// Orders an operator's dismissals, so that reopening takes back only the last.
+    #[serde(default)]
+    pub dismissal_number: u64,
+    /// Why it does not stand under a changed contract.
     pub obsolete: Option<String>,
+    #[serde(default)]
+    pub lapse: Option<Lapse>,
     #[serde(skip)]
     pub tally: Tally,
+    #[serde(skip)]
+    pub derived: Derived,
+}
+
+/// How an entry became obsolete.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Lapse {
+    /// A hash of the contract under which it does not stand.
+    pub contract: String,
+    /// Whether that contract says that the call was right, and not only fails to say otherwise.
+    pub is_disproved: bool,
+}
+
+/// What is worked out when an entry changes, and not each time that it is read.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Derived {
+    /// The habit that would explain it.
+    pub habit: Option<&'static Excuse>,
+    pub known_issue: Option<&'static str>,
+    /// The reason of the first suppression that covers it.
+    pub suppressed: Option<Arc<str>>,
+    /// Compiled when it is first needed.
+    region: Arc<OnceLock<Option<Region>>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,20 +100,6 @@ impl Source {
     pub fn is_triaged(self) -> bool {
         matches!(self, Self::Device | Self::HostOnly)
     }
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(super) struct Tally {
-    pub hits: u64,
-    /// The hits that were counted here for want of triage, although outside every region.
-    pub unexplained: u64,
-    pub first_case: u64,
-    pub first_seen: u64,
-    pub last_seen: u64,
-    /// The first devices that hit it.
-    pub devices: Vec<String>,
-    pub evidence: Vec<Evidence>,
 }
 
 /// A sample with all that is needed to open an entry for it.
@@ -111,16 +131,21 @@ impl Entry {
             reliability: Reliability::default(),
             control: None,
             needs_history: false,
+            harms_later_calls: false,
             tried_elsewhere: false,
             trigger: None,
             sweep: None,
             waiting: Vec::new(),
             provisional: false,
+            ties: Ties::default(),
             merged_into: None,
             placed_by_user: false,
             dismissed: None,
+            dismissal_number: 0,
             obsolete: None,
+            lapse: None,
             tally: Tally::default(),
+            derived: Derived::default(),
         }
     }
 
@@ -143,9 +168,7 @@ impl Entry {
 
     /// Whether its case has shown the hit with no call before or after it.
     pub fn shows_alone(&self) -> bool {
-        !self.never_repeated()
-            && !self.needs_history
-            && self.hit.signature.cause != HARMS_LATER_CALLS
+        !self.never_repeated() && !self.needs_history && !self.harms_later_calls
     }
 
     pub fn advance(&mut self, next: Option<Stage>) {
@@ -160,88 +183,40 @@ impl Entry {
         })
     }
 
-    /// Whether the trigger holds for a hit's case.
-    pub fn contains(&self, hit: &Hit) -> bool {
-        let expr = self.trigger.as_ref().and_then(|trigger| Expr::parse(&trigger.to_string()).ok());
-        expr.is_some_and(|expr| holds(&expr, hit, self.soc))
+    pub fn set_trigger(&mut self, trigger: Option<Trigger>) {
+        (self.trigger, self.derived.region) = (trigger, Arc::default());
+    }
+
+    pub fn region(&self) -> Option<&Region> {
+        self.derived.region.get_or_init(|| Region::of(self.trigger.as_ref()?)).as_ref()
+    }
+
+    pub fn known(&self) -> Known<'_> {
+        Known { signature: &self.hit.signature, region: self.region(), hit: Some(&self.hit) }
+    }
+
+    pub fn mapped(&self) -> Option<Mapped<'_>> {
+        let (hit, control) = (&self.hit, self.control.as_ref());
+        Some(Mapped { hit, region: self.region()?, control, soc: self.soc_or_usual() })
+    }
+
+    pub fn soc_or_usual(&self) -> Soc {
+        self.soc.unwrap_or(Soc::Ascend910B)
+    }
+
+    /// Whether a contract has shown it to be no bug. One that was stored with no lapse stays so
+    /// until it is judged again.
+    pub fn is_disproved(&self) -> bool {
+        self.obsolete.is_some() && self.lapse.as_ref().is_none_or(|lapse| lapse.is_disproved)
+    }
+
+    pub fn derive(&mut self, suppressions: &[Matcher]) {
+        self.derived.habit = habit_of(&self.hit);
+        self.derived.known_issue = known_issues::address(self);
+        self.derived.suppressed = Matcher::first_covering(suppressions, self);
     }
 }
 
-pub(super) fn holds(expr: &Expr, hit: &Hit, soc: Option<Soc>) -> bool {
-    let scope = Scope::new(&hit.case, soc.unwrap_or(Soc::Ascend910B));
-    expr.holds(&scope.with_broken(&hit.broken))
-}
-
-impl Tally {
-    pub fn count(&mut self, sighting: &Sighting) {
-        if self.evidence.is_empty() {
-            (self.first_case, self.first_seen) = (sighting.first_case, sighting.time);
-        } else if sighting.count > 0 && self.evidence[0].build.id == sighting.build.id {
-            // Results come in any order.
-            self.first_case = self.first_case.min(sighting.first_case);
-        }
-        self.hits += sighting.count;
-        self.last_seen = self.last_seen.max(sighting.time);
-        if self.devices.len() < MAX_DEVICES && !self.devices.contains(&sighting.device) {
-            self.devices.push(sighting.device.clone());
-        }
-        let evidence = self.evidence_for(&sighting.build, &sighting.served_by);
-        evidence.hits = (evidence.hits + sighting.count).max(1);
-    }
-
-    pub fn evidence_for(&mut self, build: &Build, served_by: &ServedBy) -> &mut Evidence {
-        let known = self.evidence.iter().position(|evidence| evidence.build.id == build.id);
-        let position = known.unwrap_or_else(|| {
-            self.make_room();
-            self.evidence.push(Evidence {
-                build: build.clone(),
-                served_by: served_by.clone(),
-                hits: 0,
-                reliability: Reliability::default(),
-                log: String::new(),
-                clean: false,
-            });
-            self.evidence.len() - 1
-        });
-        &mut self.evidence[position]
-    }
-
-    /// Forgets the oldest build that says the same as the one before it in its lineage, so that the
-    /// builds that first showed, fixed or brought back the finding stay.
-    fn make_room(&mut self) {
-        if self.evidence.len() < MAX_EVIDENCE {
-            return;
-        }
-        let says =
-            |e: &Evidence| (e.shown(), e.clean, !e.build.simulated && e.reliability.hits > 0);
-        let successors = self.evidence.iter().enumerate().filter_map(|(position, this)| {
-            let mut earlier = self.evidence[..position].iter();
-            let before = earlier.rfind(|other| Lineage::of(other) == Lineage::of(this))?;
-            Some((says(before) != says(this), position))
-        });
-        let position = successors.min().map_or(1, |(_, position)| position);
-        self.evidence.remove(position);
-    }
-
-    pub fn began_simulated(&self) -> bool {
-        self.evidence.first().is_some_and(|first| first.build.simulated)
-    }
-
-    /// For when a simulated build changes the case: what devices did with another says nothing of it.
-    pub fn forget_hardware_replays(&mut self) {
-        if self.began_simulated() {
-            for real in self.evidence.iter_mut().filter(|evidence| !evidence.build.simulated) {
-                (real.reliability, real.clean) = (Reliability::default(), false);
-                real.log.clear();
-            }
-        }
-    }
-
-    pub fn shown_on_hardware(&self) -> bool {
-        proofs(&self.evidence).any(|evidence| !evidence.build.simulated)
-    }
-
-    pub fn shown_on(&self, build: &Build) -> bool {
-        proofs(&self.evidence).any(|evidence| evidence.build.id == build.id)
-    }
+pub(super) fn ids<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Vec<String> {
+    entries.into_iter().map(|entry| entry.id.clone()).collect()
 }

@@ -1,10 +1,11 @@
 //! Folding hits into entries.
 
-use npufuzz_model::{Doubt, Hit, HitSignature, Hits, Kind, Severity, Soc, Stage, StraySite};
+use npufuzz_model::{Doubt, Hit, HitSignature, Hits, Kind, Soc, Stage, StraySite};
+use npufuzz_policy::{explains, may_stand_for};
 use sha2::{Digest, Sha256};
 
 use super::entry::{Entry, Sighting, Source};
-use super::{Ledger, Origin, habit};
+use super::{Ledger, Origin};
 
 /// Hits that wait for an entry's triage to end.
 const MAX_WAITING: usize = 8;
@@ -25,12 +26,7 @@ impl Ledger {
             for (remaining, hit) in (1..=group.samples.len() as u64).rev().zip(group.samples) {
                 let count = left.div_ceil(remaining);
                 left -= count;
-                let sighting = Sighting::new(origin, hit, count, cases_before + group.first_case);
-                let named = group.finding.as_ref().and_then(|id| self.entries.get(id));
-                match named.filter(|entry| may_explain(entry, &sighting)) {
-                    Some(entry) => self.edit_tally(&entry.id.clone(), |t| t.count(&sighting)),
-                    None => self.place(sighting),
-                }
+                self.place(Sighting::new(origin, hit, count, cases_before + group.first_case));
             }
         }
     }
@@ -58,16 +54,17 @@ impl Ledger {
                 None => drop(self.open(&sighting, false)),
             };
         }
-        let bucket: Vec<_> = self
-            .bucket(&hit.signature)
-            .filter(|entry| entry.source.is_triaged() && may_explain(entry, &sighting))
-            .collect();
-        let explains = |entry: &&Entry| {
-            may_explain(entry, &sighting)
-                && (entry.hit.signature.is_like(&hit.signature) && entry.contains(hit)
-                    || entry.shows_alone() && are_one_habit(&entry.hit, hit))
+        let stands_for_it = |entry: &&Entry| {
+            entry.source.is_triaged()
+                && is_open_to(entry, &sighting)
+                && may_stand_for(&entry.hit, hit)
         };
-        let explaining = self.entries_of(&hit.signature.operator).find(explains);
+        let bucket: Vec<_> = self.bucket(&hit.signature).filter(stands_for_it).collect();
+        let mut proven = self.now.entries_of(&hit.signature.operator).filter(|entry| {
+            is_open_to(entry, &sighting) && (entry.trigger.is_some() || entry.shows_alone())
+        });
+        let explaining = proven.find(|entry| explains(&entry.known(), hit, sighting.build.soc));
+        drop(proven);
         if let Some(entry) = explaining {
             return self.edit_tally(&entry.id.clone(), |tally| tally.count(&sighting));
         }
@@ -89,7 +86,7 @@ impl Ledger {
 
     /// The entry that must take a hit because no further one may be opened for it yet.
     fn overflow(&self, bucket: &[&Entry], hit: &Hit) -> Option<String> {
-        let of_kind = self.entries_of(&hit.signature.operator);
+        let of_kind = self.now.entries_of(&hit.signature.operator);
         let of_kind: Vec<_> = of_kind.filter(|entry| entry.kind() == hit.signature.kind).collect();
         let unexplained: u64 = bucket.iter().map(|entry| entry.tally.unexplained).sum();
         let full = of_kind.len() >= MAX_KIND_ENTRIES
@@ -100,7 +97,7 @@ impl Ledger {
 
     /// Keeps the first few hits, which date a second cause best, and counts the rest.
     fn wait_for(&mut self, id: &str, sighting: Sighting) {
-        let entry = &self.entries[id];
+        let entry = self.now.entry(id);
         let known = |hit: &Hit| hit.case == sighting.hit.case;
         let keep = entry.waiting.len() < MAX_WAITING
             && !known(&entry.hit)
@@ -114,7 +111,7 @@ impl Ledger {
     /// Counts a hit like one that did not repeat, and now and then tries whether this one does.
     fn try_again(&mut self, id: &str, sighting: Sighting) {
         let round = |hits: u64| (hits.checked_ilog2(), hits / RETRY_HITS);
-        let hits = self.entries[id].tally.hits;
+        let hits = self.now.entry(id).tally.hits;
         self.edit_tally(id, |tally| tally.count(&sighting));
         if round(hits) != round(hits + sighting.count) {
             self.edit(id, |entry| {
@@ -132,7 +129,9 @@ impl Ledger {
         let mut waiting = Vec::new();
         self.edit(id, |entry| {
             waiting = std::mem::take(&mut entry.waiting);
-            waiting.retain(|sighting| entry.trigger.is_some() && !entry.contains(&sighting.hit));
+            waiting.retain(|it| {
+                entry.trigger.is_some() && !explains(&entry.known(), &it.hit, it.build.soc)
+            });
             for sighting in &waiting {
                 entry.tally.hits = entry.tally.hits.saturating_sub(sighting.count);
                 let evidence = entry.tally.evidence_for(&sighting.build, &sighting.served_by);
@@ -152,46 +151,33 @@ impl Ledger {
     }
 
     fn new_entry(&self, hit: Hit, source: Source) -> Entry {
-        // From the signature, so that other stores mostly give a finding the same id.
+        // A signature may have several bugs, so the case is in it too: no id then names one bug in
+        // one store and another in the next.
         let HitSignature { operator, kind, cause } = &hit.signature;
-        let id =
-            |n: u64| hex::encode(&Sha256::digest(format!("{operator} {kind} {cause} {n}"))[..4]);
-        let unused = (0..).map(id).find(|id| !self.entries.contains_key(id)).unwrap_or_default();
-        Entry::new(unused, self.next_serial, hit, source)
+        let identity = format!("{operator} {kind} {cause} {}", hit.case);
+        let id = |n: u64| hex::encode(&Sha256::digest(format!("{identity} {n}"))[..4]);
+        let unused = (0..).map(id).find(|id| self.now.find(id).is_none()).unwrap_or_default();
+        let seniority = self.now.next_seniority(operator);
+        let mut entry = Entry::new(unused, self.next_serial, hit, source);
+        entry.ties.seniority = seniority;
+        entry
     }
 
     pub(super) fn bucket<'a>(
         &'a self,
         signature: &'a HitSignature,
     ) -> impl Iterator<Item = &'a Entry> {
-        self.entries_of(&signature.operator).filter(move |entry| entry.hit.signature == *signature)
+        self.now
+            .entries_of(&signature.operator)
+            .filter(move |entry| entry.hit.signature == *signature)
     }
 }
 
-/// A kernel that loads whole vectors reads a little too far at many lines.
-fn are_one_habit(left: &Hit, right: &Hit) -> bool {
-    let sites = [left, right].map(|hit| {
-        StraySite::of(&hit.signature).filter(|_| hit.doubt == Some(Doubt::slight_over_read()))
-    });
-    matches!(sites, [Some(left), Some(right)] if left.is_like(right))
-}
-
-/// A hit that nothing excuses must not vanish into a finding that may be innocent, nor a lax check
-/// that does harm into one that may be a habit, or that is not known to overrun. Nor must a device's
-/// hit vanish into a finding that no device has shown.
-fn may_explain(entry: &Entry, sighting: &Sighting) -> bool {
-    let hit = &sighting.hit;
+/// Whether a hit may be counted for an entry at all. A device's hit must not vanish into a finding
+/// that no device has shown.
+fn is_open_to(entry: &Entry, sighting: &Sighting) -> bool {
     let is_simulated = entry.tally.began_simulated() && !entry.tally.shown_on_hardware();
-    let is_worse = hit.severity < entry.hit.severity || habit::conduct(hit).is_none();
-    let is_lax = entry.kind() == Kind::InvalidAccepted;
-    let may_be_habit = is_lax && habit::conduct(&entry.hit).is_some();
-    entry.obsolete.is_none()
-        && entry.operator() == hit.signature.operator
-        && (sighting.build.simulated || !is_simulated)
-        && entry.hit.lacks_kernel() == hit.lacks_kernel()
-        && (hit.doubt.is_some() || !entry.is_doubted())
-        && !(may_be_habit && is_worse && hit.severity != Severity::Low)
-        && !(is_lax && hit.severity == Severity::High && entry.hit.severity > Severity::High)
+    entry.obsolete.is_none() && (sighting.build.simulated || !is_simulated)
 }
 
 impl Sighting {

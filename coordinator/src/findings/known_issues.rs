@@ -1,12 +1,12 @@
-//! Public reports, by which a finding is recognised as known.
+//! Public reports. They label a finding, and change nothing else.
 
 use std::sync::LazyLock;
 
-use npufuzz_contract::Expr;
+use npufuzz_contract::{Expr, Scope};
 use npufuzz_model::Kind;
 use serde::Deserialize;
 
-use super::entry::{Entry, holds};
+use super::entry::Entry;
 
 #[derive(Deserialize)]
 struct KnownIssues {
@@ -19,7 +19,7 @@ struct KnownIssue {
     address: String,
     operator: String,
     kind: Kind,
-    region: String,
+    region: Expr,
 }
 
 static KNOWN: LazyLock<KnownIssues> = LazyLock::new(|| {
@@ -27,18 +27,11 @@ static KNOWN: LazyLock<KnownIssues> = LazyLock::new(|| {
 });
 
 /// The address of the report that an entry repeats.
-pub(super) fn address(entry: &Entry) -> Option<String> {
+pub(super) fn address(entry: &Entry) -> Option<&'static str> {
+    let scope = Scope::new(&entry.hit.case, entry.soc_or_usual()).with_broken(&entry.hit.broken);
     let repeats = |issue: &&KnownIssue| {
         (issue.operator.as_str(), issue.kind) == (entry.operator(), entry.kind())
-            && Expr::parse(&issue.region).is_ok_and(|expr| holds(&expr, &entry.hit, entry.soc))
+            && issue.region.holds(&scope)
     };
-    KNOWN.issues.iter().find(repeats).map(|issue| issue.address.clone())
-}
-
-#[test]
-fn every_known_region_is_an_expression() {
-    assert!(!KNOWN.issues.is_empty());
-    for issue in &KNOWN.issues {
-        assert!(Expr::parse(&issue.region).is_ok(), "{}", issue.address);
-    }
+    KNOWN.issues.iter().find(repeats).map(|issue| issue.address.as_str())
 }

@@ -1,42 +1,49 @@
 //! The ledger of findings: a state machine without I/O that folds hits into one finding per cause,
 //! asks for their triage, and follows them from build to build.
 //!
-//! Each shrunk and mapped hit is an [`Entry`]. A finding is a [`Family`]: one entry and those that
-//! were merged into it.
+//! Each hit that is triaged is an [`Entry`]. A finding is a [`Family`]: the entries that triage or a
+//! user has tied together.
 
 mod actions;
+mod builds;
 mod entry;
 mod family;
-mod habit;
+mod habits;
 mod intake;
-mod kinship;
 mod known_issues;
-mod life_cycle;
+mod merging;
 mod outcome;
 mod queue;
+mod records;
+mod rejudge;
+mod snapshot;
+mod status;
+mod suppression;
+mod tally;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use npufuzz_model::{Build, Finding, KnownRegion, Pattern, ServedBy, Soc};
-use serde::{Deserialize, Serialize};
 
-pub use actions::{Action, LedgerError, Suppression};
-use entry::{Entry, Tally};
-use family::Family;
-use habit::Habits;
-use life_cycle::Builds;
+pub use actions::{Action, LedgerError};
+use entry::Entry;
 use queue::Queue;
+use records::Key;
+pub use records::Record;
+pub(crate) use snapshot::Snapshot;
+use suppression::Matcher;
+pub use suppression::Suppression;
+use tally::Tally;
 
 #[derive(Default)]
 pub struct Ledger {
-    entries: HashMap<String, Entry>,
-    /// Each operator's entries, oldest first.
-    by_operator: BTreeMap<String, Vec<String>>,
-    builds: Builds,
-    suppressions: Vec<Suppression>,
+    now: Snapshot,
+    /// One for each of the snapshot's suppressions.
+    matchers: Vec<Matcher>,
     next_serial: u64,
     tile_lengths: BTreeSet<u64>,
     queue: Queue,
@@ -59,33 +66,10 @@ pub struct Site {
 pub struct Origin<'a> {
     pub site: &'a Site,
     pub served_by: &'a ServedBy,
-    /// The hash of the contract that the job used.
+    /// A hash of the contract that the job used: of its meaning, or else of its text.
     pub contract: &'a str,
     /// Seconds since the Unix epoch.
     pub now: u64,
-}
-
-/// A part of the ledger as it is stored.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Record(Part);
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Part {
-    Entry(Box<Entry>),
-    /// Apart from its entry, since most results change nothing else.
-    Tally(String, Tally),
-    Builds(Builds),
-    Suppressions(Vec<Suppression>),
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Key {
-    Entry(String),
-    Tally(String),
-    Builds,
-    Suppressions,
 }
 
 /// Periods below this are alignments, which every campaign tries anyway.
@@ -93,63 +77,24 @@ const SHORTEST_TILE: u64 = 257;
 const MAX_TILE_LENGTHS: usize = 64;
 
 impl Ledger {
-    /// From the latest record of each key that [`Self::take_changed`] gave, in any order.
-    pub fn restore(records: impl IntoIterator<Item = Record>) -> Self {
-        let (mut ledger, mut entries, mut tallies) = (Self::default(), Vec::new(), HashMap::new());
-        for Record(part) in records {
-            match part {
-                Part::Entry(entry) => entries.push(*entry),
-                Part::Tally(id, tally) => drop(tallies.insert(id, tally)),
-                Part::Builds(builds) => ledger.builds = builds,
-                Part::Suppressions(suppressions) => ledger.suppressions = suppressions,
-            }
-        }
-        entries.sort_by_key(|entry| entry.serial);
-        for mut entry in entries {
-            entry.tally = tallies.remove(&entry.id).unwrap_or_default();
-            ledger.insert(entry);
-        }
-        ledger.changed.clear();
-        ledger
-    }
-
-    /// The records to store since the last call, by key; `None` deletes one.
-    pub fn take_changed(&mut self) -> Vec<(String, Option<Record>)> {
-        let record = |key| match key {
-            Key::Entry(id) => {
-                let entry = self.entries.get(&id).map(|entry| Part::Entry(entry.clone().into()));
-                (format!("entry/{id}"), entry)
-            }
-            Key::Tally(id) => {
-                let tally = self.entries.get(&id).map(|entry| entry.tally.clone());
-                (format!("tally/{id}"), tally.map(|tally| Part::Tally(id, tally)))
-            }
-            Key::Builds => ("builds".to_owned(), Some(Part::Builds(self.builds.clone()))),
-            Key::Suppressions => {
-                ("suppressions".to_owned(), Some(Part::Suppressions(self.suppressions.clone())))
-            }
-        };
-        let changed = std::mem::take(&mut self.changed).into_iter().map(record);
-        changed.map(|(key, part)| (key, part.map(Record))).collect()
+    /// What readers work on, once they have let go of the ledger. It takes no time to make.
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        self.now.clone()
     }
 
     /// The worst first.
     pub fn findings(&self) -> Vec<Finding> {
-        let families = self.by_operator.keys().flat_map(|operator| self.families(operator));
-        let habits = Habits::among(self.entries.values());
-        let mut findings: Vec<_> = families.filter_map(|family| family.finding(&habits)).collect();
-        findings.sort_by_key(|finding| finding.severity);
-        findings
+        self.now.findings()
     }
 
     /// The finding with this id, or the one that it was merged into.
     pub fn finding(&self, id: &str) -> Option<Finding> {
-        self.family(self.entries.get(id)?).finding(&Habits::among(self.entries.values()))
+        self.now.finding(id)
     }
 
     /// The operators that have findings.
     pub fn operators(&self) -> Vec<String> {
-        self.by_operator.keys().cloned().collect()
+        self.now.operators().map(str::to_owned).collect()
     }
 
     /// Where the operator's open findings fire on this SoC.
@@ -163,8 +108,9 @@ impl Ledger {
     }
 
     fn open_regions(&self, operator: &str, soc: Soc, simulated: &[bool]) -> Vec<KnownRegion> {
-        let open = self.entries_of(operator).filter(|entry| {
-            let is_open = |&simulated| self.builds.is_open(&entry.tally.evidence, soc, simulated);
+        let open = self.now.entries_of(operator).filter(|entry| {
+            let is_open =
+                |&simulated| self.now.builds.is_open(&entry.tally.evidence, soc, simulated);
             entry.obsolete.is_none() && simulated.iter().any(is_open)
         });
         open.filter_map(Entry::known_region).collect()
@@ -176,31 +122,23 @@ impl Ledger {
     }
 
     pub fn suppressions(&self) -> &[Suppression] {
-        &self.suppressions
-    }
-
-    fn entries_of(&self, operator: &str) -> impl Iterator<Item = &Entry> + use<'_> {
-        self.by_operator.get(operator).into_iter().flatten().map(|id| &self.entries[id])
-    }
-
-    fn families(&self, operator: &str) -> impl Iterator<Item = Family<'_>> + use<'_> {
-        let roots = self.entries_of(operator).filter(|entry| entry.merged_into.is_none());
-        roots.map(|root| self.family(root))
+        &self.now.suppressions
     }
 
     fn insert(&mut self, entry: Entry) -> String {
         let id = entry.id.clone();
         self.next_serial = self.next_serial.max(entry.serial.saturating_add(1));
-        self.by_operator.entry(entry.operator().to_owned()).or_default().push(id.clone());
-        self.entries.insert(id.clone(), entry);
+        self.now.insert(entry);
         self.edit(&id, |_| ());
         id
     }
 
-    /// The one way to change an entry, which keeps the queue and the store in step with it.
+    /// The one way to change an entry, which keeps all that follows from it in step.
     fn edit(&mut self, id: &str, change: impl FnOnce(&mut Entry)) {
-        let Some(entry) = self.entries.get_mut(id) else { return };
+        let builds = self.now.builds.clone();
+        let Some(entry) = self.now.entry_mut(id) else { return };
         change(entry);
+        entry.derive(&self.matchers);
         for condition in entry.trigger.iter().flat_map(|trigger| &trigger.conditions) {
             if let Pattern::Periodic(period @ SHORTEST_TILE..) = condition.pattern
                 && self.tile_lengths.len() < MAX_TILE_LENGTHS
@@ -208,19 +146,21 @@ impl Ledger {
                 self.tile_lengths.insert(period);
             }
         }
-        self.queue.update(entry, &self.builds);
+        self.queue.update(entry, &builds);
         self.changed.extend([Key::Entry(id.to_owned()), Key::Tally(id.to_owned())]);
     }
 
     fn edit_tally(&mut self, id: &str, change: impl FnOnce(&mut Tally)) {
-        let Some(entry) = self.entries.get_mut(id) else { return };
+        let builds = self.now.builds.clone();
+        let Some(entry) = self.now.entry_mut(id) else { return };
         change(&mut entry.tally);
-        self.queue.update(entry, &self.builds);
+        self.queue.update(entry, &builds);
         self.changed.insert(Key::Tally(id.to_owned()));
     }
 
     fn meet(&mut self, build: &Build) {
-        if self.builds.add(build) {
+        if !self.now.builds.knows(build) {
+            Arc::make_mut(&mut self.now.builds).add(build);
             self.changed.insert(Key::Builds);
         }
     }

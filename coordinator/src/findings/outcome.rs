@@ -2,18 +2,21 @@
 
 use npufuzz_model::{Case, Hit, Reliability, Stage, TriageResult};
 
-use super::entry::{Entry, HARMS_LATER_CALLS, Sighting, Tally};
-use super::kinship::same_cause;
-use super::life_cycle::clean_runs_needed;
+use super::builds::clean_runs_needed;
+use super::entry::{Entry, Sighting};
 use super::queue::MAX_ATTEMPTS;
+use super::tally::Tally;
 use super::{Ledger, Origin};
+
+/// The cause of a finding whose case passes, and makes the calls after it fail.
+pub(super) const LATER_CALLS_FAIL: &str = "later calls fail";
 
 impl Ledger {
     /// Takes a triage job's result. One that comes twice, or for a past stage, changes nothing.
     pub fn apply(&mut self, origin: &Origin, mut result: TriageResult) {
         self.meet(&origin.site.build);
         let id = &result.finding.clone();
-        let Some(entry) = self.entries.get(id) else { return };
+        let Some(entry) = self.now.find(id) else { return };
         if result.stage != Stage::Replay && entry.next != Some(result.stage) {
             return;
         }
@@ -41,7 +44,7 @@ impl Ledger {
             }),
             Stage::Map => self.mapped(id, result),
         }
-        if origin.site.build.simulated && self.entries[id].hit.case != case {
+        if origin.site.build.simulated && self.now.entry(id).hit.case != case {
             self.edit_tally(id, Tally::forget_hardware_replays);
         }
     }
@@ -50,11 +53,18 @@ impl Ledger {
         if let Some(culprit) = result.culprit.take() {
             return self.blame(id, origin, culprit, result.reliability);
         }
+        let entry = self.now.entry(id);
+        if result.hit.is_none() && entry.contract != origin.contract {
+            let reason = "it does not show under the changed contract".to_owned();
+            self.edit(id, |entry| entry.lapse(reason, origin.contract, false));
+            return self.release_waiting(id);
+        }
+        // A race that misses now takes nothing from the runs in which it showed.
+        if result.hit.is_none() && entry.reliability.hits > 0 && entry.shows_alone() {
+            return self.conclude(id);
+        }
         let mut retry = false;
         self.edit(id, |entry| {
-            if result.hit.is_none() && entry.contract != origin.contract {
-                entry.obsolete = Some("it does not show under the changed contract".to_owned());
-            }
             origin.contract.clone_into(&mut entry.contract);
             entry.tried_elsewhere |= !entry.tally.devices.contains(&origin.site.device);
             (entry.reliability, entry.needs_history) = (result.reliability, result.needs_history);
@@ -65,25 +75,25 @@ impl Ledger {
                 (entry.hit, entry.control) = (hit, result.control);
                 // Varying a case that needs a history would cost a restart each time.
                 entry.advance((!entry.needs_history).then_some(Stage::Shrink));
-            } else if entry.obsolete.is_none() && entry.attempts + 1 < MAX_ATTEMPTS {
+            } else if entry.attempts + 1 < MAX_ATTEMPTS {
                 // Another hit of the bucket may repeat where this one did not.
                 if let Some(sighting) = entry.waiting.pop() {
                     (entry.hit, entry.attempts, retry) = (sighting.hit, entry.attempts + 1, true);
                 }
             }
         });
-        if !retry && self.entries[id].next != Some(Stage::Shrink) {
+        if !retry && self.now.entry(id).next != Some(Stage::Shrink) {
             self.conclude(id);
         }
     }
 
     /// Moves a bystander's hit to the earlier call that caused it.
     fn blame(&mut self, id: &str, origin: &Origin, culprit: Case, reliability: Reliability) {
-        let victim = &self.entries[id];
+        let victim = self.now.entry(id);
         let (compared_with, history) = (vec![victim.hit.case.clone()], Vec::new());
         let mut hit = Hit { case: culprit, history, compared_with, ..victim.hit.clone() };
         hit.signature.operator.clone_from(&hit.case.operator);
-        hit.signature.cause = HARMS_LATER_CALLS.to_owned();
+        hit.signature.cause = LATER_CALLS_FAIL.to_owned();
         let sighting = Sighting::new(origin, hit, 1, victim.tally.first_case);
         self.edit(id, |entry| {
             (entry.provisional, entry.reliability) = (true, Reliability { hits: 0, runs: 1 });
@@ -96,7 +106,10 @@ impl Ledger {
             None => {
                 let blamed = self.open(&sighting, false);
                 // Its case shows nothing alone, so there is nothing to shrink or map.
-                self.edit(&blamed, |entry| (entry.next, entry.reliability) = (None, reliability));
+                self.edit(&blamed, |entry| {
+                    (entry.next, entry.reliability) = (None, reliability);
+                    entry.harms_later_calls = true;
+                });
             }
         }
     }
@@ -121,48 +134,25 @@ impl Ledger {
         self.edit(id, |entry| {
             keep_case(entry, result.hit, result.control);
             let partial = result.trigger.as_ref().is_some_and(|trigger| trigger.partial);
-            (entry.trigger, entry.sweep) = (result.trigger, result.sweep);
+            entry.set_trigger(result.trigger);
+            entry.sweep = result.sweep;
             // One more try, with twice the time, when all else is done.
             again = partial && entry.attempts == 0;
             entry.attempts += 1;
         });
-        if again { self.merge_relatives(id) } else { self.conclude(id) }
+        if again { self.tie(id) } else { self.conclude(id) }
     }
 
     /// Ends an entry's triage, with whatever is known by now.
     pub(super) fn conclude(&mut self, id: &str) {
         self.edit(id, |entry| entry.advance(None));
-        self.merge_relatives(id);
-        // Without a region nothing tells it from the older entries of its bucket.
-        self.edit(id, |entry| entry.provisional &= entry.trigger.is_none());
+        if self.now.entry(id).trigger.is_some() {
+            self.tie(id);
+            self.list(id);
+        } else {
+            self.tie_unmapped(id);
+        }
         self.release_waiting(id);
-    }
-
-    fn merge_relatives(&mut self, id: &str) {
-        let entry = &self.entries[id];
-        let free = |entry: &Entry| !entry.placed_by_user && entry.obsolete.is_none();
-        let related = |other: &&Entry| {
-            let dismissed = self.family(other).root().dismissed.is_some();
-            other.id != id && free(entry) && free(other) && same_cause(entry, other, dismissed)
-        };
-        let relatives = self.entries_of(entry.operator()).filter(related).chain([entry]);
-        let mut roots: Vec<_> = relatives.map(|entry| self.family(entry).root()).collect();
-        // A listed id may have been quoted or filed, and a dismissal must outlast the merge.
-        roots.sort_by_key(|root| (root.dismissed.is_none(), root.provisional, root.serial));
-        let mut roots: Vec<_> = roots.into_iter().map(|root| root.id.clone()).collect();
-        // Absorbing a family twice would merge its new root into itself.
-        roots.dedup();
-        for absorbed in roots.iter().filter(|root| **root != roots[0]) {
-            self.absorb(absorbed, &roots[0]);
-        }
-    }
-
-    /// Makes a root and its family members of another root's.
-    pub(super) fn absorb(&mut self, absorbed: &str, root: &str) {
-        let members = self.family(&self.entries[absorbed]).ids();
-        for member in members {
-            self.edit(&member, |entry| entry.merged_into = Some(root.to_owned()));
-        }
     }
 }
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use npufuzz_model::{Build, Job, Kind, Severity, Stage, TriageWork, Work};
+use npufuzz_policy::excuses_of;
 
+use super::builds::{Builds, clean_runs_needed};
 use super::entry::{Entry, Source};
-use super::habit::Habits;
-use super::life_cycle::{Builds, clean_runs_needed};
+use super::habits::Habits;
 use super::{Ledger, Site};
 
 /// A stage that comes to nothing this often is given up.
@@ -48,7 +49,7 @@ struct Priority {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Purpose {
-    /// Decides whether a finding is true: its repeats, its control, and the lifting of its doubt.
+    /// Decides whether a finding is true: its repeats, its control, and the lifting of its excuses.
     Verdict,
     Description,
     /// The finding stays suspect whatever comes of the job.
@@ -88,8 +89,8 @@ impl Ledger {
         let has_work = |site: &Site| {
             let unlisted = !self.queue.replays.contains_key(&site.build.id);
             let owed =
-                |entry: &&Entry| can_run(site, entry) && self.builds.wants(entry, &site.build);
-            let unlisted = unlisted.then(|| self.entries.values().filter(owed));
+                |entry: &&Entry| can_run(site, entry) && self.now.builds.wants(entry, &site.build);
+            let unlisted = unlisted.then(|| self.now.all().filter(owed));
             let listed = self.open_work(site).map(|(entry, _)| entry);
             listed.chain(unlisted.into_iter().flatten()).any(|entry| runnable(entry.operator()))
         };
@@ -113,7 +114,7 @@ impl Ledger {
         {
             *replays.attempts.entry(id.to_owned()).or_default() += 1;
             self.edit_tally(id, |_| ());
-        } else if let Some(entry) = self.entries.get(id).filter(|entry| entry.next == Some(stage)) {
+        } else if let Some(entry) = self.now.find(id).filter(|entry| entry.next == Some(stage)) {
             if entry.attempts + 1 < MAX_ATTEMPTS {
                 self.edit(id, |entry| entry.attempts += 1);
             } else {
@@ -128,17 +129,17 @@ impl Ledger {
             let queued = self.queue.stages.iter();
             let queued =
                 queued.filter(move |(job, _)| (job.purpose == Purpose::Verdict) == verdicts);
-            let queued = queued.map(|(priority, id)| (&self.entries[id], priority.stage));
+            let queued = queued.map(|(priority, id)| (self.now.entry(id), priority.stage));
             queued.filter(|(entry, _)| can_triage(site, entry))
         };
         let owed = self.queue.replays.get(&site.build.id).into_iter().flat_map(|list| &list.owed);
-        let replays = owed.map(|id| &self.entries[id]).filter(|entry| can_run(site, entry));
+        let replays = owed.map(|id| self.now.entry(id)).filter(|entry| can_run(site, entry));
         stages(true).chain(replays.map(|entry| (entry, Stage::Replay))).chain(stages(false))
     }
 
     fn list_replays(&mut self, build: &Build) {
         self.queue.replays.entry(build.id.clone()).or_insert_with(|| {
-            let wanted = self.entries.values().filter(|entry| self.builds.wants(entry, build));
+            let wanted = self.now.all().filter(|entry| self.now.builds.wants(entry, build));
             let owed = wanted.map(|entry| entry.id.clone()).collect();
             Replays { build: build.clone(), owed, attempts: HashMap::new() }
         });
@@ -214,14 +215,15 @@ impl Queue {
     }
 
     fn priority(&self, entry: &Entry, stage: Stage) -> Priority {
+        let is_liftable = excuses_of(&entry.hit).iter().all(|excuse| excuse.control.is_some());
         let purpose = match (stage, &entry.hit.doubt) {
             _ if self.habits.of(entry).is_some() => Purpose::Aside,
             (Stage::Confirm, _) => Purpose::Verdict,
-            (Stage::Shrink, Some(doubt)) if doubt.liftable() => Purpose::Verdict,
+            (Stage::Shrink, Some(_)) if is_liftable => Purpose::Verdict,
             (Stage::Shrink, None) if entry.control.is_none() => Purpose::Verdict,
             (_, None) => Purpose::Description,
             // Until it has a region, it takes the hits that could bear a control.
-            (_, Some(doubt)) if doubt.liftable() => Purpose::Description,
+            (_, Some(_)) if is_liftable => Purpose::Description,
             (_, Some(_)) => Purpose::Aside,
         };
         Priority {

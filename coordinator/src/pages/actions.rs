@@ -12,16 +12,27 @@ use serde::Deserialize;
 
 use super::layout::Failure;
 use crate::findings::{Action, Suppression};
-use crate::{Coordinator, Error};
+use crate::{Command, Coordinator, Error};
 
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "kebab-case")]
 pub(super) enum Choice {
-    Dismiss { reason: String },
+    /// `holds` are the merged ids that the page showed.
+    Dismiss {
+        reason: String,
+        holds: Option<String>,
+    },
     Reopen,
-    Merge { into: String },
-    Unmerge { part: String },
-    Suppress { expression: String, reason: String },
+    Merge {
+        into: String,
+    },
+    Unmerge {
+        part: String,
+    },
+    Suppress {
+        expression: String,
+        reason: String,
+    },
     Approve,
     Disapprove,
     BlamePage,
@@ -32,6 +43,9 @@ pub(super) enum Choice {
 #[derive(Deserialize)]
 pub(super) struct Removal {
     expression: String,
+    operators: Option<String>,
+    /// Empty for a suppression of every kind.
+    kind: Option<String>,
 }
 
 pub(super) fn forms(finding: &Finding, filing: &Filing, can_file: bool) -> Markup {
@@ -41,7 +55,10 @@ pub(super) fn forms(finding: &Finding, filing: &Filing, can_file: bool) -> Marku
     html! {
         form.row method="post" {
             @if finding.status == Status::Dismissed { (button("reopen", "reopen")) }
-            @else { (field("reason", "why this is no bug")) (button("dismiss", "dismiss")) }
+            @else {
+                input type="hidden" name="holds" value=(finding.merged.join(" "));
+                (field("reason", "why this is no bug")) (button("dismiss", "dismiss"))
+            }
         }
         form.row method="post" { (field("into", "id of the same bug")) (button("merge", "merge into it")) }
         @if !finding.merged.is_empty() {
@@ -68,15 +85,31 @@ pub(super) async fn on_finding(
     Path(id): Path<String>,
     Form(choice): Form<Choice>,
 ) -> Result<Redirect, Failure> {
-    let Finding { id, operator, kind, .. } = coordinator.farm().finding(&id)?;
+    let named = id;
+    let Finding { id, operator, kind, merged, status, .. } = coordinator.finding(&named)?;
     let back = Redirect::to(&format!("/findings/{id}"));
     let review = |id, approved, documentation| {
         Body::ReviewFinding(ReviewFinding { id, approved, documentation })
     };
     let request = match choice {
-        Choice::Dismiss { reason } => act(&Action::Dismiss { id, reason }),
+        Choice::Dismiss { reason, holds } => {
+            let was_shown = |part: &String| holds.as_ref().is_none_or(|ids| ids.contains(part));
+            if named != id || !merged.iter().all(was_shown) {
+                let advice = "this finding has been merged since the page was opened; reload it";
+                return Err(Error::refused(advice).into());
+            }
+            act(&Action::Dismiss { id, reason })
+        }
         Choice::Reopen => act(&Action::Reopen { id }),
-        Choice::Merge { into } => act(&Action::Merge { id, into: into.trim().to_owned() }),
+        Choice::Merge { into } => {
+            let into = into.trim().to_owned();
+            let is_dismissed = |other: Finding| other.status == Status::Dismissed;
+            if status != Status::Dismissed && coordinator.finding(&into).is_ok_and(is_dismissed) {
+                let advice = format!("{into} is dismissed; reopen it, or dismiss this one, first");
+                return Err(Error::refused(advice).into());
+            }
+            act(&Action::Merge { id, into })
+        }
         Choice::Unmerge { part } => act(&Action::Unmerge { id: part }),
         Choice::Suppress { expression, reason } => act(&Action::Suppress(Suppression {
             expression,
@@ -97,7 +130,10 @@ pub(super) async fn unsuppress(
     State(coordinator): State<Coordinator>,
     Form(removal): Form<Removal>,
 ) -> Result<Redirect, Failure> {
-    ask(&coordinator, act(&Action::Unsuppress { expression: removal.expression })).await?;
+    let Removal { expression, operators, kind } = removal;
+    let kinds = Vec::from_iter(kind.map(|name| name.parse().ok()));
+    let command = Command::RemoveSuppressions { expression, operators, kinds };
+    ask(&coordinator, Body::ActJson(to_json(&command))).await?;
     Ok(Redirect::to("/findings"))
 }
 
@@ -119,9 +155,12 @@ async fn file(coordinator: &Coordinator, id: String) -> Result<(), Failure> {
     let request = FileFindings { ids: vec![id], ..FileFindings::default() };
     let reports = coordinator.blocking(move |coordinator| coordinator.file(&request)).await?;
     match reports.first().map(|report| &report.step) {
-        Some(step @ (Step::NotFiled(_) | Step::Failed(_) | Step::WouldSend(_))) => {
-            Err(Error::refused(step).into())
-        }
+        Some(
+            step @ (Step::NotFiled(_)
+            | Step::Failed(_)
+            | Step::WouldSend(_)
+            | Step::AlreadyFiled(_)),
+        ) => Err(Error::refused(step).into()),
         _ => Ok(()),
     }
 }

@@ -12,8 +12,8 @@ use super::{actions, evidence, markdown};
 use crate::{Coordinator, Error};
 
 pub(super) async fn page(State(coordinator): State<Coordinator>, Path(id): Path<String>) -> Shown {
-    let finding = coordinator.farm().finding(&id)?;
-    let filing = coordinator.farm().stored().filings.get(&finding.id).cloned().unwrap_or_default();
+    let finding = coordinator.finding(&id)?;
+    let filing = coordinator.farm().filing_of(&finding);
     let draft = coordinator.blocking(move |coordinator| coordinator.draft(&id)).await;
     let body = html! {
         (heading(&finding))
@@ -56,7 +56,7 @@ pub(super) async fn download(
     Path(id): Path<String>,
 ) -> Result<Response, Failure> {
     // The stored id, unlike the one in the address, is known to be a plain file name.
-    let id = coordinator.farm().finding(&id)?.id;
+    let id = coordinator.finding(&id)?.id;
     let attachment = format!("attachment; filename=\"{id}.tar\"");
     let pack = move |coordinator: &Coordinator| {
         archive(&id, &coordinator.draft(&id)?).map_err(|error| Error::Server(error.to_string()))

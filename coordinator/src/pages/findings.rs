@@ -8,9 +8,9 @@ use maud::{Markup, html};
 use npufuzz_model::{Finding, Kind, Severity, Soc, Status};
 use serde::Deserialize;
 
-use super::layout::{Page, badge, joined, table};
+use super::layout::{Page, Shown, badge, joined, table};
 use crate::Coordinator;
-use crate::findings::Suppression;
+use crate::findings::{Snapshot, Suppression};
 
 const MAX_ROWS: usize = 1000;
 const HEADERS: [&str; 8] =
@@ -30,9 +30,12 @@ pub(super) struct Filter {
 pub(super) async fn list(
     State(coordinator): State<Coordinator>,
     Query(filter): Query<Filter>,
-) -> Page {
-    let mut findings = coordinator.farm().ledger().findings();
-    let suppressions = coordinator.farm().ledger().suppressions().to_vec();
+) -> Shown {
+    Ok(coordinator.blocking(move |coordinator| Ok(page(&coordinator.ledger(), &filter))).await?)
+}
+
+fn page(ledger: &Snapshot, filter: &Filter) -> Page {
+    let (mut findings, suppressions) = (ledger.findings(), ledger.suppressions());
     findings.retain(|finding| filter.admits(finding));
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for finding in findings.iter().take(MAX_ROWS) {
@@ -51,7 +54,7 @@ pub(super) async fn list(
         @for (name, members) in &groups {
             details { summary { (name.unwrap_or_default()) " (" (members.len()) ")" } (table(&HEADERS, rows(members.iter().copied()), "")) }
         }
-        @if !suppressions.is_empty() { h2 { "Suppressions" } (suppression_table(&suppressions)) }
+        @if !suppressions.is_empty() { h2 { "Suppressions" } (suppression_table(suppressions)) }
     };
     Page { title: "Findings".into(), body }
 }
@@ -82,12 +85,19 @@ fn suppression_table(suppressions: &[Suppression]) -> Markup {
             tr {
                 td { code { (rule.expression) } }
                 td { (rule.operators) }
+                td { (rule.kind.map_or("any", Kind::name)) }
                 td { (rule.reason) }
-                td { form method="post" action="/suppressions" { button name="expression" value=(rule.expression) { "remove" } } }
+                td {
+                    form method="post" action="/suppressions" {
+                        input type="hidden" name="operators" value=(rule.operators);
+                        input type="hidden" name="kind" value=(rule.kind.map_or("", Kind::name));
+                        button name="expression" value=(rule.expression) { "remove" }
+                    }
+                }
             }
         }
     };
-    table(&["Expression", "Operators", "Reason", ""], rows, "")
+    table(&["Expression", "Operators", "Kind", "Reason", ""], rows, "")
 }
 
 impl Filter {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use axum::extract::State;
 use maud::html;
 
-use super::layout::{COUNT_HEADERS, Page, badge, count_cells, findings_link, table};
+use super::layout::{COUNT_HEADERS, Page, Shown, badge, count_cells, findings_link, table};
 use crate::Coordinator;
 
 pub(super) async fn devices(State(coordinator): State<Coordinator>) -> Page {
@@ -31,16 +31,21 @@ pub(super) async fn devices(State(coordinator): State<Coordinator>) -> Page {
     }
 }
 
-pub(super) async fn operators(State(coordinator): State<Coordinator>) -> Page {
-    let farm = coordinator.farm();
+pub(super) async fn operators(State(coordinator): State<Coordinator>) -> Shown {
+    Ok(coordinator.blocking(|coordinator| Ok(operator_page(coordinator))).await?)
+}
+
+fn operator_page(coordinator: &Coordinator) -> Page {
+    let counts = coordinator.farm().stored().counts.clone();
     let mut confirmed = HashMap::<_, usize>::new();
-    for finding in farm.ledger().findings().into_iter().filter(npufuzz_report::is_confirmed) {
+    for finding in coordinator.ledger().findings().into_iter().filter(npufuzz_report::is_confirmed)
+    {
         for soc in finding.socs {
             *confirmed.entry((soc, finding.operator.clone())).or_default() += 1;
         }
     }
     let rows = html! {
-        @for (key @ (soc, operator), counts) in farm.stored().counts.iter() {
+        @for (key @ (soc, operator), counts) in &counts {
             tr {
                 td { (findings_link(operator)) }
                 td { (soc) }

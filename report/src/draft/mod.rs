@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use npufuzz_contract::Contract;
-use npufuzz_model::{CaseError, Finding, Kind, Status};
+use npufuzz_model::{CaseError, Finding, Hit, Severity, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -29,17 +29,18 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    /// The other confirmed findings of the same repository that miss the same check. One draft
-    /// stands for them all.
+    /// The other confirmed findings of the same repository that make the same mistake. One draft
+    /// stands for them all, so those that must stay private are apart from the others.
     pub fn group(&self) -> impl Iterator<Item = &'a Finding> {
         let own = self.finding;
         let is_alike = move |other: &&Finding| {
-            own.group.is_some()
-                && other.group == own.group
+            other.group == own.group
                 && other.kind == own.kind
                 && other.operator != own.operator
+                && is_memory_safety(other) == is_memory_safety(own)
         };
-        let alike = self.findings.iter().filter(is_alike).filter(|other| is_confirmed(other));
+        let findings = if own.group.is_some() { self.findings } else { &[] };
+        let alike = findings.iter().filter(is_alike).filter(|other| is_confirmed(other));
         alike.filter(move |other| self.repository(other) == self.repository(own))
     }
 
@@ -100,8 +101,10 @@ pub enum DraftError {
 
 /// Whether the vendor's policy wants the finding by private e-mail, as a suspected vulnerability.
 pub fn is_memory_safety(finding: &Finding) -> bool {
-    use Kind::{DeviceFault, HostCrash, InputModified, OutOfBoundsWrite, Sanitizer};
-    matches!(finding.kind, OutOfBoundsWrite | InputModified | HostCrash | DeviceFault | Sanitizer)
+    let overruns = |hit: &Hit| !hit.overruns.is_empty() && hit.severity <= Severity::High;
+    let mut hits = finding.hit.iter().chain(&finding.variants);
+    finding.kind.traits().is_memory_safety
+        || hits.any(|hit| hit.signature.kind.traits().is_memory_safety || overruns(hit))
 }
 
 impl Draft {

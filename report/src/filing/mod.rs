@@ -115,16 +115,12 @@ impl Pass<'_> {
         let subject =
             Subject { finding, findings: self.round.findings, contract: self.round.contract };
         // A finding that was filed and then merged away has filed this one too.
-        let sent = finding.merged.iter().chain([&finding.id]).filter_map(|id| self.filings.get(id));
-        let sent = sent
-            .filter(|filing| filing.state.sent_at().is_some())
-            .min_by_key(|filing| filing.state.sent_at());
-        if let Some(Filing { finding: id, state, .. }) = sent.cloned()
-            && let Some(step) = self.follow_up(finding, &id, state)?
-        {
+        let whole = |filings: &BTreeMap<String, Filing>| Filing::of(finding, |id| filings.get(id));
+        let Filing { finding: id, state, .. } = whole(&self.filings);
+        if let Some(step) = self.follow_up(finding, &id, state)? {
             return Ok(step);
         }
-        let filing = self.filings.get(&finding.id).cloned().unwrap_or_default();
+        let filing = whole(&self.filings);
         let allows_simulated = self.round.simulated || self.filer.config.simulated;
         if let Some(reason) = policy::objection(&subject, &filing, &self.filings, allows_simulated)
         {
@@ -163,11 +159,11 @@ impl Pass<'_> {
             self.save(id, filed(&repository, own, 0))?;
             return Ok(Step::AlreadyFiled(own.url.clone()));
         }
-        if let Some(twin) =
-            similar.iter().find(|listed| !is_approved && policy::is_twin(listed, finding))
+        if let Some(duplicate) =
+            similar.iter().find(|listed| !is_approved && policy::is_duplicate(listed, finding))
         {
-            self.save(id, FilingState::Held { url: twin.url.clone() })?;
-            return Ok(Step::NotFiled(policy::held_by(&twin.url)));
+            self.save(id, FilingState::Held { url: duplicate.url.clone() })?;
+            return Ok(Step::NotFiled(policy::held_by(&duplicate.url)));
         }
         issue.body += &format!("\n{marker}\n");
         let at = (self.round.clock)();

@@ -23,9 +23,8 @@ pub(super) fn objection(
     allows_simulated: bool,
 ) -> Option<String> {
     let finding = subject.finding;
-    let is_sent = |other: &&Finding| {
-        filings.get(&other.id).is_some_and(|filing| filing.state.sent_at().is_some())
-    };
+    let is_sent =
+        |other: &&Finding| Filing::of(other, |id| filings.get(id)).state.sent_at().is_some();
     if !is_confirmed(finding) {
         return Some(format!("it is {}, and only confirmed findings are filed", finding.status));
     }
@@ -60,7 +59,7 @@ pub(super) fn marker(finding: &Finding) -> String {
 }
 
 /// Whether an issue names the finding's operator, as a whole word, and its symptom.
-pub(super) fn is_twin(issue: &Listed, finding: &Finding) -> bool {
+pub(super) fn is_duplicate(issue: &Listed, finding: &Finding) -> bool {
     // The farm's own issues carry a reproducer, which mentions every symptom.
     let body = if issue.body.contains(MARKER) { "" } else { &issue.body };
     let text = format!(" {} {body}", issue.title).to_lowercase();

@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use npufuzz_model::Finding;
 use serde::{Deserialize, Serialize};
 
-use crate::Template;
+use crate::{Template, is_memory_safety};
 
 /// Durable storage for [`Filing`]s.
 pub trait Journal {
@@ -21,6 +22,32 @@ pub struct Filing {
     pub approved: bool,
     pub template: Template,
     pub state: FilingState,
+}
+
+impl Filing {
+    /// What holds for a finding as a whole, from the records of its parts. A merge can only tighten
+    /// it: one part's hold is the finding's, and one that may be a vulnerability is released only if
+    /// every part was approved. The record is that of the part which has come furthest.
+    pub fn of<'a>(finding: &Finding, record: impl Fn(&str) -> Option<&'a Self>) -> Self {
+        let own = record(&finding.id).cloned().unwrap_or_default();
+        let parts = || [&finding.id].into_iter().chain(&finding.merged).map(|id| record(id));
+        let furthest = parts().flatten().min_by_key(|part| match &part.state {
+            FilingState::Sending { .. } | FilingState::Filed(_) => (0, part.state.sent_at()),
+            FilingState::Refused { .. } => (1, None),
+            FilingState::Held { .. } => (2, None),
+            FilingState::Unfiled => (3, None),
+        });
+        let is_approved = |part: Option<&Self>| match part {
+            Some(part) if part.approved => true,
+            Some(Self { state: FilingState::Held { .. }, .. }) => false,
+            _ => !is_memory_safety(finding),
+        };
+        Self {
+            approved: own.approved && parts().all(is_approved),
+            template: own.template,
+            ..furthest.cloned().unwrap_or(own)
+        }
+    }
 }
 
 /// Times are seconds since the Unix epoch.

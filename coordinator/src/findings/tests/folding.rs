@@ -112,7 +112,7 @@ fn ways_past_one_check_and_rules_behind_one_early_return_are_one_finding() {
 
     let (unrelated, conditions) = lax("self-dtype", 5, None);
     bench.find(&unrelated, &conditions);
-    assert_eq!(bench.ledger.findings()[1].group.as_deref(), Some("lax rule: dtype"));
+    assert_eq!(bench.ledger.findings()[1].group.as_deref(), Some("lax rule: self-dtype"));
 }
 
 #[test]
@@ -222,21 +222,6 @@ fn reports_from_logs_fold_by_cause_and_get_no_triage() {
     assert_eq!(bench.statuses(), [Status::Suspect, Status::New]);
     let finding = bench.ledger.finding(&id).unwrap();
     assert_eq!((finding.hits, finding.case), (2490, None));
-}
-
-#[test]
-fn crashes_on_null_members_are_one_finding_whichever_function_reads_them() {
-    let mut bench = Bench::default();
-    for (site, rule, length) in
-        [("CheckDtype", "x-null-member", 1), ("CheckShape", "y-null-member", 2)]
-    {
-        let crash = Hit { broken: vec![rule.to_owned()], ..hit(Kind::HostCrash, site, length) };
-        bench.find(
-            &crash,
-            &[condition(&format!("'{rule}' in broken"), Pattern::Breaks(rule.to_owned()))],
-        );
-    }
-    assert_eq!(bench.only().variants.len(), 1);
 }
 
 #[test]

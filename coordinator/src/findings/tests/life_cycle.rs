@@ -1,7 +1,7 @@
 use npufuzz_contract::Contract;
 
 use super::*;
-use crate::findings::life_cycle::clean_runs_needed;
+use crate::findings::builds::clean_runs_needed;
 
 fn with_a_finding() -> (Bench, Hit) {
     let (mut bench, hit) = (Bench::default(), hit(Kind::DeviceFault, "mte", 9000));
@@ -84,7 +84,8 @@ fn a_changed_contract_judges_its_findings_again() {
         Contract::parse("op.toml", &text).unwrap()
     };
     let mut bench = Bench::default();
-    bench.find(&hit(Kind::InvalidAccepted, "self-rank", 3), &[]);
+    let broken = vec!["self-rank".to_owned()];
+    bench.find(&Hit { broken, ..hit(Kind::InvalidAccepted, "self-rank", 3) }, &[]);
     bench.ledger.rejudge(&contract("0-8"));
     assert_eq!(bench.only().status, Status::Dismissed);
     assert!(bench.only().reason.unwrap().starts_with("the changed contract judges its case"));

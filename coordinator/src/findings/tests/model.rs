@@ -66,7 +66,7 @@ fn hardware_alone_fixes_what_hardware_has_shown() {
 #[test]
 fn a_slight_read_hides_no_far_one_and_joins_that_of_its_line() {
     let mut bench = Bench::default();
-    let doubt = Some(Doubt::slight_over_read());
+    let doubt = Some(Doubt::Other("a whole vector [slight-over-read]".to_owned()));
     bench.find(&Hit { doubt, severity: Severity::Low, ..hit(Kind::Sanitizer, FAR_READ, 3) }, &[]);
     assert_eq!(bench.only().status, Status::Suspect);
     bench.find(&hit(Kind::Sanitizer, FAR_READ, 9000), &[from(8193)]);
@@ -129,7 +129,7 @@ fn slight_reads_are_one_finding_for_each_kernel() {
     let mut bench = Bench::default();
     for (kernel, line, period) in [("Op", 7, 8), ("Op", 31, 600), ("Other", 7, 9000)] {
         let cause = format!("stray read of GM in {kernel} at op.h:{line}");
-        let doubt = Some(Doubt::slight_over_read());
+        let doubt = Some(Doubt::Other("a whole vector [slight-over-read]".to_owned()));
         let slight = Hit { doubt, ..hit(Kind::Sanitizer, &cause, period - 1) };
         bench.see(&base(), &slight, &[tile_tail(period)]);
     }
