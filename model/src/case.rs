@@ -95,6 +95,24 @@ impl Case {
         slot.member.map_or_else(|| name.to_owned(), |member| format!("{name}[{member}]"))
     }
 
+    /// The tensor whose memory the output at `slot` shares, if the case has one of that name.
+    pub fn shared_input(&self, slot: Slot) -> Option<Slot> {
+        let name = self.tensor(slot)?.shares()?;
+        let (param, member) = match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
+            Some((param, member)) => (param, Some(member.parse().ok()?)),
+            None => (name.as_str(), None),
+        };
+        let (param, _, arg) = self.args.get_full(param)?;
+        let input = Slot { param, member };
+        (matches!(arg, Arg::List(_)) == member.is_some() && self.tensor(input).is_some())
+            .then_some(input)
+    }
+
+    /// Whether a tensor has a recipe or shares memory. Agents that lack these refuse the case.
+    pub fn is_extended(&self) -> bool {
+        self.tensors().any(|(_, tensor)| tensor.range.is_some() && tensor.bounds().is_none())
+    }
+
     /// The bytes that all tensors need, an expanded view at its full size, unless that overflows.
     pub fn bytes(&self) -> Option<u64> {
         self.tensors().try_fold(0u64, |total, (_, tensor)| {

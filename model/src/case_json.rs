@@ -1,12 +1,14 @@
 //! An argument's JSON form, which carries no tag.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::{Arg, Dtype, Format, Number, Scalar, Tensor};
+use crate::tensor::is_default;
+use crate::{Arg, Dtype, Format, Number, Recipe, Scalar, Tensor};
 
 impl Serialize for Arg {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -42,6 +44,81 @@ struct Object {
     values: Option<Vec<Number>>,
     range: Option<[Number; 2]>,
     seed: Option<u64>,
+    recipe: Option<Recipe>,
+    shares: Option<String>,
+}
+
+/// A tensor with its recipe and its shared input under keys of their own.
+#[derive(Serialize, Deserialize)]
+struct Spelt<'a> {
+    dtype: Dtype,
+    shape: Cow<'a, [i64]>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    format: Format,
+    #[serde(default, skip_serializing_if = "is_default")]
+    strides: Option<Cow<'a, [i64]>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    offset: i64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    values: Cow<'a, [Number]>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    range: Option<[Number; 2]>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    recipe: Option<Recipe>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    seed: u64,
+    #[serde(default, skip_serializing_if = "is_default")]
+    shares: Option<String>,
+}
+
+impl Serialize for Tensor {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let shares = self.shares();
+        let spelt = Spelt {
+            dtype: self.dtype,
+            shape: Cow::Borrowed(&self.shape),
+            format: self.format,
+            strides: self.strides.as_deref().map(Cow::Borrowed),
+            offset: self.offset,
+            values: Cow::Borrowed(if shares.is_some() { &[] } else { &self.values }),
+            range: self.bounds(),
+            recipe: self.recipe(),
+            seed: self.seed,
+            shares,
+        };
+        spelt.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Tensor {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Spelt::deserialize(deserializer)?.into_tensor().map_err(Error::custom)
+    }
+}
+
+impl Spelt<'_> {
+    fn into_tensor(self) -> Result<Tensor, &'static str> {
+        let has_contents = !self.values.is_empty() || self.range.is_some();
+        let mut tensor = Tensor {
+            dtype: self.dtype,
+            shape: self.shape.into_owned(),
+            format: self.format,
+            strides: self.strides.map(Cow::into_owned),
+            offset: self.offset,
+            values: self.values.into_owned(),
+            range: self.range,
+            seed: self.seed,
+        };
+        match (self.recipe, self.shares.as_deref(), has_contents) {
+            (None, None, _) => {}
+            (Some(recipe), None, false) => tensor.set_recipe(recipe),
+            (_, None, _) => return Err("a tensor with a `recipe` has no `values` or `range`"),
+            (_, Some(""), _) => return Err("`shares` must name an input"),
+            (None, input, false) => tensor.set_shares(input),
+            _ => return Err("an output that `shares` memory has no contents of its own"),
+        }
+        Ok(tensor)
+    }
 }
 
 struct ArgVisitor;
@@ -92,16 +169,21 @@ impl<'de> Visitor<'de> for ArgVisitor {
         let object = Object::deserialize(MapAccessDeserializer::new(map))?;
         match (object.shape, object.value) {
             (None, Some(value)) => Ok(Arg::Scalar(Scalar { dtype: object.dtype, value })),
-            (Some(shape), None) => Ok(Arg::Tensor(Tensor {
+            (Some(shape), None) => Spelt {
                 dtype: object.dtype,
-                shape,
+                shape: shape.into(),
                 format: object.format.unwrap_or_default(),
-                strides: object.strides,
+                strides: object.strides.map(Cow::Owned),
                 offset: object.offset.unwrap_or_default(),
-                values: object.values.unwrap_or_default(),
+                values: object.values.unwrap_or_default().into(),
                 range: object.range,
                 seed: object.seed.unwrap_or_default(),
-            })),
+                recipe: object.recipe,
+                shares: object.shares,
+            }
+            .into_tensor()
+            .map(Arg::Tensor)
+            .map_err(Error::custom),
             _ => Err(Error::custom("give either `shape`, for a tensor, or `value`, for a scalar")),
         }
     }

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
+use crate::recipe::{Applied, Mask};
 use crate::tensor::Row;
-use crate::{Dtype, Number, Tensor};
+use crate::{Dtype, Number, Tensor, limits};
 
 /// Pseudo-random contents repeat with this period: filling is then a copy, and a prime lines up
 /// with no tile.
@@ -13,23 +14,37 @@ pub const PATTERN_LENGTH: usize = 251;
 /// depend on it.
 #[inline]
 pub fn pattern_fraction(seed: u64, index: u64) -> f64 {
+    (random_word(seed, index) >> 11) as i64 as f64 / (1u64 << 53) as f64
+}
+
+#[inline]
+pub(crate) fn random_word(seed: u64, index: u64) -> u64 {
     let mut mixed = seed.wrapping_add(index.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
     mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-    ((mixed ^ (mixed >> 31)) >> 11) as i64 as f64 / (1u64 << 53) as f64
+    mixed ^ (mixed >> 31)
 }
 
 impl Tensor {
     /// The numbers that are repeated to fill the tensor, before rounding to its dtype; never more
-    /// than it has elements.
+    /// than it has elements. A recipe does not repeat: of its elements this has no more than
+    /// `values` can hold, so fewer than [`Self::pattern_length`] for a large tensor.
     pub fn pattern(&self) -> Vec<Number> {
+        if let Some(recipe) = self.applied() {
+            let length = self.pattern_length().min(limits::MAX_VALUES);
+            return (0..length as u64).map(|index| recipe.at(index)).collect();
+        }
         let mut pattern = Vec::with_capacity(self.pattern_length());
         self.for_each_in_pattern(|number| pattern.push(number));
         pattern
     }
 
     pub fn pattern_length(&self) -> usize {
-        let period = if self.values.is_empty() { PATTERN_LENGTH } else { self.values.len() };
+        let period = match self.values.len() {
+            0 if self.recipe().is_some() => usize::MAX,
+            0 => PATTERN_LENGTH,
+            spelt => spelt,
+        };
         let lengths = self.distinct_lengths().map(|length| length as usize);
         lengths.fold(1, usize::saturating_mul).min(period)
     }
@@ -61,6 +76,7 @@ impl Tensor {
     fn packed_pattern(&self) -> Vec<u8> {
         let (part, length) = (self.dtype.component(), self.pattern_length());
         let mut packed = vec![0; (length * part.bits() as usize).div_ceil(8)];
+        let recipe = self.applied();
         // Naming the type in each arm gives each a loop of its own.
         macro_rules! pack {
             ($($known:ident)*) => {
@@ -70,14 +86,19 @@ impl Tensor {
                 }
             };
         }
-        pack!(Float32 Float16 Bfloat16 Float64 Int8 Int16 Int32 Int64 Uint8 Bool);
+        match &recipe {
+            None => pack!(Float32 Float16 Bfloat16 Float64 Int8 Int16 Int32 Int64 Uint8 Bool),
+            Some(Applied::Mask(mask)) => pack_mask(mask, part, length, &mut packed),
+            Some(other) => (0..length)
+                .for_each(|at| part.write(&mut packed, at, part.encode(other.at(at as u64)))),
+        }
         if part == self.dtype {
             return packed;
         }
         let mut pairs = vec![0; 2 * packed.len()];
         for at in 0..length {
             part.write(&mut pairs, 2 * at, part.read(&packed, at));
-            if self.values.is_empty() {
+            if self.values.is_empty() && recipe.is_none() {
                 part.write(&mut pairs, 2 * at + 1, part.read(&packed, (at + 1) % length));
             }
         }
@@ -99,7 +120,7 @@ impl Tensor {
     /// The bounds of pseudo-random contents. The defaults suit the most operators: a positive
     /// float, a valid index, a divisor.
     pub fn effective_range(&self) -> [Number; 2] {
-        self.range.unwrap_or(match self.dtype {
+        self.bounds().unwrap_or(match self.dtype {
             Dtype::Int32 | Dtype::Int64 => [Number::Int(0), Number::Int(0)],
             Dtype::Bool | Dtype::Uint1 => [Number::Int(0), Number::Int(1)],
             dtype if dtype.is_integer() => [Number::Int(1), Number::Int(7)],
@@ -161,7 +182,7 @@ impl Tensor {
     }
 
     /// The shape with each expanded axis cut to one element, which is what the pattern fills.
-    fn distinct_lengths(&self) -> impl Iterator<Item = i64> {
+    pub(crate) fn distinct_lengths(&self) -> impl Iterator<Item = i64> {
         let is_expanded = |axis| self.strides.as_ref().and_then(|all| all.get(axis)) == Some(&0);
         let axes = self.shape.iter().enumerate();
         axes.map(move |(axis, &length)| if is_expanded(axis) { length.min(1) } else { length })
@@ -173,6 +194,27 @@ impl Tensor {
         }
         let view = Self::new(self.dtype, self.distinct_lengths().collect());
         Cow::Owned(Self { strides: self.strides.clone(), offset: self.offset, ..view })
+    }
+}
+
+/// Copies each row's runs out of a row that is all hidden and one that is all kept.
+fn pack_mask(mask: &Mask, dtype: Dtype, count: usize, packed: &mut [u8]) {
+    let columns = mask.columns as usize;
+    let row_of = |length: usize, period: Vec<u64>| {
+        let mut row = vec![0; (length * dtype.bits() as usize).div_ceil(8)];
+        (0..length)
+            .zip(period.iter().cycle())
+            .for_each(|(at, &bits)| dtype.write(&mut row, at, bits));
+        row
+    };
+    let hidden = row_of(columns, vec![dtype.encode(mask.hidden_value())]);
+    let period = (0..PATTERN_LENGTH.min(count)).map(|at| dtype.encode(mask.kept_value(at as u64)));
+    let kept = row_of(count.min(columns + PATTERN_LENGTH), period.collect());
+    for row in 0..count / columns {
+        let run = mask.kept_columns(row as u64);
+        let (start, length) = (row * columns + run.start as usize, (run.end - run.start) as usize);
+        copy_row(dtype, (&hidden, 0, 1), (packed, row * columns, 1), columns);
+        copy_row(dtype, (&kept, start % PATTERN_LENGTH, 1), (packed, start, 1), length);
     }
 }
 
@@ -189,7 +231,7 @@ fn lengthened(dtype: Dtype, period: Vec<u8>, length: usize, view: &Tensor) -> (V
 }
 
 /// Each side is its bytes, its first element and its stride.
-fn copy_row(
+pub(crate) fn copy_row(
     dtype: Dtype,
     source: (&[u8], usize, usize),
     target: (&mut [u8], usize, usize),

@@ -6,7 +6,9 @@ mod case_json;
 mod contents;
 mod doubt;
 mod dtype;
+mod elements;
 mod encoding;
+mod extension;
 mod finding;
 mod format;
 mod job;
@@ -15,12 +17,14 @@ pub mod limits;
 mod names;
 mod number;
 mod observation;
+mod recipe;
 mod region;
 mod signature;
 mod soc;
 mod status;
 mod stray;
 mod tensor;
+mod tiles;
 mod trace;
 mod triage;
 
@@ -40,6 +44,7 @@ pub use number::Number;
 pub use observation::{
     CallOptions, Depth, Ending, Frame, Observation, Overrun, Phase, TensorEffects,
 };
+pub use recipe::{MaskStyle, PartitionForm, Recipe};
 pub use region::{Condition, Pattern, Sweep, Trigger};
 pub use signature::{CType, Direction, Param, Signature, SignatureError};
 pub use soc::Soc;

@@ -7,6 +7,8 @@ pub const MAX_RANK: usize = 25;
 pub const MAX_LIST_LENGTH: usize = 4096;
 /// Entries of one tensor's `values`.
 pub const MAX_VALUES: usize = 1 << 20;
+/// Elements of a tensor whose recipe is a partition.
+pub const MAX_PARTS: u64 = 1 << 24;
 pub const MAX_TEXT_BYTES: usize = 4096;
 /// One case as JSON.
 pub const MAX_CASE_BYTES: usize = 16 << 20;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Arg, Case, CaseError, Dtype, Number, limits, nearest};
+use crate::{Arg, Case, CaseError, Dtype, Number, Slot, limits, nearest};
 
 crate::named_enum! {
     /// A parameter's type, without `const`.
@@ -140,6 +140,17 @@ impl Signature {
             };
             param.ctype.conform(arg).map_err(|problem| error(&param.name, problem))?;
             case.args.swap_indices(position, found);
+        }
+        for (slot, name) in
+            case.tensors().filter_map(|(slot, tensor)| Some((slot, tensor.shares()?)))
+        {
+            let is_output = |slot: Slot| self.params[slot.param].direction == Direction::Out;
+            let problem = match case.shared_input(slot) {
+                _ if !is_output(slot) => "only an output has `shares`".to_owned(),
+                Some(input) if !is_output(input) => continue,
+                _ => format!("`shares`: the case has no input tensor `{name}`"),
+            };
+            return Err(error(&case.slot_name(slot), problem));
         }
         Ok(())
     }

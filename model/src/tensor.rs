@@ -1,27 +1,20 @@
 //! A tensor argument and the geometry of its view.
 
-use serde::{Deserialize, Serialize};
-
 use crate::{Dtype, Format, Number, limits};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Tensor {
     pub dtype: Dtype,
     pub shape: Vec<i64>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub format: Format,
     /// In elements; absent for a contiguous tensor.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub strides: Option<Vec<i64>>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub offset: i64,
     /// Repeated to fill the tensor in row-major order, whatever the strides.
-    #[serde(default, skip_serializing_if = "is_default")]
     pub values: Vec<Number>,
     /// Without `values`, contents are pseudo-random within these bounds, both included.
-    #[serde(default, skip_serializing_if = "is_default")]
+    /// It may hold a recipe instead, so read it through [`Self::bounds`].
     pub range: Option<[Number; 2]>,
-    #[serde(default, skip_serializing_if = "is_default")]
     pub seed: u64,
 }
 
@@ -125,23 +118,6 @@ impl Tensor {
         Some(Self::new(self.dtype, blocked).storage_bytes()?.max(plain))
     }
 
-    /// An NZ matrix is stored as whole tiles of 16 rows, and kernels touch all of them.
-    fn blocked_shape(&self) -> Option<Vec<i64>> {
-        let width = match self.format {
-            Format::FractalNz => (256 / u64::from(self.dtype.bits().max(1))).max(16),
-            Format::FractalNzC0_2 => 2,
-            Format::FractalNzC0_4 => 4,
-            Format::FractalNzC0_8 => 8,
-            Format::FractalNzC0_16 => 16,
-            Format::FractalNzC0_32 => 32,
-            _ => return None,
-        };
-        let [batch @ .., rows, columns] = self.shape.as_slice() else { return None };
-        let tiles = [(*columns as u64).div_ceil(width), (*rows as u64).div_ceil(16), 16, width];
-        let shape = [batch, &tiles.map(|length| length as i64)].concat();
-        (shape.len() <= limits::MAX_RANK).then_some(shape)
-    }
-
     pub fn storage_bytes(&self) -> Option<u64> {
         self.dtype.bytes_of(self.storage_elements()?)
     }
@@ -192,12 +168,12 @@ impl Tensor {
             "lengths, strides and the offset must not be negative".to_owned()
         } else if strides.is_some_and(|strides| strides.len() != self.rank()) {
             format!("`strides` needs one entry for each of the {} axes", self.rank())
-        } else if self.range.is_some_and(|[low, high]| {
+        } else if self.bounds().is_some_and(|[low, high]| {
             !(0.0..f64::INFINITY).contains(&(high.as_f64() - low.as_f64()))
         }) {
             "`range` must be two finite numbers, the lower first".to_owned()
         } else {
-            return Ok(());
+            return self.recipe().map_or(Ok(()), |recipe| recipe.check(&self.shape));
         })
     }
 }

@@ -1,3 +1,5 @@
 mod cases;
 mod contents;
 mod encoding;
+mod recipes;
+mod tiles;
