@@ -1,5 +1,6 @@
 //! One operator's contract, from its page, header and examples.
 
+mod choices;
 mod contradictions;
 mod counts;
 mod doubts;
@@ -84,7 +85,7 @@ pub fn contract(
         socs = Soc::ALL.to_vec();
     }
     write_rules(&mut spec, signature, &rows, &understanding, &socs);
-    spec.unread.extend(section.other_tables);
+    spec.unread.extend(&section.other_tables);
     let programs = page.programs.iter().chain(material.programs);
     known_good::adopt(
         &mut spec,
@@ -107,6 +108,7 @@ pub fn contract(
     spec.complete = spec.unread.is_empty()
         && rows.iter().all(Option::is_some)
         && leaves_nothing_open(&spec, signature);
+    choices::list_named(&mut spec, &contract, &section, &rows, &names);
     Ok(spec)
 }
 

@@ -64,7 +64,7 @@ fn arg_of(param: &Param, value: &Value) -> Option<Arg> {
         }
         (_, Value::Scalar(scalar)) => Arg::Scalar(*scalar),
         (_, Value::Tensor(tensor, memory)) => {
-            let mut tensor = Tensor::clone(tensor);
+            let mut tensor = tensor.borrow().clone();
             if param.direction != Direction::Out {
                 describe_contents(&mut tensor, &memory.get().elements());
             }

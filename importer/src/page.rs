@@ -37,6 +37,9 @@ pub struct Section {
     pub other_tables: Vec<u32>,
     /// The cells of those tables that may hold dtypes.
     pub combinations: Vec<Entry>,
+    /// The cells of those tables that hold one word or number, each with the title of its column.
+    /// Rows that are marked as unsupported are left out.
+    pub settings: Vec<(String, String)>,
 }
 
 pub struct Entry {
@@ -160,6 +163,11 @@ impl Section {
             self.add_errors(&table.rows, outline);
         } else {
             self.other_tables.push(table.line);
+            let is_denied = |cell: &Cell| pattern!("^(当前|暂)?不支持").is_match(&cell.text());
+            let rows = rows.iter().filter(|row| !row.iter().any(is_denied));
+            let cells = rows.flat_map(|row| titles.iter().cloned().zip(row.iter().map(Cell::text)));
+            self.settings
+                .extend(cells.filter(|(_, text)| pattern!(r#"^"?-?(?-u:\w)+"?$"#).is_match(text)));
             self.add_combinations(&titles, table, outline, socs());
         }
     }

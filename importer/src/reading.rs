@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod axes;
+mod choices;
 mod clause;
 mod columns;
 mod combinations;
@@ -28,6 +29,7 @@ use npufuzz_model::{CType, Signature, Soc};
 
 use crate::page::{Column, Passage, Row, Section};
 use crate::pattern;
+pub use choices::named_choices;
 pub use fact::{Claim, Fact, Measure, Order, Terms, list, quoted};
 pub use mentions::Mention;
 use quantities::split_outside_brackets;

@@ -1,5 +1,6 @@
 //! The parts of the C++ and CANN libraries that examples build their arguments with.
 
+use std::cell::RefCell;
 use std::iter::repeat;
 use std::rc::Rc;
 
@@ -34,11 +35,22 @@ pub fn function(name: &str, places: &[Place], values: &[Value]) -> Option<Value>
         (_, [address, count]) if name.starts_with("aclCreate") => {
             return Some(Value::List(address.first(count)?.into()));
         }
-        ("aclrtMalloc", [Value::Pointer(address), ..]) => {
-            address.set(Value::Pointer(Place::default()))
+        ("aclrtMalloc", [_, ..]) => {
+            places[0].element(Some(0)).set(Value::Pointer(Place::default()))
         }
         ("aclrtMemcpy", [Value::Pointer(memory), _, source, ..]) => memory.set(source.clone()),
-        ("strcpy" | "strncpy", [_, source, ..]) => places[0].set(source.clone()),
+        ("strcpy" | "strncpy", [_, source, ..])
+        | ("strcpy_s" | "strncpy_s", [_, _, source, ..])
+        | ("memcpy", [_, source @ Value::Text(_), _])
+        | ("memcpy_s", [_, _, source @ Value::Text(_), _]) => places[0].set(source.clone()),
+        ("strlen", [text]) => return text.text()?.len().try_into().ok().map(Value::Int),
+        // These two prepare a weight for a matrix product. Its shape stays the logical one.
+        ("aclnnTransMatmulWeightGetWorkspaceSize", [Value::Tensor(weight, _), ..]) => {
+            weight.borrow_mut().format = Format::FractalNz;
+        }
+        ("aclnnNpuFormatCastCalculateSizeAndFormat", [_, wanted, .., Value::Pointer(format)]) => {
+            format.set(wanted.clone());
+        }
         ("fill" | "iota", [Value::Vector(vector), _, start]) => {
             for (index, element) in (0..).zip(&vector.borrow().kept) {
                 element.set(start.binary("+", &Value::Int(index * i64::from(name == "iota")))?);
@@ -73,7 +85,7 @@ fn tensor(values: &[Value]) -> Option<Value> {
     }
     let memory =
         if let Value::Pointer(memory) = memory { memory.clone() } else { Place::default() };
-    Some(Value::Tensor(Rc::new(tensor), memory))
+    Some(Value::Tensor(Rc::new(RefCell::new(tensor)), memory))
 }
 
 pub fn method(object: &Place, name: &str, arguments: &[Value]) -> Option<Value> {

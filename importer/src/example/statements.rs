@@ -272,6 +272,12 @@ impl Machine {
         };
         let Value::Vector(vector) = &source else { return Ok(Value::Unknown) };
         let (length, mut elements) = (vector.borrow().length, source.elements());
+        // A number may stand in braces of its own.
+        if let ([Token::Word(_)], [inner @ Value::Vector(_)]) = (element, &elements[..])
+            && kind != Kind::Other
+        {
+            return Ok(inner.clone());
+        }
         if let [Token::Word(name)] = element
             && self.structs.contains_key(name)
         {

@@ -25,7 +25,7 @@ pub enum Value {
     Pointer(Place),
     Function(Rc<str>),
     /// With the device memory that it views, which may be filled later.
-    Tensor(Rc<Tensor>, Place),
+    Tensor(Rc<RefCell<Tensor>>, Place),
     Scalar(Scalar),
     /// An `aclIntArray` or another of the library's arrays and lists.
     List(Rc<[Value]>),
@@ -105,6 +105,9 @@ impl Place {
         match (self.get(), index) {
             (Value::Vector(vector), Some(index)) => vector.borrow().kept.get(index).cloned(),
             (Value::Pointer(target), Some(0)) => Some(target),
+            (Value::Text(text), Some(index)) => {
+                Some(Value::Int(text.as_bytes().get(index).map_or(0, |&byte| byte.into())).into())
+            }
             _ => None,
         }
         .unwrap_or_default()
@@ -184,6 +187,11 @@ impl Value {
         {
             return Some(Self::Int(result));
         }
+        if let (Self::Vector(_) | Self::Pointer(_), "+", Some(steps)) =
+            (self, operator, right.count())
+        {
+            return self.advanced(steps);
+        }
         let order = match (self.number(), right.number()) {
             (Some(left), Some(right)) => {
                 let (left, right) = (left.as_f64(), right.as_f64());
@@ -210,6 +218,14 @@ impl Value {
             _ => return None,
         };
         Some(Self::Int(holds.into()))
+    }
+
+    /// The address some elements further on.
+    fn advanced(&self, steps: usize) -> Option<Self> {
+        let Self::Vector(vector) = self else { return (steps == 0).then(|| self.clone()) };
+        let Vector { kept, length, kind } = &*vector.borrow();
+        let (kept, length) = (kept.get(steps..)?.to_vec(), length.checked_sub(steps)?);
+        Some(Self::Vector(Rc::new(RefCell::new(Vector { kept, length, kind: *kind }))))
     }
 }
 
