@@ -12,6 +12,7 @@ mod fit;
 mod generator;
 mod place;
 mod quality;
+mod retired;
 mod ties;
 mod view;
 
@@ -22,3 +23,4 @@ pub use editor::{Editor, Factor, complexity, refilled};
 pub use generator::{Generated, Generator, Settings};
 pub use place::FactorKind;
 pub use quality::{Quality, Weakness, weaknesses};
+pub use retired::retired_rules_broken;
