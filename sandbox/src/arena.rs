@@ -4,6 +4,7 @@
 //! | front | input | tail | front | input | tail | front | output |   tail   | unchecked slack
 //! ```
 //! Inputs come first, so no overrun of an output, however long, can pass for a changed input.
+//! An input whose memory an output shares is placed as one that is updated in place.
 
 use std::ffi::CString;
 use std::ops::Range;
@@ -41,6 +42,8 @@ pub(crate) struct Placed {
     pub storage: Range<usize>,
     /// Where the guard after the storage ends.
     pub end: usize,
+    /// For an output in an input's memory, that input's index. Both have the same storage.
+    pub shares: Option<usize>,
 }
 
 impl Layout {
@@ -67,13 +70,37 @@ impl Layout {
             let direction =
                 signature.params.get(slot.param).map_or(Direction::In, |param| param.direction);
             let bytes = if depth == Depth::Descriptors { 0 } else { stored as usize };
-            layout.tensors.push(Placed { slot, direction, view, storage: 0..bytes, end: 0 });
+            layout.tensors.push(Placed {
+                slot,
+                direction,
+                view,
+                storage: 0..bytes,
+                end: 0,
+                shares: None,
+            });
         }
+        layout.join_shared(case);
         if depth != Depth::Descriptors && total > limit {
             return Err(format!("the tensors need {total} bytes; the memory limit is {limit}"));
         }
         layout.place(depth);
         Ok(layout)
+    }
+
+    fn join_shared(&mut self, case: &Case) {
+        for output in 0..self.tensors.len() {
+            let Placed { slot, direction: Direction::Out, .. } = self.tensors[output] else {
+                continue;
+            };
+            let Some(slot) = case.shared_input(slot) else { continue };
+            let is_input =
+                |placed: &Placed| placed.slot == slot && placed.direction != Direction::Out;
+            let Some(input) = self.tensors.iter().position(is_input) else { continue };
+            let bytes = self.tensors[input].storage.end.max(self.tensors[output].storage.end);
+            (self.tensors[input].direction, self.tensors[input].storage) =
+                (Direction::InOut, 0..bytes);
+            self.tensors[output].shares = Some(input);
+        }
     }
 
     fn place(&mut self, depth: Depth) {
@@ -82,7 +109,8 @@ impl Layout {
         let share = (ALL_OUTPUT_TAILS / written.max(1)).max(INPUT_TAIL);
         for direction in [Direction::In, Direction::InOut, Direction::Out] {
             self.inputs_end = self.bytes;
-            for placed in self.tensors.iter_mut().filter(|placed| placed.direction == direction) {
+            let owners = self.tensors.iter_mut().filter(|placed| placed.shares.is_none());
+            for placed in owners.filter(|placed| placed.direction == direction) {
                 let bytes = placed.storage.len();
                 let (front, tail) = match (depth, direction) {
                     (Depth::Descriptors | Depth::FirstPhase, _) => (0, 64),
@@ -95,6 +123,12 @@ impl Layout {
                 placed.storage = self.bytes + front..self.bytes + front + bytes;
                 placed.end = (placed.storage.end + tail).next_multiple_of(ALIGNMENT);
                 self.bytes = placed.end;
+            }
+        }
+        for output in 0..self.tensors.len() {
+            if let Some(input) = self.tensors[output].shares.map(|input| &self.tensors[input]) {
+                (self.tensors[output].storage, self.tensors[output].end) =
+                    (input.storage.clone(), input.end);
             }
         }
     }
@@ -129,7 +163,7 @@ impl Layout {
             from = storage.end;
         }
         for (placed, (_, tensor)) in inputs() {
-            tensor.write_contents(&mut image[placed.storage.clone()]);
+            tensor.write_allocation(&mut image[placed.storage.clone()]);
         }
     }
 
@@ -167,11 +201,11 @@ impl Placed {
     pub fn is_dense(&self) -> bool {
         let view = &self.view;
         view.offset == 0
-            && view
-                .numel()
-                .is_some_and(|count| count.wrapping_mul(view.dtype.bits().into()).is_multiple_of(8))
+            && view.numel().is_some_and(|count| {
+                count.wrapping_mul(view.dtype.bits().into()) == 8 * self.storage.len() as u64
+            })
             && view.is_contiguous()
-            && !view.format.is_blocked()
+            && (!view.format.is_blocked() || view.has_blocked_view())
     }
 
     fn descriptor(&self) -> Option<Descriptor> {

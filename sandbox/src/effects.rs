@@ -17,39 +17,69 @@ pub(crate) struct Images<'a> {
 }
 
 pub(crate) fn effects(layout: &Layout, images: Images, read_back: bool) -> Vec<TensorEffects> {
-    let mut all: Vec<_> =
-        layout.tensors.iter().map(|placed| own_effects(placed, images, read_back)).collect();
+    let own = |index| own_effects(layout, index, images, read_back);
+    let mut all: Vec<_> = (0..layout.tensors.len()).map(own).collect();
     if all.iter().any(|effects| effects.overrun.is_some()) {
         trace_spills(layout, images, &mut all);
+    }
+    // An overrun of shared memory is the output's.
+    for (output, placed) in layout.tensors.iter().enumerate() {
+        if let Some(input) = placed.shares {
+            all[output].overrun = all[input].overrun.take();
+        }
     }
     all
 }
 
-fn own_effects(placed: &Placed, images: Images, read_back: bool) -> TensorEffects {
+fn own_effects(layout: &Layout, index: usize, images: Images, read_back: bool) -> TensorEffects {
+    let placed = &layout.tensors[index];
     let (before, after) = images.cut(placed.storage.clone());
     let untouched_input = placed.direction == Direction::In && before == after;
     let mut overrun = None;
-    images.note(&mut overrun, placed, placed.storage.start - ALIGNMENT..placed.storage.start);
-    // In a blocked format, shape and strides do not say which bytes are elements.
-    let blocked = placed.view.format.is_blocked();
-    if !untouched_input && !blocked && !placed.is_dense() {
-        let gaps = without_elements(&placed.view, before, after);
-        note_changes(&mut overrun, (before, &gaps), 0, before.len());
+    if placed.shares.is_none() {
+        images.note(&mut overrun, placed, placed.storage.start - ALIGNMENT..placed.storage.start);
+        if !untouched_input && !placed.is_dense() {
+            note_gaps(&mut overrun, layout, index, (before, after));
+        }
+        images.note(&mut overrun, placed, placed.storage.end..placed.end);
     }
-    images.note(&mut overrun, placed, placed.storage.end..placed.end);
     let (marked_elements, first_marked) = match placed.direction {
         Direction::In if !untouched_input => mark(placed, before, after, false),
-        Direction::Out if !blocked || before == after => mark(placed, before, after, true),
+        // It held its input and no poison, so an element that is unchanged may be a result.
+        Direction::Out if placed.shares.is_some() => (0, 0),
+        Direction::Out if placed.view.has_known_layout() || before == after => {
+            mark(placed, before, after, true)
+        }
         _ => (0, 0),
     };
-    let contents =
-        (read_back && placed.direction != Direction::In).then(|| placed.view.gather(after));
+    let contents = (read_back && placed.direction != Direction::In)
+        .then(|| placed.view.gather_allocation(after));
     TensorEffects { slot: placed.slot, overrun, marked_elements, first_marked, contents }
+}
+
+/// Notes what changed in a storage between the elements of the tensors that lie in it.
+fn note_gaps(
+    overrun: &mut Option<Overrun>,
+    layout: &Layout,
+    owner: usize,
+    (before, after): (&[u8], &[u8]),
+) {
+    let mut gaps = after.to_vec();
+    let sharers = layout.tensors.iter().filter(|placed| placed.shares == Some(owner));
+    for Placed { view, .. } in sharers.chain([&layout.tensors[owner]]) {
+        // A kernel may write whole tiles, padding included.
+        if view.format.is_blocked() {
+            return;
+        }
+        restore_elements(view, before, &mut gaps);
+    }
+    note_changes(overrun, (before, &gaps), 0, before.len());
 }
 
 /// A write that is longer than a guard runs on into the next tensors, which are not to blame.
 fn trace_spills(layout: &Layout, images: Images, all: &mut [TensorEffects]) {
-    let mut order: Vec<_> = (0..all.len()).collect();
+    let mut order: Vec<_> =
+        (0..all.len()).filter(|&index| layout.tensors[index].shares.is_none()).collect();
     order.sort_unstable_by_key(|&index| layout.tensors[index].storage.start);
     let mut culprit = None;
     for pair in order.windows(2) {
@@ -110,18 +140,16 @@ impl<'a> Images<'a> {
     }
 }
 
-/// `after`, with the bytes that hold elements put back as they were.
-fn without_elements(view: &Tensor, before: &[u8], after: &[u8]) -> Vec<u8> {
-    let (mut gaps, bits) = (after.to_vec(), view.dtype.bits() as usize);
+/// Puts the bytes that hold elements back as they were.
+fn restore_elements(view: &Tensor, before: &[u8], gaps: &mut [u8]) {
+    let bits = view.dtype.bits() as usize;
     if bits >= 8 {
-        view.copy_elements(before, &mut gaps);
-        return gaps;
+        return view.copy_elements(before, gaps);
     }
     view.for_each_address(|address| {
         let bytes = address * bits / 8..((address + 1) * bits).div_ceil(8);
         gaps[bytes.clone()].copy_from_slice(&before[bytes]);
     });
-    gaps
 }
 
 /// Counts the elements that kept their bits, or those that did not, and finds the first.
@@ -131,7 +159,7 @@ fn mark(placed: &Placed, before: &[u8], after: &[u8], kept: bool) -> (u64, u64) 
     let (before, after) = if placed.is_dense() {
         (before, after)
     } else {
-        packed = (view.gather(before), view.gather(after));
+        packed = (view.gather_allocation(before), view.gather_allocation(after));
         (packed.0.as_slice(), packed.1.as_slice())
     };
     match dtype.bits() {

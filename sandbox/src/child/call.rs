@@ -203,8 +203,12 @@ impl Caller {
         let acl = &self.runtime.acl;
         if self.setup.separate_allocations {
             return self.arguments.create(acl, &call.args, &mut |tensor: &Descriptor| {
-                let (block, range) =
-                    (Block::exact(acl, tensor.bytes)?, tensor.start..tensor.start + tensor.bytes);
+                let range = tensor.start..tensor.start + tensor.bytes;
+                // An output may share the block of an input.
+                if let Some((block, _)) = self.separate.iter().find(|(_, known)| *known == range) {
+                    return Ok(block.address(0, tensor.bytes));
+                }
+                let block = Block::exact(acl, tensor.bytes)?;
                 block.write(acl, 0, before.get(range.clone()).unwrap_or_default())?;
                 let address = block.address(0, tensor.bytes);
                 self.separate.push((block, range));

@@ -1,4 +1,4 @@
-use npufuzz_model::{Observation, Overrun, Signature};
+use npufuzz_model::{Dtype, Observation, Overrun, Signature, Tensor};
 use npufuzz_sandbox::{Sandbox, Target};
 
 use crate::support::{LAUNCH, MINIMAL_HOME, case, minimal, signature, target};
@@ -86,4 +86,34 @@ fn separate_allocations_work_under_a_wrapper_whose_report_is_returned() {
     let seen = write(&mut sandbox, DENSE, [OUTPUT, 0, 28]);
     assert_eq!((marks(&seen), overruns(&seen)), (vec![(0, 0), (3, 7), (10, 0)], vec![None; 4]));
     assert_eq!(sandbox.finish(), "report: exit 0\n");
+}
+
+#[test]
+fn an_output_in_its_input_s_memory_neither_modifies_it_nor_is_unwritten() {
+    let shared = r#"{"dtype":"float32","shape":[12],"shares":"in"}"#;
+    let separate = Target { separate_allocations: true, ..target(&MINIMAL_HOME) };
+    for mut sandbox in [minimal(), Sandbox::start(&separate, 0).unwrap()] {
+        let seen = write(&mut sandbox, shared, [INPUT, 4, 44]);
+        assert_eq!((marks(&seen), overruns(&seen)), (vec![(0, 0), (0, 0), (10, 0)], vec![None; 4]));
+        let first = Tensor::new(Dtype::Float32, vec![1]).contents();
+        assert_eq!(seen.tensors[1].contents, Some([first, vec![1; 44]].concat()));
+    }
+    let seen = write(&mut minimal(), shared, [OUTPUT, 0, 50]);
+    assert_eq!(overruns(&seen), [None, Some((48, 49)), None, None]);
+}
+
+#[test]
+fn the_padding_of_tiles_may_be_written_or_not() {
+    let mut sandbox = minimal();
+    let tiled = r#"{"dtype":"float16","shape":[3,18],"format":"FRACTAL_NZ"}"#;
+    // Two tiles of 512 bytes. The last element ends 68 bytes into the second.
+    for (bytes, unwritten, overrun) in [
+        (512, (6, 16), None),
+        (580, (0, 0), None),
+        (1024, (0, 0), None),
+        (1025, (0, 0), Some((1024, 1024))),
+    ] {
+        let seen = write(&mut sandbox, tiled, [OUTPUT, 0, bytes]);
+        assert_eq!((marks(&seen)[1], overruns(&seen)[1]), (unwritten, overrun), "{bytes}");
+    }
 }
