@@ -27,6 +27,7 @@ fn templates() -> Result<Environment<'static>, minijinja::Error> {
         block(text, language.unwrap_or("text"))
     });
     environment.add_template("repro", include_str!("../templates/repro.cpp.j2"))?;
+    environment.add_template("recipes", include_str!("../templates/repro_recipes.h"))?;
     environment.add_template("issue.en", include_str!("../templates/issue.en.md.j2"))?;
     environment.add_template("issue.zh", include_str!("../templates/issue.zh.md.j2"))?;
     environment.add_template("email", include_str!("../templates/security_email.txt.j2"))?;

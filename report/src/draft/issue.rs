@@ -201,7 +201,10 @@ fn tensor(tensor: &Tensor) -> String {
         (tensor.format != Format::Nd).then(|| format!(" {}", tensor.format)),
         tensor.strides.as_ref().map(|strides| format!(" strides {strides:?}")),
         (tensor.offset != 0).then(|| format!(" offset {}", tensor.offset)),
-        (1..=4).contains(&tensor.values.len()).then(|| format!(" of {}", json!(tensor.values))),
+        tensor.recipe().map(|recipe| format!(" of {}", json!(recipe))),
+        tensor.shares().map(|input| format!(" in the memory of {input}")).or_else(|| {
+            (1..=4).contains(&tensor.values.len()).then(|| format!(" of {}", json!(tensor.values)))
+        }),
     ];
     format!(
         "{}{:?}{}",

@@ -6,6 +6,8 @@ use npufuzz_model::{Arg, CType, Direction, Dtype, Hit, Number, Param, Tensor};
 /// `None` where TTK cannot express the call. No cell can start like a spreadsheet formula.
 pub(super) fn table(id: &str, contract: &Contract, hit: &Hit) -> Option<String> {
     if hit.case.deterministic
+        // It fills a range at random and gives each tensor its own memory.
+        || hit.case.is_extended()
         || !hit.history.is_empty()
         || hit.stopped_at == Some(npufuzz_model::Depth::Descriptors)
     {

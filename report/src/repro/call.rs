@@ -2,11 +2,20 @@
 
 use std::fmt::Write;
 
-use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Number, Param, Signature, Tensor};
+use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Param, Signature, Tensor};
+
+use super::contents;
 
 pub(super) fn body(signature: &Signature, case: &Case) -> String {
     let mut text = String::new();
-    for (param, arg) in signature.params.iter().zip(case.args.values()) {
+    let mut case = case.clone();
+    reserve_shared(&mut case, &mut text);
+    let mut args: Vec<_> = signature.params.iter().zip(case.args.values()).collect();
+    // What shares memory comes after its input.
+    args.sort_by_key(|(_, arg)| {
+        arg.members().iter().filter_map(Arg::as_tensor).any(|tensor| tensor.shares().is_some())
+    });
+    for (param, arg) in args {
         let value = expression(param, param.ctype, &param.name, arg);
         // The suffix keeps a parameter named like a keyword or a part of the harness harmless.
         let _ = writeln!(text, "  {} {}_ = {value};", declared(param.ctype), param.name);
@@ -16,6 +25,19 @@ pub(super) fn body(signature: &Signature, case: &Case) -> String {
     text + &format!(
         "  call.Finish({operator}GetWorkspaceSize({names}, &call.workspaceSize, &call.executor), {operator});\n"
     )
+}
+
+/// Makes room in an input for a larger output, and spells the input's name as its buffer has it.
+fn reserve_shared(case: &mut Case, text: &mut String) {
+    let pairs = case.tensors().filter_map(|(slot, _)| Some((slot, case.shared_input(slot)?)));
+    for (output, input) in pairs.collect::<Vec<_>>() {
+        let [needed, own] = [output, input].map(|slot| case.tensor(slot)?.allocated_bytes());
+        let name = case.slot_name(input);
+        if let Some(bytes) = needed.filter(|_| needed > own) {
+            let _ = writeln!(text, "  call.Reserve({}, {bytes});", string(&name));
+        }
+        case.tensor_mut(output).into_iter().for_each(|tensor| tensor.set_shares(Some(&name)));
+    }
 }
 
 pub(super) fn declared(ctype: CType) -> &'static str {
@@ -69,34 +91,21 @@ fn tensor(name: &str, tensor: &Tensor, is_filled: bool) -> String {
     let [shape, strides, storage] =
         [&tensor.shape, &tensor.effective_strides(), &tensor.storage_shape()]
             .map(|lengths| lengths.iter().map(i64::to_string).collect::<Vec<_>>().join(", "));
+    let tiles = match tensor.tile_width().filter(|_| tensor.is_tiled()) {
+        Some(width) => format!(", {width}, {}", tensor.is_transposed_matrix()),
+        None => String::new(),
+    };
     let descriptor = format!(
-        "call.Tensor(\"{name}\", {} /* {dtype} */, {} /* {format} */, {{{}, {{{shape}}}, {{{strides}}}, {offset}}}, {{{storage}}}",
+        "call.Tensor(\"{name}\", {} /* {dtype} */, {} /* {format} */, {{{}, {{{shape}}}, {{{strides}}}, {offset}{tiles}}}, {{{storage}}}",
         dtype.code(),
         format.code(),
         dtype.bits()
     );
-    let pattern = tensor.pattern();
-    if !is_filled || pattern.is_empty() {
-        return descriptor + ")";
+    match (tensor.shares(), is_filled.then(|| contents::arguments(tensor)).flatten()) {
+        (Some(input), _) => format!("{descriptor}, \"\", 0, /* shares */ {})", string(&input)),
+        (None, Some(contents)) => format!("{descriptor},\n      {contents})"),
+        (None, None) => descriptor + ")",
     }
-    let period =
-        Tensor { shape: vec![pattern.len() as i64], strides: None, offset: 0, ..tensor.clone() };
-    let lines: Vec<_> =
-        period.contents().chunks(56).map(|bytes| format!("\"{}\"", hex::encode(bytes))).collect();
-    format!(
-        "{descriptor},\n      /* {} */ {}, {})",
-        preview(&pattern),
-        lines.join("\n      "),
-        pattern.len()
-    )
-}
-
-fn preview(pattern: &[Number]) -> String {
-    let shown = pattern.iter().take(4).map(|number| match number {
-        Number::Float(value) => Number::Float((value * 1e4).round() / 1e4).to_string(),
-        whole => whole.to_string(),
-    });
-    shown.chain((pattern.len() > 4).then(|| "...".to_owned())).collect::<Vec<_>>().join(", ")
 }
 
 pub(super) fn double(value: f64) -> String {

@@ -2,8 +2,9 @@
 
 mod call;
 mod check;
+mod contents;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use npufuzz_model::{Case, Depth, Finding, Hit, Kind, Signature, StraySite};
 use serde::Serialize;
@@ -43,6 +44,7 @@ pub(crate) fn write(subject: &Subject<'_>, hit: &Hit) -> Result<Reproducer, Draf
         kind,
         prototypes: program.signatures.values().map(prototype).collect(),
         calls: program.calls,
+        needs: program.needs,
         earlier: earlier.into_iter().map(|(name, _)| name).collect(),
         has_control: finding.control.is_some(),
         // A missing kernel would otherwise pass for the refusal that is reported.
@@ -79,6 +81,8 @@ struct Context<'a> {
     kind: Kind,
     prototypes: Vec<serde_json::Value>,
     calls: Vec<serde_json::Value>,
+    #[serde(flatten)]
+    needs: Needs,
     earlier: Vec<String>,
     has_control: bool,
     control_fails: &'static str,
@@ -93,8 +97,17 @@ struct Context<'a> {
     check: Check<'a>,
 }
 
+/// The parts of the harness that only some calls need.
+#[derive(Default, Serialize)]
+struct Needs {
+    recipes: BTreeSet<&'static str>,
+    has_tiles: bool,
+    has_sharing: bool,
+}
+
 #[derive(Default)]
 struct Program {
+    needs: Needs,
     signatures: BTreeMap<String, Signature>,
     calls: Vec<serde_json::Value>,
 }
@@ -106,6 +119,11 @@ impl Program {
             .ok_or_else(|| DraftError::NoContract(case.operator.clone()))?;
         let mut case = case.clone();
         contract.signature.conform(&mut case)?;
+        for (_, tensor) in case.tensors() {
+            self.needs.recipes.extend(contents::helper(tensor));
+            self.needs.has_tiles |= tensor.is_tiled();
+            self.needs.has_sharing |= tensor.shares().is_some();
+        }
         self.calls.push(json!({ "name": name, "body": call::body(&contract.signature, &case) }));
         self.signatures.insert(contract.signature.operator.clone(), contract.signature.clone());
         Ok(())

@@ -1,3 +1,4 @@
+mod contents;
 mod drafts;
 mod filing;
 mod findings;
