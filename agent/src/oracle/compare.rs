@@ -231,6 +231,7 @@ fn may_have_ties(contract: &Contract, case: &Case, soc: Soc) -> bool {
     let period = PATTERN_LENGTH as i64;
     input.dtype != Dtype::Float32
         || !input.values.is_empty()
+        || input.recipe().is_some()
         || input.overlaps_itself()
         || length > period
         || inner.iter().any(|length| length % period == 0)

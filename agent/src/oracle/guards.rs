@@ -93,6 +93,7 @@ fn updated_out_of_turn(lab: &Lab<'_>, trial: &Trial<'_>) -> Option<Objection> {
                 updated == Some(Ok(false))
             })
             && *after != tensor.contents()
+            && case.tensors().all(|(output, _)| case.shared_input(output) != Some(seen.slot))
     });
     let actual = "it changed, though this call does not update it".to_owned();
     changed.map(|seen| input_modified(lab, trial, (seen.slot, 0), actual))

@@ -16,7 +16,9 @@ use std::borrow::Cow;
 use std::cell::Cell;
 
 use npufuzz_contract::Tag;
-use npufuzz_model::{CallOptions, Direction, Ending, Hit, Observation, pattern_fraction};
+use npufuzz_model::{
+    CallOptions, Direction, Ending, Hit, MaskStyle, Observation, Recipe, pattern_fraction,
+};
 
 pub(crate) use peer::{contradict, witness};
 use results::Subject;
@@ -108,6 +110,7 @@ fn are_comparable(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
         && trial.has_promised_effects()
         && !contract.has_tag(Tag::Random)
         && !written.any(|(_, tensor)| tensor.overlaps_itself())
+        && !vary::shares_unevenly(trial.case)
 }
 
 /// With cancellation, overflow or a narrowing cast, two right results can differ by any amount.
@@ -134,7 +137,9 @@ pub(super) fn survives_ordinary_contents(
 
 fn with_ordinary_contents(case: &npufuzz_model::Case) -> npufuzz_model::Case {
     vary::map_tensors(case, |_, tensor| {
-        if tensor.dtype.integer_range().is_none() {
+        let style = tensor.recipe().and_then(Recipe::mask_style);
+        let is_data = !vary::has_structure(tensor) || matches!(style, Some(MaskStyle::Data(_)));
+        if tensor.dtype.integer_range().is_none() && is_data {
             (tensor.values, tensor.range) = (Vec::new(), None);
         }
     })

@@ -2,7 +2,7 @@
 
 use npufuzz_contract::{ArgSpec, Contract, Expr, Measure, Scope};
 use npufuzz_corpus::{Editor, Factor, FactorKind};
-use npufuzz_model::{Arg, Case, Slot, Soc, Tensor};
+use npufuzz_model::{Arg, Case, Recipe, Slot, Soc, Tensor};
 
 pub(super) fn map_tensors(case: &Case, mut change: impl FnMut(Slot, &mut Tensor)) -> Case {
     let mut changed = case.clone();
@@ -15,11 +15,20 @@ pub(super) fn map_tensors(case: &Case, mut change: impl FnMut(Slot, &mut Tensor)
 }
 
 /// Every axis of length `from` becomes `to`, as does every integer that is too large to be an axis
-/// or a mode and so repeats that length. Views of such tensors become contiguous.
+/// or a mode and so repeats that length. Views of such tensors become contiguous. Partitions of
+/// that length and ids below it follow.
 pub(super) fn relength(case: &Case, from: i64, to: i64) -> Case {
     let mut changed = map_tensors(case, |_, tensor| {
         for length in tensor.shape.iter_mut().filter(|length| **length == from) {
             (*length, tensor.strides) = (to, None);
+        }
+        if let Some(mut recipe) = tensor.recipe() {
+            match &mut recipe {
+                Recipe::Partition { total, .. } if *total == from as u64 => *total = to as u64,
+                Recipe::Distinct { high, .. } if *high == from - 1 => *high = to - 1,
+                _ => {}
+            }
+            tensor.set_recipe(recipe);
         }
     });
     if from > MAX_MODE {
@@ -27,6 +36,24 @@ pub(super) fn relength(case: &Case, from: i64, to: i64) -> Case {
         members.filter(|arg| **arg == Arg::from(from)).for_each(|arg| *arg = to.into());
     }
     changed
+}
+
+/// Whether other contents would make it ill formed, or are not its own to have.
+pub(super) fn has_structure(tensor: &Tensor) -> bool {
+    tensor.recipe().is_some() || tensor.shares().is_some()
+}
+
+/// Whether an output lies in an input's memory otherwise than element on element. Its results then
+/// depend on the order in which a kernel works.
+pub(super) fn shares_unevenly(case: &Case) -> bool {
+    let geometry = |tensor: &Tensor| {
+        let places = (tensor.shape.clone(), tensor.effective_strides(), tensor.offset);
+        (tensor.dtype.bits(), tensor.is_tiled(), places)
+    };
+    case.tensors().any(|(slot, output)| {
+        let input = case.shared_input(slot).and_then(|input| case.tensor(input));
+        input.is_some_and(|input| geometry(input) != geometry(output))
+    })
 }
 
 /// The greatest integer that is likelier an axis or a mode than a size.

@@ -96,7 +96,7 @@ pub(super) fn of_contents(case: &Case, factor: &Factor, culprit: Option<Number>)
     texts.extend(members.map(|member| format!("{name}.values.exists(x, {member})")));
     texts.extend([format!("{name}.min < 0"), format!("!distinct({name}.values)")]);
     if let Some(tensor) = case.tensor(Slot { param: factor.param, member: factor.member }) {
-        let numbers = tensor.pattern().into_iter().map(|n| tensor.dtype.round(n).as_f64());
+        let numbers = tensor.outline().into_iter().map(Number::as_f64);
         let greatest = numbers.fold(f64::MIN, f64::max);
         texts.extend(greatest.is_finite().then(|| format!("{name}.max >= {greatest:?}")));
     }

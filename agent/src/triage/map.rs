@@ -251,7 +251,12 @@ impl Mapper<'_, '_, '_> {
         let slot = Slot { param: factor.param, member: factor.member };
         let Some(tensor) = self.prober.case().tensor(slot).cloned() else { return Ok(()) };
         let mut culprit = None;
-        for number in tensor.pattern().into_iter().take(MAX_CULPRITS) {
+        // A mask's outline ends with what it hides, which is the likeliest culprit.
+        let numbers = match tensor.recipe() {
+            Some(_) => tensor.outline().into_iter().rev().collect(),
+            None => tensor.pattern(),
+        };
+        for number in numbers.into_iter().take(MAX_CULPRITS) {
             if self.ask(factor, &number.into())? == Some(true) {
                 culprit = Some(tensor.dtype.round(number));
                 break;

@@ -47,6 +47,9 @@ fn contiguous(case: &Case) -> Option<Case> {
 }
 
 fn copy_of(view: &Tensor) -> Option<Tensor> {
+    if !view.has_known_layout() {
+        return None;
+    }
     let mut copy = Tensor { strides: None, offset: 0, ..view.clone() };
     if !view.overlaps_itself() {
         return Some(copy);

@@ -25,6 +25,9 @@ fn compare(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Hit> {
     if subject.trial.judgement.verdict != Verdict::Valid || subject.case.bytes()? > MAX_BYTES {
         return None;
     }
+    if !subject.case.tensors().all(|(_, tensor)| tensor.has_known_layout()) {
+        return None;
+    }
     let mut deviation = None;
     for precision in [Precision::Double, Precision::Native] {
         // PyTorch lacks some dtypes on the CPU, and refuses some calls that CANN allows.

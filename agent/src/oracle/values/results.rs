@@ -8,7 +8,7 @@ use npufuzz_policy::Fact;
 use crate::lab::{DeviceError, Lab};
 use crate::oracle::compare::{Difference, Tolerance};
 use crate::oracle::trial::{breaks_no_promise, direction};
-use crate::oracle::{Objection, Trial, guards, unwritten};
+use crate::oracle::{Objection, Trial, guards, unwritten, vary};
 
 /// The call under test.
 pub(super) struct Subject<'a> {
@@ -120,7 +120,10 @@ pub(super) fn run_with(
     case: &Case,
     poison: Option<u8>,
 ) -> Result<Option<Observation>, DeviceError> {
-    if !lab.fits_in_memory(case) || !breaks_no_promise(&lab.judge(case)) {
+    if !lab.fits_in_memory(case)
+        || !breaks_no_promise(&lab.judge(case))
+        || vary::shares_unevenly(case)
+    {
         return Ok(None);
     }
     let timeout = lab.cut_off(case);

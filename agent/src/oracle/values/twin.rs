@@ -136,7 +136,7 @@ fn resized(lab: &Lab<'_>, case: &Case, main: Option<i64>, length: i64, others: &
     };
     let mut twin = vary::map_tensors(case, |_, tensor| {
         (tensor.strides, tensor.offset) = (None, 0);
-        if may_hold_indices(tensor) {
+        if may_hold_indices(tensor) && !vary::has_structure(tensor) {
             tensor.values = tensor.pattern().into_iter().map(small_index).collect();
         }
     });
@@ -171,9 +171,13 @@ fn small_index(index: Number) -> Number {
     Number::Int(if index.abs() > most { index.signum() * (index.abs() % most + 1) } else { index })
 }
 
-/// Pseudo-random contents, of a size if one is given. What may be indices keeps its own.
+/// Pseudo-random contents, of a size if one is given. What may be indices keeps its own, and a
+/// recipe gets another seed.
 fn with_contents(lab: &Lab<'_>, twin: &Case, size: Option<f64>, round: u64) -> Case {
     vary::map_tensors(twin, |slot, tensor| {
+        if vary::has_structure(tensor) {
+            return tensor.seed = tensor.seed.wrapping_add(round);
+        }
         let is_data =
             with_facets(lab.contract(), twin, lab.soc(), slot, |facets, _| holds_data(facets));
         if may_hold_indices(tensor) && !is_data {
@@ -200,6 +204,9 @@ fn with_contents(lab: &Lab<'_>, twin: &Case, size: Option<f64>, round: u64) -> C
 /// The call's own values, at other positions.
 fn turned(twin: &Case, round: u64) -> Case {
     vary::map_tensors(twin, |_, tensor| {
+        if vary::has_structure(tensor) {
+            return tensor.seed = tensor.seed.wrapping_add(round);
+        }
         tensor.values = tensor.pattern();
         let by = (round as usize * 5).checked_rem(tensor.values.len()).unwrap_or(0);
         tensor.values.rotate_left(by);

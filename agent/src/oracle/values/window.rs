@@ -1,7 +1,7 @@
 //! Taking some slices of a call, as a call of their own.
 
 use npufuzz_contract::Contract;
-use npufuzz_model::{Case, Direction, Number, Slot, Tensor};
+use npufuzz_model::{Case, Direction, MaskStyle, Number, Recipe, Slot, Tensor};
 
 use crate::oracle::trial::direction;
 
@@ -75,7 +75,8 @@ impl Cut {
             let (whole, geometry) = (case.tensor(slot)?, self.geometry(case, slot)?);
             let tensor = part.tensor_mut(slot)?;
             if direction(contract, slot) != Direction::Out {
-                tensor.values = window.values(&pattern_of(whole)?, geometry)?;
+                let pattern = pattern_of(whole).filter(|_| stays_well_formed(whole, axis))?;
+                (tensor.values, tensor.range) = (window.values(&pattern, geometry)?, None);
             }
             if axis.is_none() {
                 tensor.shape.fill(1);
@@ -171,10 +172,30 @@ impl Window {
 }
 
 /// The numbers that repeat to fill a tensor, unless they do not say all: pseudo-random complex
-/// elements have an imaginary part, and an expanded view is filled in another order.
+/// elements have an imaginary part, and an expanded view is filled in another order. A large recipe
+/// has too many.
 pub(super) fn pattern_of(tensor: &Tensor) -> Option<Vec<Number>> {
+    if tensor.recipe().is_some() && tensor.pattern_length() as u64 > MAX_SPELT_OUT {
+        return None;
+    }
     let is_partial = tensor.dtype.is_complex() && tensor.values.is_empty();
     Some(tensor.pattern()).filter(|all| !all.is_empty() && !is_partial && !tensor.overlaps_itself())
+}
+
+/// Whether slices along `axis`, moved or repeated, still have the structure of the tensor's recipe.
+fn stays_well_formed(tensor: &Tensor, axis: Option<usize>) -> bool {
+    let keeps_last = |axes| axis.is_some_and(|axis| axis + axes < tensor.rank());
+    match tensor.recipe() {
+        None => true,
+        Some(Recipe::Causal { .. } | Recipe::Band { .. }) => keeps_last(2),
+        Some(Recipe::Ragged { style: MaskStyle::Data(_), .. }) => true,
+        Some(
+            Recipe::Ragged { .. }
+            | Recipe::Permutation { whole: false }
+            | Recipe::Distinct { whole: false, .. },
+        ) => keeps_last(1),
+        Some(_) => false,
+    }
 }
 
 fn gcd(left: usize, right: usize) -> usize {
