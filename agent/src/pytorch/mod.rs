@@ -1,15 +1,17 @@
 //! PyTorch on the CPU as a reference, in one optional worker process for all devices.
 
+mod modules;
+mod request;
 mod worker;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use npufuzz_contract::{Contract, Expr, Reference, Scope, Value};
+use npufuzz_contract::{Contract, Reference};
 use npufuzz_model::{Arg, Case, Direction, Number, Slot, Soc};
-use serde_json::{Value as Json, json};
 
+use request::Request;
 use worker::Worker;
 
 const PYTHON_VARIABLE: &str = "NPUFUZZ_PYTHON";
@@ -73,24 +75,15 @@ impl PyTorch {
         }
         let worker = self.worker(&mut state)?;
         let slots = result_slots(contract, reference, case);
-        let dtypes: Vec<_> = slots.iter().map(|slot| Some(case.tensor((*slot)?)?.dtype)).collect();
-        let mut tensors = Vec::new();
-        let mut argument = |expr| argument(expr, &scope, &mut tensors);
-        let args = reference.args.iter().map(&mut argument).collect::<Result<Json, _>>()?;
-        let kwargs = reference.kwargs.iter().map(|(key, expr)| Ok((key.clone(), argument(expr)?)));
-        let request = json!({
-            "function": reference.function,
-            "args": args,
-            "kwargs": kwargs.collect::<Result<Json, String>>()?,
-            "results": dtypes,
-            "widen": precision == Precision::Double,
-        });
-        let reply = worker.ask(&request, &tensors).map_err(|error| {
+        let mut request = Request::new(contract, reference, case);
+        let json = request.json(reference, &scope, &slots, precision)?;
+        let reply = worker.ask(&json, &request.tensors).map_err(|error| {
             state.worker = None;
             *state.deaths.entry(case.operator.clone()).or_default() += 1;
             format!("the worker ended: {error}")
         })?;
-        Ok(slots.into_iter().zip(reply?).filter_map(|(slot, bytes)| slot.zip(bytes)).collect())
+        let results = slots.into_iter().zip(reply?).filter_map(|(slot, bytes)| slot.zip(bytes));
+        Ok(results.map(|(slot, bytes)| (slot, request.packed(slot, bytes))).collect())
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -134,29 +127,4 @@ fn result_slots(contract: &Contract, reference: &Reference, case: &Case) -> Vec<
         if slots.is_empty() { vec![None] } else { slots }
     };
     names.into_iter().flat_map(slots_of).collect()
-}
-
-fn argument(expr: &Expr, scope: &Scope<'_>, tensors: &mut Vec<u8>) -> Result<Json, String> {
-    expr.eval(scope)
-        .map(|value| encode(&value, tensors))
-        .map_err(|error| format!("`{}`: {error}", expr.text()))
-}
-
-/// A tensor's elements are added to `tensors`.
-fn encode(value: &Value<'_>, tensors: &mut Vec<u8>) -> Json {
-    match value {
-        Value::Null => Json::Null,
-        Value::Bool(value) => json!(value),
-        Value::Int(value) => json!(value),
-        // JSON has no NaN or infinity.
-        Value::Float(value) => json!({ "float": value.to_string() }),
-        Value::Text(text) => json!(text),
-        Value::List(members) => members.iter().map(|member| encode(member, tensors)).collect(),
-        Value::Scalar(scalar) => encode(&scalar.dtype.round(scalar.value).into(), tensors),
-        Value::Tensor(tensor) => {
-            let start = tensors.len();
-            tensors.extend(tensor.contents());
-            json!({ "dtype": tensor.dtype, "shape": tensor.shape, "bytes": [start, tensors.len()] })
-        }
-    }
 }

@@ -19,6 +19,7 @@ pub(super) struct Worker {
 
 impl Worker {
     pub fn start(python: &Path) -> io::Result<Self> {
+        let modules = serde_json::to_string(&super::modules::load()?)?;
         let mut command = Command::new(python);
         for (name, _) in
             std::env::vars_os().filter(|(name, _)| name.to_string_lossy().contains("TOKEN"))
@@ -41,6 +42,7 @@ impl Worker {
         let mut worker =
             Self { version: String::new(), child, requests, replies: BufReader::new(replies) };
         worker.version = worker.read().map_err(|_| io::Error::other("it cannot import torch"))?;
+        writeln!(worker.requests, "{modules}")?;
         Ok(worker)
     }
 

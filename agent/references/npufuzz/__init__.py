@@ -1,0 +1,1 @@
+"""References for operators that have no single counterpart in PyTorch, one file for each family."""
