@@ -2,8 +2,10 @@
 
 mod false_alarms;
 mod fuzz;
+mod layouts;
 mod planted;
 mod pytorch;
+mod references;
 mod relations;
 mod rig;
 mod triage;

@@ -23,9 +23,11 @@ impl PlantedBug {
         use Bug::*;
         let bugs = [
             AddThroughFloat,
+            AttentionPagedMask,
             CatBatchOrder,
             CumsumCarry,
             ExpClamp,
+            GroupedEmptyGroup,
             PadValueThroughFloat,
             PoolWindowEnd,
             ScatterSourceShape,
@@ -156,4 +158,12 @@ bugs! {
         "The test of whether a row fits on chip forgets the reserved kilobyte."
     SoftmaxRepeatCount "softmax-repeat-count" aclnnSoftmax "wrong-value" "910b" 2
         "Rows of one block are divided by one instruction of at most 255 repeats a tile."
+    AttentionPagedMask "attention-paged-mask" aclnnIncreFlashAttentionV4 "wrong-value" "910b" 3
+        "With a block table, the mask is copied for the first tile of 512 positions alone."
+    AttentionFullTable "attention-full-table" aclnnIncreFlashAttentionV4 "device-fault" "910b" 2
+        "For a paged cache with a head axis, blocks are counted as length / size + 1, which is too many for a full row of the table."
+    GroupedEmptyGroup "grouped-empty-group" aclnnGroupedMatmulV5 "wrong-value" "910b" 3
+        "With counts as the group list, an empty group after one that ends inside a block of 16 rows does not step to the next weight."
+    GroupedNzTail "grouped-nz-tail" aclnnGroupedMatmulV5 "unwritten-output" "910b" 2
+        "A FRACTAL_NZ weight of more than 128 columns is cut into whole strips of 128, and the rest is dropped."
 }

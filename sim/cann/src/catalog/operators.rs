@@ -41,6 +41,21 @@ macro_rules! nn_operators {
             aclnnFlip "aclnn_flip.h" flip(self_: In, dims: Ints, out: Out)
             aclnnForeachNeg "aclnn_foreach_neg.h" foreach_neg(x: List, out: List)
             aclnnGather "aclnn_gather.h" gather(self_: In, dim: i64, index: In, out: Out)
+            aclnnGroupedMatmulV5 "aclnn_grouped_matmul_v5.h" grouped_matmul(
+                x: List, weight: List, biasOptional: List, scaleOptional: List,
+                offsetOptional: List, antiquantScaleOptional: List, antiquantOffsetOptional: List,
+                perTokenScaleOptional: List, groupListOptional: In, activationInputOptional: List,
+                activationQuantScaleOptional: List, activationQuantOffsetOptional: List,
+                splitItem: i64, groupType: i64, groupListType: i64, actType: i64,
+                tuningConfigOptional: Ints, out: List, activationFeatureOutOptional: List,
+                dynQuantScaleOutOptional: List)
+            aclnnIncreFlashAttentionV4 "aclnn_incre_flash_attention_v4.h" attention(
+                query: In, key: List, value: List, pseShift: In, attenMask: In,
+                actualSeqLengths: Ints, dequantScale1: In, quantScale1: In, dequantScale2: In,
+                quantScale2: In, quantOffset2: In, antiquantScale: In, antiquantOffset: In,
+                blocktable: In, kvPaddingSize: In, numHeads: i64, scaleValue: f64,
+                inputLayout: Text, numKeyValueHeads: i64, blockSize: i64, innerPrecise: i64,
+                attentionOut: In)
             aclnnIndexSelect "aclnn_index_select.h" index_select(
                 self_: In, dim: i64 [unless IndexSelectCacheKey], index: In, out: Out)
             aclnnInplaceScatter "aclnn_scatter.h" scatter(

@@ -30,7 +30,7 @@ pub enum Fault {
     Assertion(&'static str),
     /// The kernel never ends.
     Hang,
-    /// The simulator would need more host memory than it allows itself.
+    /// The simulator would need more host memory or time than it allows itself.
     Exhausted,
     /// The installation has no binary that can do the work.
     NoKernel,

@@ -19,6 +19,8 @@ pub const SYSTEM_WORKSPACE: u64 = 16 << 20;
 const CORE_MINIMUM: usize = 1024;
 /// A row that needs more host memory than this is out of the simulator's reach.
 const BUFFER_LIMIT: usize = 512 << 20;
+/// So is a kernel with more multiplications than this, which a device would do at once.
+const WORK_LIMIT: usize = 1 << 27;
 
 pub type Run<T = ()> = Result<T, Fault>;
 
@@ -84,6 +86,12 @@ pub fn buffer<T: Lane>(len: usize) -> Run<Vec<T>> {
         return Err(Fault::Exhausted);
     }
     Ok(vec![T::default(); len])
+}
+
+/// Gives up where the product of the factors is so much work that the kernel would seem to hang.
+pub fn affordable(factors: &[usize]) -> Run {
+    let work = factors.iter().copied().fold(1, usize::saturating_mul);
+    if work > WORK_LIMIT { Err(Fault::Exhausted) } else { Ok(()) }
 }
 
 /// The elements of a tile, in whole vectors, when each needs this much of the on-chip buffer.

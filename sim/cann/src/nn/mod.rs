@@ -4,11 +4,13 @@
 
 mod adaptive_avg_pool;
 mod ascend_quant;
+mod attention;
 mod batch_norm;
 mod fake_quant;
 mod flip;
 mod foreach_neg;
 mod gather;
+mod grouped_matmul;
 mod index_select;
 mod layer_norm;
 mod mm;
