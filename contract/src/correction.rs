@@ -3,78 +3,113 @@
 use std::collections::BTreeSet;
 
 use serde::Deserialize;
-use toml::{Table, Value};
+use toml::de::{DeTable, DeValue};
+use toml::{Spanned, Table, Value};
 
+use crate::extension::{Document, table_of};
 use crate::load::Source;
 use crate::validate::Problem;
-use crate::{Contract, ContractError, Spec};
+use crate::{Contract, ContractError, Extension, Spec};
 
 /// The arrays whose order means nothing.
-const SETS: [&str; 4] = ["dtypes", "formats", "tags", "hedged"];
+const SETS: [&str; 8] =
+    ["dtypes", "formats", "tags", "hedged", "undescribed", "only_with", "not_with", "socs"];
 
 /// Applies to any contract of its operator that still has the values under `was`.
 #[derive(Debug, Clone)]
 pub struct Correction {
     file: String,
     text: String,
-    parts: Parts,
+    corrects: String,
+    was: Document,
+    now: Document,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+/// The file without its two sides.
+#[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Parts {
+struct Head {
     corrects: String,
-    #[serde(default)]
-    was: Spec,
-    #[serde(default)]
-    now: Spec,
+    #[serde(default, rename = "was")]
+    _was: Table,
+    #[serde(default, rename = "now")]
+    _now: Table,
 }
 
 impl Correction {
     /// `file` is for error messages.
     pub fn parse(file: &str, text: &str) -> Result<Self, ContractError> {
         let source = Source::new(file, text)?;
-        let parts: Parts = source.read()?;
-        if !parts.now.operator.is_empty() || !parts.now.families.is_empty() {
+        let Head { corrects, .. } = source.read()?;
+        let mut root = DeTable::parse(text).map_err(|error| source.unreadable(&error))?;
+        let mut side =
+            |key: &str| match root.get_mut().remove(key).map(|it| (it.span(), it.into_inner())) {
+                Some((span, DeValue::Table(table))) => Document::read(Spanned::new(span, table))
+                    .map_err(|error| source.unreadable(&error)),
+                _ => Ok(Document::default()),
+            };
+        let (was, now) = (side("was")?, side("now")?);
+        if !now.spec.operator.is_empty() || !now.spec.families.is_empty() {
             let problem = "a correction sets neither `operator` nor `families`";
             return Err(source.locate(Problem::at(&["now"], problem)));
         }
-        Ok(Self { file: file.to_owned(), text: text.to_owned(), parts })
+        Ok(Self { file: file.to_owned(), text: text.to_owned(), corrects, was, now })
     }
 
     pub fn operator(&self) -> &str {
-        &self.parts.corrects
+        &self.corrects
     }
 
     /// For a page whose lines have moved.
     pub fn move_lines(&mut self, moved: &dyn Fn(u32) -> u32) {
-        self.parts.was.move_lines(moved);
-        self.parts.now.move_lines(moved);
+        for side in [&mut self.was, &mut self.now] {
+            side.spec.move_lines(moved);
+            side.extension.move_lines(moved);
+        }
     }
 
     /// All of it applies, or the error names a value that is neither the old nor the new one.
     pub fn apply(&self, spec: &Spec) -> Result<Contract, ContractError> {
+        self.apply_to_parts(spec, &Extension::default())
+    }
+
+    /// The same for a contract of any format, as its [`Contract::extension`] completes it.
+    pub fn apply_to_parts(
+        &self,
+        spec: &Spec,
+        extension: &Extension,
+    ) -> Result<Contract, ContractError> {
         let source = Source::new(&self.file, &self.text)?;
         let unusable = |error: &dyn std::error::Error| source.locate(Problem::at(&["now"], error));
         let written: Table = source.read()?;
-        let side = |key: &str, part: &Spec| named_values(part, written.get(key));
-        let was = side("was", &self.parts.was).map_err(|error| unusable(&error))?;
-        let now = side("now", &self.parts.now).map_err(|error| unusable(&error))?;
-        let mut table = Table::try_from(spec).map_err(|error| unusable(&error))?;
+        let side = |key: &str, part: &Document| named_values(part, written.get(key));
+        let was = side("was", &self.was).map_err(|error| unusable(&error))?;
+        let now = side("now", &self.now).map_err(|error| unusable(&error))?;
+        let mut table = table_of(spec, extension).map_err(|error| unusable(&error))?;
         patch(&mut table, &was, &now, &[]).map_err(|problem| source.locate(problem))?;
-        let mut corrected: Spec = table.try_into().map_err(|error| unusable(&error))?;
-        order_lets(&mut corrected);
+        let mut corrected = Document::from_table(&table)
+            .map_err(|error| source.locate(Problem::at(&["now"], error)))?;
+        order_lets(&mut corrected.spec);
         Contract::build(corrected).map_err(|problem| source.locate(problem.under("now")))
     }
 }
 
 /// One side as a contract spells it, without the defaults that the file does not name.
-fn named_values(part: &Spec, written: Option<&Value>) -> Result<Table, toml::ser::Error> {
-    let mut table = Table::try_from(part)?;
+fn named_values(part: &Document, written: Option<&Value>) -> Result<Table, toml::ser::Error> {
+    let mut table = table_of(&part.spec, &part.extension)?;
     table.retain(|key, _| written.is_some_and(|written| written.get(key).is_some()));
-    if let Some(Value::Table(reference)) = table.get_mut("reference") {
-        let written = written.and_then(|written| written.get("reference"));
-        reference.retain(|key, _| written.is_some_and(|written| written.get(key).is_some()));
+    let keep_written = |reference: &mut Value, written: Option<&Value>| {
+        if let Value::Table(reference) = reference {
+            reference.retain(|key, _| written.is_some_and(|written| written.get(key).is_some()));
+        }
+    };
+    if let Some(reference) = table.get_mut("reference") {
+        keep_written(reference, written.and_then(|written| written.get("reference")));
+    }
+    for (name, reference) in
+        table.get_mut("references").and_then(Value::as_table_mut).into_iter().flatten()
+    {
+        keep_written(reference, written.and_then(|written| written.get("references")?.get(name)));
     }
     // A contract leaves an empty list out, but here it says that the list is to be empty.
     for (key, value) in written.and_then(Value::as_table).into_iter().flatten() {
@@ -96,19 +131,23 @@ fn patch(table: &mut Table, was: &Table, now: &Table, path: &[&str]) -> Result<(
             Problem::at(&path, format!("it replaces {expected}, but the contract has {found}"))
                 .under(side)
         };
-        let value = match path[..] {
+        // A mode has the keys of a contract.
+        let local = if let ["modes", _, local @ ..] = &path[..] { local } else { &path[..] };
+        let value = match local {
             // Lines move from release to release, so they never conflict.
-            ["args", _, "line"] | ["args", _, "lines", _] => new.cloned(),
+            ["line"] | ["args" | "sizes", _, "line"] | ["args", _, "lines", _] => new.cloned(),
             ["unread"] => Some(patch_lines(members(found), members(old), members(new))),
             ["args", _, "variants"] => {
                 Some(splice(members(found), members(old), members(new)).ok_or_else(conflict)?)
             }
             // A rule is one value.
-            _ if old.or(new).is_some_and(Value::is_table) && !matches!(path[..], ["rules", _]) => {
+            _ if old.or(new).is_some_and(Value::is_table) && !matches!(local, ["rules", _]) => {
                 let [mut inner, old, new] = [found, old, new]
                     .map(|value| value.and_then(Value::as_table).cloned().unwrap_or_default());
                 patch(&mut inner, &old, &new, &path)?;
-                (!inner.is_empty()).then_some(Value::Table(inner))
+                // A size says something by being there.
+                let is_size = matches!(local, ["sizes", _]) && now.contains_key(key);
+                (is_size || !inner.is_empty()).then_some(Value::Table(inner))
             }
             _ if meaning(key, found) == meaning(key, old) => new.cloned(),
             _ if meaning(key, found) == meaning(key, new) => continue,
@@ -152,7 +191,7 @@ fn splice(found: &[Value], old: &[Value], new: &[Value]) -> Option<Value> {
 }
 
 /// The value without its lines, and with its sets in order.
-fn meaning(key: &str, value: Option<&Value>) -> Option<Value> {
+pub(crate) fn meaning(key: &str, value: Option<&Value>) -> Option<Value> {
     Some(match value? {
         Value::Table(table) => {
             let facts = table.iter().filter(|(key, _)| !matches!(key.as_str(), "line" | "lines"));

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use npufuzz_model::{Arg, CType, Dtype, Format, Tensor};
 
+use crate::expr::contents;
 use crate::shapes::{self, broadcast, last_axes_hold};
 use crate::{ArgSpec, EvalError, Expr, Facet, Scope, Value, castable, promote};
 
@@ -103,6 +104,11 @@ impl<'a> Checker<'a, '_> {
         self.require(Facet::Rank, spec.ranks.is_none_or(|ranks| ranks.contains(shape.len())));
         self.derived(Facet::Rank, &spec.rank, |rank| Ok(rank.int()? == shape.len() as i64));
         self.derived(Facet::Shape, &spec.shape, |wanted| Ok(shapes::fits(shape, &wanted.ints()?)));
+        // A size may have no value just because the one tensor that shows it has the wrong rank.
+        if self.scope.contract().is_some() {
+            let rank = spec.shape.as_ref().and_then(|wanted| wanted.axis_count(&self.scope));
+            self.require(Facet::Shape, rank.is_none_or(|rank| rank == shape.len()));
+        }
         self.derived(Facet::Shape, &spec.shape_in, |choices| {
             choices
                 .list()?
@@ -161,6 +167,9 @@ impl<'a> Checker<'a, '_> {
         if !is_ordered && bounds.iter().all(|bound| bound.is_none()) {
             return;
         }
+        if tensor.recipe().is_some() {
+            return self.computed_contents(tensor);
+        }
         let pattern = tensor.pattern().into_iter();
         let mut values: Vec<Value> =
             pattern.map(|number| tensor.dtype.round(number).into()).collect();
@@ -170,6 +179,23 @@ impl<'a> Checker<'a, '_> {
             values.extend(values.first().cloned());
         }
         self.order(Facet::Contents, &values);
+    }
+
+    fn computed_contents(&mut self, tensor: &Tensor) {
+        let spec = self.spec;
+        let numbers = match spec.one_of {
+            Some(_) => contents::members(tensor),
+            None => Ok(tensor.outline()),
+        };
+        let is_in_order = numbers.and_then(|numbers| {
+            self.bounds(Facet::Contents, &Vec::from_iter(numbers.into_iter().map(Value::from)));
+            Ok((spec.sorted != Some(true) || contents::is_sorted(tensor)?)
+                && (spec.distinct != Some(true) || contents::is_distinct(tensor)?))
+        });
+        match is_in_order {
+            Ok(holds) => self.require(Facet::Contents, holds),
+            Err(_) => (self.report)(Facet::Contents, Check::Unknown),
+        }
     }
 
     fn bounds(&mut self, facet: Facet, values: &[Value<'a>]) {

@@ -4,14 +4,17 @@ mod consequence;
 mod contract;
 mod correction;
 mod expr;
+mod extension;
 mod facets;
 mod judge;
 mod load;
 mod meaning;
+mod modes;
 mod promotion;
 mod ranks;
 mod schema;
 mod shapes;
+mod structure;
 mod validate;
 mod variants;
 
@@ -19,11 +22,14 @@ pub use consequence::Consequence;
 pub use contract::Contract;
 pub use correction::Correction;
 pub use expr::{EvalError, Expr, ExprError, Measure, Read, Scope, Value};
+pub use extension::Extension;
 pub use judge::{Broken, Judgement, Verdict};
 pub use load::ContractError;
+pub use modes::{Anchor, Limits, Measured, Modal, ModeSet};
 pub use promotion::{castable, promote, promote_scalar};
 pub use ranks::Ranks;
 pub use schema::{
     ArgSpec, Comparable, Contents, FORMAT, Facet, Origin, Reference, Relations, Rule, Spec, Tag,
 };
 pub use shapes::{ANY, broadcast};
+pub use structure::{Demand, Structure, StructureKind};

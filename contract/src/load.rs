@@ -6,9 +6,10 @@ use sha2::{Digest, Sha256};
 use toml::de::DeTable;
 use toml::{Table, Value};
 
+use crate::extension::{Document, LATEST_FORMAT, table_of};
 use crate::validate::{self, Problem};
 use crate::variants::Variants;
-use crate::{Contract, FORMAT, Spec};
+use crate::{Contract, Extension, FORMAT, Modal, Spec};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -33,49 +34,74 @@ impl Contract {
         family: &dyn Fn(&str) -> Option<String>,
     ) -> Result<Self, ContractError> {
         let source = Source::new(file, text)?;
-        let mut spec: Spec =
-            source.read().map_err(|error| source.newer_format().unwrap_or(error))?;
-        if spec.format > FORMAT {
-            return Err(source.locate(newer_format(spec.format.into())));
+        let mut document =
+            source.document().map_err(|error| source.newer_format().unwrap_or(error))?;
+        let format = document.spec.format;
+        if format > LATEST_FORMAT {
+            return Err(source.locate(newer_format(format.into())));
         }
-        if !spec.families.is_empty() {
-            spec = source.merged(&spec, family)?;
+        if !document.spec.families.is_empty() {
+            document = source.merged(&document.spec, family)?;
         }
-        Self::build(spec).map_err(|problem| source.locate(problem))
+        if format < LATEST_FORMAT
+            && let Some(path) = document.extension.first_key()
+        {
+            let path = Vec::from_iter(path.iter().map(String::as_str));
+            return Err(source.locate(Problem::at(&path, "this needs `format = 2`")));
+        }
+        Self::build(document).map_err(|problem| source.locate(problem))
     }
 
     /// Checks a contract that a program put together.
     pub fn from_spec(spec: Spec) -> Result<Self, String> {
-        Self::build(spec).map_err(|problem| problem.to_string())
+        Self::from_parts(spec, Extension::default())
     }
 
-    pub(crate) fn build(mut spec: Spec) -> Result<Self, Problem> {
-        spec.format = FORMAT;
+    /// The same with the keys of format 2, which another contract's [`Self::extension`] gives.
+    pub fn from_parts(spec: Spec, extension: Extension) -> Result<Self, String> {
+        Self::build(Document { spec, extension }).map_err(|problem| problem.to_string())
+    }
+
+    pub(crate) fn build(Document { mut spec, extension }: Document) -> Result<Self, Problem> {
+        spec.args.extend(extension.args.iter().map(|(name, all)| (name.clone(), all.plain())));
+        let is_plain = extension.is_empty() && !validate::has_new_words(&spec);
+        spec.format = if is_plain { FORMAT } else { LATEST_FORMAT };
         let signature = validate::signature(&spec)?;
-        let text = toml::to_string(&spec).map_err(|error| Problem::at(&[], error))?;
+        let text = match is_plain {
+            true => toml::to_string(&spec),
+            false => table_of(&spec, &extension).and_then(|table| toml::to_string(&table)),
+        };
+        let text = text.map_err(|error| Problem::at(&[], error))?;
         let mut contract = Self {
             hash: hex::encode(&Sha256::digest(&text)[..16]),
             meaning_hash: Default::default(),
             text,
             example: validate::example(&spec, &signature)?,
+            modal: Modal::new(&spec, &extension, &signature)?,
             args: Vec::new(),
             build_order: Vec::new(),
             reads: Vec::new(),
             signature,
             spec,
+            extension,
         };
         validate::references(&contract)?;
-        contract.args =
-            contract.signature.params.iter().map(|p| Variants::new(&contract, &p.name)).collect();
-        contract.reads =
-            contract.signature.params.iter().map(|p| contract.read_by(&p.name)).collect();
+        let params = 0..contract.signature.params.len();
+        contract.args = params.clone().map(|param| Variants::new(&contract, param)).collect();
+        contract.modal = contract.modal.take().map(|modal| modal.complete(&contract));
+        validate::sizes_show(&contract)?;
+        contract.reads = params.map(|param| contract.read_by(param)).collect();
         contract.build_order = contract.order_by_dependency();
         Ok(contract)
     }
 
-    fn read_by(&self, name: &str) -> u64 {
-        let recipes = self.spec.args.get(name).map(|spec| spec.recipes()).unwrap_or_default();
-        let params = recipes.into_iter().flat_map(|recipe| self.params_of(recipe));
+    fn read_by(&self, param: usize) -> u64 {
+        let extras = || self.args[param].all_extras();
+        let recipes = self.layers(param).flat_map(|facets| facets.recipes());
+        let recipes = recipes.chain(extras().flat_map(|extras| extras.expressions()));
+        let shared = extras().flat_map(|extras| extras.may_share.iter().chain(&extras.must_share));
+        let shared = shared.filter_map(|name| self.signature.position(name));
+        let params = recipes.flat_map(|recipe| self.params_of(recipe)).chain(shared);
         params.fold(0, |set, param| set | 1 << param)
     }
 
@@ -107,29 +133,35 @@ impl<'a> Source<'a> {
     }
 
     pub fn read<T: serde::de::DeserializeOwned>(&self) -> Result<T, ContractError> {
-        toml::from_str(self.text).map_err(|error| {
-            self.error(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
-        })
+        toml::from_str(self.text).map_err(|error| self.unreadable(&error))
+    }
+
+    fn document(&self) -> Result<Document, ContractError> {
+        Document::parse(self.text).map_err(|error| self.unreadable(&error))
+    }
+
+    pub fn unreadable(&self, error: &toml::de::Error) -> ContractError {
+        self.error(error.span().map_or(0, |span| span.start), error.message().trim().to_owned())
     }
 
     /// A later format has keys that this one lacks; its number explains them.
     fn newer_format(&self) -> Option<ContractError> {
         let format = self.read::<Table>().ok()?.get("format")?.as_integer()?;
-        (format > FORMAT.into()).then(|| self.locate(newer_format(format)))
+        (format > LATEST_FORMAT.into()).then(|| self.locate(newer_format(format)))
     }
 
     fn merged(
         &self,
         own: &Spec,
         family: &dyn Fn(&str) -> Option<String>,
-    ) -> Result<Spec, ContractError> {
+    ) -> Result<Document, ContractError> {
         let mut merged = Table::new();
         for (name, renames) in &own.families {
             let unknown =
                 || self.locate(Problem::at(&["families", name], "there is no such family"));
             let text = rename(&family(name).ok_or_else(unknown)?, renames);
             let source = Source { file: &format!("families/{name}.toml"), text: &text };
-            if !source.read::<Spec>()?.families.is_empty() {
+            if !source.document()?.spec.families.is_empty() {
                 return Err(
                     source.locate(Problem::at(&["families"], "a family builds on no other"))
                 );
@@ -138,7 +170,8 @@ impl<'a> Source<'a> {
         }
         merge(&mut merged, self.read()?);
         merged.remove("families");
-        merged.try_into().map_err(|error| self.locate(Problem::at(&["families"], error)))
+        Document::from_table(&merged)
+            .map_err(|error| self.locate(Problem::at(&["families"], error)))
     }
 
     /// At the deepest key of the problem's path that this file has.
@@ -165,7 +198,7 @@ impl<'a> Source<'a> {
 fn newer_format(format: i64) -> Problem {
     Problem::at(
         &["format"],
-        format!("this npufuzz reads format {FORMAT}, not {format}; upgrade it"),
+        format!("this npufuzz reads format {FORMAT} and {LATEST_FORMAT}, not {format}; upgrade it"),
     )
 }
 

@@ -1,13 +1,17 @@
 //! A hash of what a contract means, apart from where its page says it and how its file is ordered.
 
+use std::collections::BTreeMap;
+
 use sha2::{Digest, Sha256};
 
-use crate::{ArgSpec, Contract, Facet, Spec};
+use crate::correction::meaning;
+use crate::{ArgSpec, Contract, Extension, Facet, Spec};
 
 impl Contract {
     /// Changes with whatever can change a verdict or what an oracle does. That includes the
     /// release, which oracles compare with the installed one, and whether any line is unread. It
-    /// leaves out line numbers, the page's place, tile hints, and order that has no meaning.
+    /// leaves out line numbers, the page's place, what only steers the search, and order that has no
+    /// meaning.
     pub fn meaning_hash(&self) -> &str {
         self.meaning_hash.get_or_init(|| {
             let mut spec = self.spec.normalized();
@@ -18,8 +22,35 @@ impl Contract {
             let apart = spec.args.keys().map(|name| variants_apart(&self.spec.args[name]));
             let places = (self.spec.unread.is_empty(), Vec::from_iter(apart));
             let json = serde_json::to_vec(&(&self.signature, self.example(), places, &spec));
-            hex::encode(&Sha256::digest(json.unwrap_or_else(|_| self.text().into()))[..16])
+            let mut bytes = json.unwrap_or_else(|_| self.text().into());
+            if !self.extension.is_empty() {
+                bytes.extend(
+                    self.extension.normalized().unwrap_or_else(|| self.text().into()).bytes(),
+                );
+            }
+            hex::encode(&Sha256::digest(bytes)[..16])
         })
+    }
+}
+
+impl Extension {
+    /// Modes, sizes and references keep their order, which decides between them.
+    fn normalized(&self) -> Option<String> {
+        let mut own = self.clone();
+        as_set(&mut own.undescribed);
+        own.args.sort_keys();
+        for mode in own.modes.values_mut() {
+            mode.share = None;
+            mode.pins = BTreeMap::from_iter(std::mem::take(&mut mode.pins)).into_iter().collect();
+            mode.lets.sort_keys();
+            mode.args.sort_keys();
+            mode.rules.sort_keys();
+        }
+        let of_modes = own.modes.values_mut().flat_map(|mode| mode.sizes.values_mut());
+        for size in own.sizes.values_mut().chain(of_modes) {
+            (size.typical, size.usual) = (None, None);
+        }
+        Some(meaning("", Some(&toml::Value::try_from(own).ok()?))?.to_string())
     }
 }
 

@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use npufuzz_model::{Dtype, Format, Soc, named_enum};
 use serde::{Deserialize, Serialize};
 
-use crate::{Consequence, Expr, Ranks};
+use crate::{Consequence, Demand, Expr, Ranks, StructureKind};
 
-/// The version of the file format that this release writes.
+/// The version of the file format that a [`Spec`] alone has. See [`crate::Contract::format`].
 pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -104,8 +104,12 @@ named_enum! {
 }
 
 /// Declares [`ArgSpec`]: every field optional, so that a variant can replace some of them.
+/// The keys after the semicolon are those of format 2.
 macro_rules! arg_spec {
-    ($($(#[$doc:meta])* $field:ident: $type:ty,)+) => {
+    (
+        $($(#[$doc:meta])* $field:ident: $type:ty,)+;
+        $($(#[$extra_doc:meta])* $extra:ident: $extra_type:ty,)+
+    ) => {
         /// What the page says of one argument. Most fields are facets: a rule `NAME-FACET` for the
         /// judge and a recipe for the generator. On a list or an array they hold for each member,
         /// whose position is `i`. A facet whose expression gives `null` says nothing.
@@ -130,6 +134,54 @@ macro_rules! arg_spec {
                 })+
                 self.otherwise.extend(&variant.otherwise);
                 self.lines.extend(&variant.lines);
+            }
+        }
+
+        /// The keys of an argument that [`ArgSpec`] lacks.
+        #[derive(Debug, Clone, Default, PartialEq)]
+        pub(crate) struct Extras {
+            $($(#[$extra_doc])* pub $extra: Option<$extra_type>,)+
+        }
+
+        impl Extras {
+            pub const KEYS: &[&str] = &["value", $(stringify!($extra)),+];
+
+            pub fn overlay(&mut self, variant: &Self) {
+                $(if variant.$extra.is_some() {
+                    self.$extra.clone_from(&variant.$extra);
+                })+
+            }
+        }
+
+        /// The keys of both, as a file spells them.
+        #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub(crate) struct Facets {
+            $(pub $field: Option<$type>,)+
+            /// The one value, derived. It is `one_of` under a better name.
+            pub value: Option<Expr>,
+            $(pub $extra: Option<$extra_type>,)+
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            pub otherwise: BTreeMap<Facet, Consequence>,
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            pub lines: BTreeMap<Facet, u32>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            pub variants: Vec<Facets>,
+        }
+
+        impl Facets {
+            pub fn plain(&self) -> ArgSpec {
+                let plain = ArgSpec {
+                    $($field: self.$field.clone(),)+
+                    otherwise: self.otherwise.clone(),
+                    lines: self.lines.clone(),
+                    variants: self.variants.iter().map(Self::plain).collect(),
+                };
+                ArgSpec { one_of: self.value.clone().or(plain.one_of), ..plain }
+            }
+
+            pub fn extras(&self) -> Extras {
+                Extras { $($extra: self.$extra.clone(),)+ }
             }
         }
     };
@@ -212,6 +264,40 @@ arg_spec! {
     comparable: Comparable,
     /// How many terms go into one output element, which widens the tolerance.
     terms: Expr,
+    ;
+    structure: StructureKind,
+    total: Expr,
+    max_total: Expr,
+    min_part: Expr,
+    max_part: Expr,
+    among: Expr,
+    used: Expr,
+    /// The contents of a tensor or the members of an array, derived.
+    values: Expr,
+    transposed: Demand,
+    /// The name of an input.
+    may_share: String,
+    must_share: String,
+}
+
+impl Facets {
+    pub fn lines_mut(&mut self) -> Vec<&mut u32> {
+        let own = self.line.iter_mut().chain(self.lines.values_mut());
+        own.chain(self.variants.iter_mut().flat_map(Self::lines_mut)).collect()
+    }
+}
+
+impl Extras {
+    pub fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        let parts = [&self.total, &self.max_total, &self.min_part, &self.max_part];
+        parts.into_iter().chain([&self.among, &self.used, &self.values]).flatten()
+    }
+}
+
+impl Reference {
+    pub(crate) fn expressions(&self) -> impl Iterator<Item = &Expr> {
+        self.when.iter().chain(&self.args).chain(self.kwargs.values())
+    }
 }
 
 named_enum! {

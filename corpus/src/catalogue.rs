@@ -107,7 +107,8 @@ impl Corpus {
         let entry = self.contracts.get(name).ok_or_else(|| self.unknown(name))?;
         let parse = || {
             self.corrections(name).iter().try_fold(self.parse(&entry.file)?, |contract, file| {
-                Correction::parse(file.name(), file.text())?.apply(&contract.spec)
+                Correction::parse(file.name(), file.text())?
+                    .apply_to_parts(&contract.spec, contract.extension())
             })
         };
         Ok(entry.parsed.get_or_init(|| parse().map(Arc::new)).clone()?)

@@ -1,12 +1,15 @@
 //! Ordinary arguments, drawn from their facets.
 
-use npufuzz_contract::{ANY, ArgSpec, Contents, Contract, Scope};
+use npufuzz_contract::{ANY, ArgSpec, Contents, Contract, Demand, Scope};
 use npufuzz_model::limits::{MAX_LIST_LENGTH, MAX_RANK};
 use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Number, Scalar, Soc, Tensor};
 
-use crate::dice::Dice;
+use crate::dice::{Dice, key};
 use crate::domain::{Domain, greater, int, ints, lesser, shapes, store, texts, usual};
 use crate::fit::{DtypeFacets, Fit, Pins, formats_for};
+use crate::plan::{self, Plan};
+use crate::structure::Builder;
+use crate::view::transpose;
 
 /// Elements of an ordinary tensor, at most.
 const SMALL: i64 = 1024;
@@ -22,26 +25,37 @@ pub(crate) struct Draw<'a> {
     pub dtype: Option<Dtype>,
     /// Makes all choices uniform, and sizes log-uniform up to this many elements.
     pub uniform_up_to: Option<i64>,
+    pub plan: Option<&'a Plan>,
 }
 
 impl<'a> Draw<'a> {
     pub fn new(contract: &'a Contract, soc: Soc, dice: &'a mut Dice) -> Self {
-        Self { contract, soc, dice, dtype: None, uniform_up_to: None }
+        Self { contract, soc, dice, dtype: None, uniform_up_to: None, plan: None }
     }
 
     /// A whole call. It meets the facets as far as they can be met; free rules are left to chance.
     pub fn case(&mut self) -> Case {
+        self.case_from(None)
+    }
+
+    /// With a seed, each parameter has dice of its own, so that one's size changes no other.
+    pub fn case_from(&mut self, seed: Option<u64>) -> Case {
         let (contract, pins) = (self.contract, Pins::default());
-        let args = contract.signature.params.iter().map(|param| (param.name.clone(), Arg::Null));
-        let operator = contract.operator().to_owned();
-        let mut case = Case { operator, args: args.collect(), deterministic: false };
-        let fit = Fit::new(contract, self.soc, &pins);
+        let mut case = blank(contract);
+        let fit = Fit { plan: self.plan, ..Fit::new(contract, self.soc, &pins) };
         let (mut built, mut read_early) = (0, 0);
         for &param in contract.build_order() {
-            let spec = contract.facets(param, &contract.scope(&case, self.soc));
+            let spec = contract.facets(param, &self.scope(&case));
+            if let Some(seed) = seed.filter(|_| spec.absent != Some(true)) {
+                *self.dice = Dice::new(key((seed, param)));
+            }
             if !self.leaves_out(param, &spec) {
                 case.args[param] = self.present(&case, param, &spec);
                 fit.param(&mut case, param);
+                let is_output = contract.signature.params[param].direction == Direction::Out;
+                if is_output && contract.is_extended(param) {
+                    fit.sharing(&mut case, param, self.dice.chance(0.35));
+                }
             }
             built |= 1 << param;
             read_early |= contract.reads(param) & !built;
@@ -50,6 +64,14 @@ impl<'a> Draw<'a> {
             fit.spread(&mut case, read_early);
         }
         case
+    }
+
+    #[inline]
+    fn scope<'s>(&self, case: &'s Case) -> Scope<'s>
+    where
+        'a: 's,
+    {
+        plan::scope(self.contract, case, self.soc, self.plan)
     }
 
     fn leaves_out(&mut self, param: usize, spec: &ArgSpec) -> bool {
@@ -70,11 +92,25 @@ impl<'a> Draw<'a> {
         if let Some(first) = tensors.next().filter(|_| !self.dice.chance(0.1)) {
             tensors.for_each(|tensor| tensor.dtype = first.dtype);
         }
-        Arg::List(members)
+        if !self.contract.is_extended(param) {
+            return Arg::List(members);
+        }
+        let (mut list, scope) = (Arg::List(members), self.scope(case));
+        if self.contract.signature.params[param].ctype == CType::IntArray {
+            Builder::new(self.contract, param, spec, &scope)
+                .inspect(|it| it.build(&mut list, self.dice));
+        } else if self.contract.transposition(param, &scope) == Some(Demand::May) {
+            // The weights of one call are all stored alike.
+            let is_transposed = self.dice.chance(0.4);
+            for tensor in list.members_mut().iter_mut().filter_map(Arg::as_tensor_mut) {
+                if is_transposed { transpose(tensor) } else { tensor.strides = None }
+            }
+        }
+        list
     }
 
     pub fn member(&mut self, case: &Case, param: usize, position: usize, spec: &ArgSpec) -> Arg {
-        let scope = self.contract.scope(case, self.soc).at_member(position);
+        let scope = self.scope(case).at_member(position);
         let (ctype, example) =
             (self.contract.signature.params[param].ctype, self.example(param, position));
         match ctype.member().unwrap_or(ctype) {
@@ -83,6 +119,11 @@ impl<'a> Draw<'a> {
                 let mut tensor = Tensor::new(dtype, self.shape(case, spec, &scope, example));
                 tensor.format =
                     self.dice.among(formats_for(spec, tensor.rank())).unwrap_or_default();
+                if self.contract.transposition(param, &scope) == Some(Demand::May)
+                    && self.dice.chance(0.4)
+                {
+                    transpose(&mut tensor);
+                }
                 self.fill(&mut tensor, param, spec, &scope);
                 Arg::Tensor(tensor)
             }
@@ -124,6 +165,9 @@ impl<'a> Draw<'a> {
         });
         tensor.range = range.map(|range| domain.narrow(range));
         tensor.seed = param as u64 * SEEDS + self.dice.below(SEEDS as usize) as u64;
+        if let Some(builder) = Builder::new(self.contract, param, spec, scope) {
+            builder.fill(tensor, self.dice);
+        }
     }
 
     fn example(&self, param: usize, position: usize) -> Option<&'a Arg> {
@@ -261,7 +305,7 @@ impl<'a> Draw<'a> {
     }
 
     fn list_length(&mut self, case: &Case, param: usize, spec: &ArgSpec) -> usize {
-        let scope = self.contract.scope(case, self.soc);
+        let scope = self.scope(case);
         let in_example = self.contract.example().map(|example| &example.args[param]);
         let in_example =
             in_example.filter(|arg| matches!(arg, Arg::List(_))).map(|arg| arg.members().len());
@@ -323,6 +367,12 @@ impl<'a> Draw<'a> {
     }
 }
 
+/// A call whose arguments are all null.
+pub(crate) fn blank(contract: &Contract) -> Case {
+    let args = contract.signature.params.iter().map(|param| (param.name.clone(), Arg::Null));
+    Case { operator: contract.operator().to_owned(), args: args.collect(), deterministic: false }
+}
+
 /// A length of at most `room`: mostly a few, at times beside a block or a vector.
 pub(crate) fn small_length(dice: &mut Dice, room: i64) -> i64 {
     let length = match dice.below(16) {
@@ -336,7 +386,13 @@ pub(crate) fn small_length(dice: &mut Dice, room: i64) -> i64 {
 
 /// The least and the greatest finite number that a tensor may hold.
 pub(crate) fn range_of(tensor: &Tensor) -> [Number; 2] {
-    let values = tensor.values.iter().copied().filter(|value| value.as_f64().is_finite());
+    let computed = tensor.recipe().map(|_| tensor.outline());
+    let values = computed
+        .as_ref()
+        .unwrap_or(&tensor.values)
+        .iter()
+        .copied()
+        .filter(|value| value.as_f64().is_finite());
     match (values.clone().reduce(lesser), values.reduce(greater)) {
         (Some(low), Some(high)) if (high.as_f64() - low.as_f64()).is_finite() => [low, high],
         _ => tensor.effective_range(),

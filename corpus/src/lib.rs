@@ -11,8 +11,10 @@ mod embedded;
 mod fit;
 mod generator;
 mod place;
+mod plan;
 mod quality;
 mod retired;
+mod structure;
 mod ties;
 mod view;
 
@@ -22,5 +24,5 @@ pub use contract_file::ContractFile;
 pub use editor::{Editor, Factor, complexity, refilled};
 pub use generator::{Generated, Generator, Settings};
 pub use place::FactorKind;
-pub use quality::{Quality, Weakness, weaknesses};
+pub use quality::{Quality, Weakness, untried, weaknesses};
 pub use retired::retired_rules_broken;

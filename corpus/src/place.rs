@@ -8,6 +8,7 @@ use crate::dice::Dice;
 use crate::domain::{eval, ints, number_type, shapes, store};
 use crate::draw::dtype_of;
 use crate::fit::{Fit, with_rank};
+use crate::plan::anchors;
 use crate::view::{Layout, reshape};
 
 /// What a factor is, and in brackets how its value is spelt.
@@ -105,7 +106,17 @@ impl Place {
             (FactorKind::Format, Arg::Tensor(tensor)) => text(tensor.format.name()),
             (FactorKind::Layout, Arg::Tensor(tensor)) => text(Layout::of(tensor).name()),
             (FactorKind::Contents, Arg::Tensor(tensor)) => {
-                Arg::List(tensor.values.iter().map(|&value| value.into()).collect())
+                // A recipe goes by the numbers that stand out in it.
+                let mut computed = tensor.recipe().and_then(|_| tensor.extremes()).map(Vec::from);
+                computed.iter_mut().for_each(Vec::dedup);
+                Arg::List(
+                    computed
+                        .as_ref()
+                        .unwrap_or(&tensor.values)
+                        .iter()
+                        .map(|&it| it.into())
+                        .collect(),
+                )
             }
             (FactorKind::Value, Arg::Scalar(scalar)) => scalar.value.into(),
             (FactorKind::Value, Arg::Bool(_) | Arg::Int(_) | Arg::Float(_) | Arg::Text(_)) => {
@@ -153,6 +164,8 @@ impl Place {
     ) -> bool {
         let scope = scope.at_member(self.member.unwrap_or(0));
         let derives = |facet| eval(facet, &scope).is_some() && !self.reads_own(contract, facet);
+        let is_anchor =
+            || contract.modal().is_some_and(|it| anchors(it, case, &scope).contains(&self));
         match self.kind {
             FactorKind::Length { axis } => {
                 self.derived_axes(case, contract, spec, &scope) >> axis & 1 == 1
@@ -160,7 +173,13 @@ impl Place {
             FactorKind::Rank => derives(&spec.shape) || derives(&spec.rank),
             FactorKind::Dtype => derives(&spec.dtype),
             FactorKind::Format => derives(&spec.format),
-            FactorKind::Count => ints(&spec.length, &scope).is_some_and(|all| all.len() == 1),
+            FactorKind::Count => {
+                ints(&spec.length, &scope).is_some_and(|all| all.len() == 1) && !is_anchor()
+            }
+            FactorKind::Value if contract.format() > 1 => {
+                let is_single = eval(&spec.one_of, &scope).is_some_and(|it| it.list().is_err());
+                is_single && !is_anchor() || contract.structure(self.param, &scope).is_some()
+            }
             _ => false,
         }
     }
@@ -187,7 +206,13 @@ impl Place {
                 || partners.iter().flatten().any(|other| at(other) == Some(tensor.shape[axis]))
                 || from_end == 1 && has_count
         };
-        (0..tensor.rank()).filter(is_derived).fold(0, |axes, axis| axes | 1 << axis)
+        // A length from which a size is read decides that size, and does not follow it.
+        let anchors =
+            contract.modal().map(|modal| anchors(modal, case, &scope)).unwrap_or_default();
+        let is_anchor =
+            |&axis: &usize| anchors.contains(&Self { kind: FactorKind::Length { axis }, ..self });
+        let derived = (0..tensor.rank()).filter(|axis| is_derived(axis) && !is_anchor(axis));
+        derived.fold(0, |axes, axis| axes | 1 << axis)
     }
 
     /// A facet that reads its own argument names sizes, or ties later members to the first.
@@ -224,7 +249,10 @@ impl Place {
             Some(member) => fit.draw(&mut dice).member(case, self.param, member, &spec),
             None => fit.draw(&mut dice).present(case, self.param, &spec),
         });
-        Fit { before: None, ..*fit }.param(case, self.param);
+        // In a mode that has no such argument it would be null again before the mode can change.
+        if fit.contract.modal().is_none() || spec.absent != Some(true) {
+            Fit { before: None, ..*fit }.param(case, self.param);
+        }
         Some(())
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use npufuzz_contract::{Contract, Origin};
-use npufuzz_model::{Soc, named_enum};
+use npufuzz_contract::{ArgSpec, Contract, Origin};
+use npufuzz_model::{Arg, Direction, Soc, named_enum};
 
-use crate::{Generator, Settings};
+use crate::{Generated, Generator, Settings};
 
 /// The cases that are generated to see whether a contract yields valid calls.
 const SAMPLE: u64 = 48;
@@ -41,6 +41,42 @@ pub struct Weakness {
     /// The key in the contract's file to look at.
     pub key: &'static str,
     pub problem: String,
+}
+
+/// The modes, and the optional inputs, that no generated call has which keeps all rules.
+pub fn untried(contract: &Arc<Contract>) -> Vec<Weakness> {
+    let params = &contract.signature.params;
+    let is_optional = |spec: &ArgSpec| spec.optional == Some(true) || spec.absent == Some(true);
+    let mut inputs = Vec::from_iter((0..params.len()).filter(|&param| {
+        params[param].direction != Direction::Out && contract.layers(param).any(is_optional)
+    }));
+    let mut modes = contract.modes();
+    let sample = if contract.modal().is_some() { 20 * SAMPLE } else { 4 * SAMPLE };
+    let supported = contract.spec.socs.iter().filter(|entry| *entry.1).map(|entry| *entry.0);
+    let socs = Vec::from_iter(supported);
+    for &soc in if socs.is_empty() { &[Soc::Ascend910B] } else { &socs[..] } {
+        if inputs.is_empty() && modes.is_empty() {
+            break;
+        }
+        let settings = Settings { host_only: true, ..Settings::default() };
+        let generator = Generator::new(contract.clone(), soc, settings);
+        let cases = (0..sample).filter_map(|index| generator.case(0, index));
+        for Generated { case, .. } in cases.filter(|generated| generated.judgement.fits) {
+            inputs.retain(|&param| case.args[param] == Arg::Null);
+            let own = contract.modes_of(&case, soc);
+            modes.retain(|mode| !own.contains(mode));
+            if inputs.is_empty() && modes.is_empty() {
+                break;
+            }
+        }
+    }
+    let inputs = Vec::from_iter(inputs.into_iter().map(|param| params[param].name.as_str()));
+    let lists = [("is in the modes", modes), ("has the optional inputs", inputs)].into_iter();
+    let weakness = |(what, names): (&str, Vec<&str>)| Weakness {
+        key: "operator",
+        problem: format!("no generated call that keeps all rules {what} {}", names.join(", ")),
+    };
+    lists.filter(|(_, names)| !names.is_empty()).map(weakness).collect()
 }
 
 /// Tries the contract out, on the first SoC that it supports.

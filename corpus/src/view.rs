@@ -76,11 +76,28 @@ impl Layout {
     }
 }
 
+/// Lays a tensor out as frameworks pass a transposed weight: its last two axes swapped in storage.
+pub(crate) fn transpose(tensor: &mut Tensor) {
+    let mut stored = tensor.shape.clone();
+    (tensor.strides, tensor.offset) = (None, 0);
+    if let Some(rows) = stored.len().checked_sub(2).filter(|_| !tensor.is_empty()) {
+        stored.swap(rows, rows + 1);
+        let mut strides = Tensor::contiguous_strides(&stored);
+        strides.swap(rows, rows + 1);
+        tensor.strides = Some(strides);
+    }
+}
+
 /// Gives a tensor another shape and keeps the kind of its view.
 pub(crate) fn reshape(tensor: &mut Tensor, shape: Vec<i64>) {
     if tensor.strides.is_none() || tensor.shape == shape {
         tensor.shape = shape;
         return;
+    }
+    // Such a tensor has no other view, and loses this one in `Layout::apply`.
+    if tensor.is_transposed_matrix() && (tensor.dtype.bits() < 8 || tensor.format.is_blocked()) {
+        tensor.shape = shape;
+        return transpose(tensor);
     }
     let (layout, offset) = (Layout::of(tensor), tensor.offset);
     tensor.strides = (shape.len() == tensor.rank()).then(|| strides_like(tensor, &shape));

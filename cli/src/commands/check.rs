@@ -2,7 +2,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use npufuzz_corpus::{Corpus, weaknesses};
+use npufuzz_corpus::{Corpus, untried, weaknesses};
 use serde::Serialize;
 
 use crate::corpus::CorpusArgs;
@@ -53,9 +53,16 @@ fn check(paths: &[PathBuf]) -> Report {
     let mut report = Report { contracts: names.len(), errors, warnings: Vec::new() };
     for name in names {
         match corpus.contract(name) {
-            Ok(contract) => report.warnings.extend(weaknesses(&contract).into_iter().map(|weak| {
-                format!("{}: {}", corpus.locate(name, weak.key).unwrap_or_default(), weak.problem)
-            })),
+            Ok(contract) => {
+                let found = weaknesses(&contract).into_iter().chain(untried(&contract));
+                report.warnings.extend(found.map(|weak| {
+                    format!(
+                        "{}: {}",
+                        corpus.locate(name, weak.key).unwrap_or_default(),
+                        weak.problem
+                    )
+                }))
+            }
             Err(error) => report.errors.push(error.to_string()),
         }
     }

@@ -3,7 +3,8 @@ use std::process::ExitCode;
 
 use anyhow::ensure;
 use npufuzz_corpus::{Generator, Settings};
-use npufuzz_model::{Soc, Strategy};
+use npufuzz_model::{Case, Soc, Strategy};
+use serde::Serialize;
 
 use crate::corpus::CorpusArgs;
 use crate::target::parse_size;
@@ -30,6 +31,12 @@ pub struct Args {
     /// Also calls whose effect is undefined, such as an index out of range
     #[arg(long, conflicts_with = "valid")]
     undefined: bool,
+    /// Only calls in all of these modes, or in any of those that share a group
+    #[arg(long = "mode", value_delimiter = ',', value_name = "MODE")]
+    modes: Vec<String>,
+    /// Add the key `modes` to each case
+    #[arg(long)]
+    show_modes: bool,
     /// search, uniform (the baseline) or slow (sizes past 2^31)
     #[arg(long, default_value = "search")]
     strategy: Strategy,
@@ -46,6 +53,14 @@ pub struct Args {
     json: bool,
 }
 
+#[derive(Serialize)]
+struct Line<'a> {
+    #[serde(flatten)]
+    case: &'a Case,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    modes: Option<Vec<&'a str>>,
+}
+
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let corpus = args.corpus.load()?;
     let contracts = args.operators.iter().map(|name| corpus.contract(name));
@@ -56,12 +71,15 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             contract.supports(soc) != Some(false),
             "the {soc} does not support {operator}; `npufuzz operators {operator}` shows what to pass as --soc"
         );
-        let generator = Generator::new(contract, soc, args.settings());
+        let mut generator = Generator::new(contract.clone(), soc, args.settings());
+        let modes = Vec::from_iter(args.modes.iter().map(String::as_str));
+        generator.limit_to_modes(&modes).map_err(anyhow::Error::msg)?;
         let (mut printed, mut gap, mut indices) = (0, 0, 0..);
         while let Some(index) = indices.next().filter(|_| printed < args.cases) {
             let wanted = generator.case(args.seed, index).filter(|generated| {
                 (generated.meant_valid || !args.valid)
                     && (args.host_only || !generated.descriptors_only)
+                    && generator.is_in_its_modes(&generated.case)
             });
             gap = if wanted.is_some() { 0 } else { gap + 1 };
             ensure!(
@@ -69,7 +87,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 "{operator} yields no such case; raise --memory-limit, or see `npufuzz check`"
             );
             if let Some(generated) = wanted {
-                writeln!(out, "{}", generated.case)?;
+                let case = &generated.case;
+                let modes = args.show_modes.then(|| contract.modes_of(case, soc));
+                writeln!(out, "{}", serde_json::to_string(&Line { case, modes })?)?;
                 printed += 1;
             }
         }

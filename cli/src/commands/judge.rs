@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use npufuzz_contract::{Expr, Verdict};
-use npufuzz_corpus::{CaseLine, Corpus, read_cases};
+use npufuzz_corpus::{CaseLine, Corpus, read_cases, retired_rules_broken};
 use npufuzz_model::Soc;
 use serde::Serialize;
 
@@ -20,6 +20,9 @@ pub struct Args {
     /// Also say whether this expression holds for each case
     #[arg(long, value_name = "CEL", value_parser = Expr::parse, allow_hyphen_values = true)]
     expr: Option<Expr>,
+    /// Also say which modes each case is in
+    #[arg(long)]
+    show_modes: bool,
     #[command(flatten)]
     corpus: CorpusArgs,
     /// Print JSON, which this command always does
@@ -35,6 +38,8 @@ enum Line {
         broken: Vec<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
         holds: Option<bool>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        modes: Option<Vec<String>>,
     },
     Failed {
         error: String,
@@ -71,7 +76,12 @@ fn judge(args: &Args, corpus: &Corpus, read: CaseLine, warned: &mut bool) -> any
     {
         tracing::warn!("{}: --expr cannot hold for {}: {problem}", place(), case.operator);
     }
-    let scope = contract.scope(&case, args.soc).with_broken(&broken);
-    let holds = args.expr.as_ref().map(|expr| expr.holds(&scope));
-    Ok(Line::Judged { verdict: judgement.verdict, broken, holds })
+    let holds = args.expr.as_ref().map(|expr| {
+        // A stored region may name a rule by an id that it no longer has.
+        let ids = [broken.clone(), retired_rules_broken(&case, args.soc)].concat();
+        expr.holds(&contract.scope(&case, args.soc).with_broken(&ids))
+    });
+    let modes = args.show_modes.then(|| contract.modes_of(&case, args.soc));
+    let modes = modes.map(|names| names.into_iter().map(str::to_owned).collect());
+    Ok(Line::Judged { verdict: judgement.verdict, broken, holds, modes })
 }

@@ -2,14 +2,17 @@
 
 use cel::common::ast::{self, LiteralValue, operators as op};
 use cel::parser::{Expression, Parser};
+use npufuzz_model::Arg;
 
-use super::functions::{FUNCTIONS, Function};
+use super::contents::Question;
+use super::functions::{FUNCTIONS, Function, NEW_FUNCTIONS};
 use super::value::Field;
 use super::{ExprError, Value, argument_name};
 
 /// Depth of the syntax tree, which also bounds the recursion here and in evaluation.
 const MAX_NESTING: u16 = 48;
 
+#[derive(Clone)]
 pub(super) enum Node {
     Constant(Constant),
     Name(String),
@@ -18,7 +21,9 @@ pub(super) enum Node {
     List(Vec<Node>),
     Field(Box<Node>, Field),
     Has(Box<Node>, Field),
-    Call(Function, Vec<Node>),
+    /// Of a tensor whose `values` need not be listed for the answer.
+    Contents(Box<Node>, Question),
+    Call(&'static str, Function, Vec<Node>),
     /// A list and a position in it.
     Index(Vec<Node>),
     /// A list and what each member becomes. As a fold, `map` would copy the result for each member.
@@ -42,6 +47,7 @@ pub(super) enum Node {
     NotFalse(Box<Node>),
 }
 
+#[derive(Clone)]
 pub(super) enum Constant {
     Null,
     Bool(bool),
@@ -50,7 +56,8 @@ pub(super) enum Constant {
     Text(String),
 }
 
-pub(super) fn compile(text: &str) -> Result<Node, ExprError> {
+/// Also says whether the text has a word that format 1 lacks.
+pub(super) fn compile(text: &str) -> Result<(Node, bool), ExprError> {
     let parser = Parser::new().max_recursion_depth(MAX_NESTING);
     let tree = parser.parse(text).map_err(|failure| {
         let first = failure.errors.first();
@@ -59,12 +66,14 @@ pub(super) fn compile(text: &str) -> Result<Node, ExprError> {
             |error| format!("column {}: {}", error.pos.1, error.msg),
         ))
     })?;
-    Compiler::default().node(&tree)
+    let mut compiler = Compiler::default();
+    Ok((compiler.node(&tree)?, compiler.has_new_words))
 }
 
 #[derive(Default)]
 struct Compiler<'a> {
     locals: Vec<&'a str>,
+    has_new_words: bool,
 }
 
 impl<'a> Compiler<'a> {
@@ -80,6 +89,7 @@ impl<'a> Compiler<'a> {
                 let known = Field::ALL.iter().map(|field| field.name());
                 let unknown = |_| ExprError::unknown("field", &select.field, known);
                 let field = select.field.parse().map_err(unknown)?;
+                self.has_new_words |= field == Field::Transposed;
                 let operand = Box::new(self.node(&select.operand)?);
                 if select.test { Node::Has(operand, field) } else { Node::Field(operand, field) }
             }
@@ -99,6 +109,23 @@ impl<'a> Compiler<'a> {
     fn call(&mut self, call: &'a ast::CallExpr) -> Result<Node, ExprError> {
         let mut operands = self.nodes(call.target.as_deref().into_iter().chain(&call.args))?;
         let name = call.func_name.as_str();
+        self.has_new_words |= NEW_FUNCTIONS.iter().any(|entry| entry.0 == name);
+        let question = match name {
+            "size" => Some(Question::Count),
+            "sum" => Some(Question::Sum),
+            "distinct" => Some(Question::Distinct),
+            "sorted" => Some(Question::Sorted),
+            _ => None,
+        };
+        match (name, question, &mut operands[..]) {
+            (_, Some(question), [only @ Node::Field(_, Field::Values)]) => {
+                ask(only, question);
+                return Ok(operands.remove(0));
+            }
+            (op::IN, _, [_, list]) => ask(list, Question::Members),
+            ("min" | "max", _, all) => all.iter_mut().for_each(|it| ask(it, Question::Outline)),
+            _ => {}
+        }
         Ok(match name {
             op::LOGICAL_AND | op::LOGICAL_OR => {
                 Node::Logic { decisive: name == op::LOGICAL_OR, operands }
@@ -116,12 +143,11 @@ impl<'a> Compiler<'a> {
             op::CONDITIONAL => Node::Conditional(operands),
             op::NOT_STRICTLY_FALSE => Node::NotFalse(Box::new(operands.remove(0))),
             _ => {
-                let known = FUNCTIONS
-                    .iter()
+                let mut all = FUNCTIONS.iter().chain(NEW_FUNCTIONS);
+                let known = (all.clone())
                     .map(|entry| entry.0)
                     .filter(|name| name.starts_with(char::is_alphabetic));
-                let (_, arity, function) = FUNCTIONS
-                    .iter()
+                let (name, arity, function) = all
                     .find(|entry| entry.0 == name)
                     .ok_or_else(|| ExprError::unknown("function", name, known))?;
                 if !arity.contains(&operands.len()) {
@@ -130,7 +156,7 @@ impl<'a> Compiler<'a> {
                         operands.len()
                     )));
                 }
-                Node::Call(*function, operands)
+                Node::Call(name, *function, operands)
             }
         })
     }
@@ -143,11 +169,22 @@ impl<'a> Compiler<'a> {
             (_, Some(test)) => Node::Filter(vec![parts.swap_remove(0), self.node(test)?]),
             _ => {
                 parts.extend(self.nodes([&fold.loop_cond, &fold.loop_step, &fold.result])?);
+                // Only `all` and `exists` stop early, and neither minds order or repeats.
+                if matches!(parts[2], Node::NotFalse(_)) {
+                    ask(&mut parts[0], Question::Members);
+                }
                 Node::Fold(parts)
             }
         };
         self.locals.truncate(self.locals.len() - 2);
         Ok(node)
+    }
+}
+
+/// Replaces a tensor's `values` with a question about them. Any other node stays.
+fn ask(node: &mut Node, question: Question) {
+    if let Node::Field(tensor, Field::Values) = node {
+        *node = Node::Contents(tensor.clone(), question);
     }
 }
 
@@ -180,6 +217,18 @@ fn constant(literal: &LiteralValue) -> Result<Constant, ExprError> {
         LiteralValue::String(value) => Constant::Text(value.inner().to_owned()),
         LiteralValue::Bytes(_) => return Err(ExprError("bytes are not supported".to_owned())),
     })
+}
+
+impl From<&Arg> for Constant {
+    fn from(arg: &Arg) -> Self {
+        match Value::from(arg) {
+            Value::Bool(value) => Self::Bool(value),
+            Value::Int(value) => Self::Int(value),
+            Value::Float(value) => Self::Float(value),
+            Value::Text(text) => Self::Text(text.to_owned()),
+            _ => Self::Null,
+        }
+    }
 }
 
 impl Constant {

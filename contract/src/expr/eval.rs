@@ -5,8 +5,9 @@ use npufuzz_model::{Arg, Tensor};
 use super::compile::Node;
 use super::functions::size;
 use super::operators::position;
-use super::value::{Field, tensor_field};
+use super::value::{Field, OVERFLOW, tensor_field};
 use super::{EvalError, Scope, Value};
+use crate::modes::Meaning;
 
 /// Bounds loops inside loops; a value counts with its length.
 const MAX_STEPS: usize = 20_000_000;
@@ -25,7 +26,7 @@ pub(super) fn eval<'a>(node: &'a Node, scope: &Scope<'a>) -> Outcome<'a> {
         }
         _ => {}
     }
-    Machine { scope, locals: Vec::new(), known: [const { None }; KNOWN_NAMES], steps: 0 }.eval(node)
+    Machine::new(scope).eval(node)
 }
 
 pub(super) fn ints(node: &Node, scope: &Scope<'_>) -> Option<Vec<i64>> {
@@ -43,18 +44,36 @@ fn named_tensor<'a>(node: &Node, scope: &Scope<'a>) -> Option<&'a Tensor> {
     scope.argument(name)?.as_tensor()
 }
 
-struct Machine<'s, 'a> {
-    scope: &'s Scope<'a>,
+pub(super) struct Machine<'s, 'a> {
+    pub scope: &'s Scope<'a>,
     /// An accumulator may hold an error that a later member overrules, as CEL demands.
-    locals: Vec<Outcome<'a>>,
+    pub locals: Vec<Outcome<'a>>,
     /// The first names whose values took work, which a loop would repeat for each member.
     known: [Option<(&'a str, Value<'a>)>; KNOWN_NAMES],
     steps: usize,
+    /// The sizes that are being read off the call, as one bit for each.
+    pub measuring: u64,
 }
 
-impl<'a> Machine<'_, 'a> {
+impl<'s, 'a> Machine<'s, 'a> {
     #[inline(always)]
-    fn eval(&mut self, node: &'a Node) -> Outcome<'a> {
+    pub fn new(scope: &'s Scope<'a>) -> Self {
+        let known = [const { None }; KNOWN_NAMES];
+        Self { scope, locals: Vec::new(), known, steps: 0, measuring: 0 }
+    }
+
+    #[inline(always)]
+    pub fn step(&mut self) -> Result<(), EvalError> {
+        self.steps += 1;
+        if self.steps > MAX_STEPS {
+            Err(EvalError("the expression takes too many steps"))
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline(always)]
+    pub fn eval(&mut self, node: &'a Node) -> Outcome<'a> {
         match node {
             Node::Constant(constant) => Ok(constant.value()),
             Node::Local(place) => {
@@ -67,10 +86,7 @@ impl<'a> Machine<'_, 'a> {
     }
 
     fn compound(&mut self, node: &'a Node) -> Outcome<'a> {
-        self.steps += 1;
-        if self.steps > MAX_STEPS {
-            return Err(EvalError("the expression takes too many steps"));
-        }
+        self.step()?;
         let outcome = match node {
             Node::Constant(_) | Node::Local(_) => self.eval(node),
             Node::Name(name) => self.name(name),
@@ -80,7 +96,12 @@ impl<'a> Machine<'_, 'a> {
                 None => self.eval(operand)?.field(*field),
             },
             Node::Has(operand, field) => Ok(Value::Bool(self.eval(operand)?.has(*field))),
-            Node::Call(function, operands) => match operands.as_slice() {
+            Node::Contents(operand, question) => {
+                let tensor = self.tensor(operand)?;
+                self.steps += tensor.pattern_length().min(MAX_STEPS / 64);
+                question.answer(tensor)
+            }
+            Node::Call(_, function, operands) => match operands.as_slice() {
                 [only] => function(&[self.eval(only)?]),
                 [left, right] => function(&[self.eval(left)?, self.eval(right)?]),
                 many => function(&self.all(many)?),
@@ -119,6 +140,34 @@ impl<'a> Machine<'_, 'a> {
         Ok(values)
     }
 
+    fn tensor(&mut self, node: &'a Node) -> Result<&'a Tensor, EvalError> {
+        match self.eval(node)? {
+            Value::Tensor(tensor) => Ok(tensor),
+            Value::Null => Err(EvalError("a null pointer has no fields")),
+            _ => Err(EvalError("the value has no such field")),
+        }
+    }
+
+    /// A mode, a group or a size.
+    #[inline]
+    fn modal_name(&mut self, name: &str) -> Option<Outcome<'a>> {
+        let (modal, modes) = (self.scope.contract()?.modal()?, self.scope.modes());
+        Some(match modal.names.get(name)? {
+            Meaning::Mode(mode) => Ok(Value::Bool(mode & modes != 0)),
+            Meaning::Group(group) => {
+                Ok(modal.names_of(group & modes).next().map_or(Value::Null, Value::Text))
+            }
+            Meaning::Size(size) => {
+                let value = match self.scope.given_sizes() {
+                    Some(given) => given.get(*size).copied().flatten(),
+                    None => self.measure(*size).map(|measured| measured.value),
+                };
+                value.map(Value::Int).ok_or(EvalError("the call does not show the size"))
+            }
+            Meaning::Let(_) => Err(EvalError("no mode of the call defines the name")),
+        })
+    }
+
     fn named_list(&self, node: &Node) -> Option<&'a [Arg]> {
         let Node::Name(name) = node else { return None };
         if let Arg::List(members) = self.scope.argument(name)? { Some(members) } else { None }
@@ -137,7 +186,13 @@ impl<'a> Machine<'_, 'a> {
         if let Some((_, value)) = known.find(|(known, _)| *known == name) {
             return Ok(value.clone());
         }
-        let value = match self.scope.definition(name) {
+        let definition = self.scope.definition(name);
+        if definition.is_none()
+            && let Some(outcome) = self.modal_name(name)
+        {
+            return outcome;
+        }
+        let value = match definition {
             Some(definition) => {
                 let outer = std::mem::take(&mut self.locals);
                 let value = self.eval(&definition.0.root);
@@ -168,6 +223,11 @@ impl<'a> Machine<'_, 'a> {
                 }
                 other => other.field(Field::Shape)?,
             },
+            Node::Field(operand, Field::Values) => {
+                let tensor = self.tensor(operand)?;
+                let index = position(&at, tensor.numel().ok_or(OVERFLOW)? as usize)?;
+                return tensor.element(index as u64).map(Value::from).ok_or(OVERFLOW);
+            }
             _ => self.eval(list)?,
         };
         let members = list.list()?;

@@ -81,6 +81,15 @@ pub(super) const FUNCTIONS: &[(&str, RangeInclusive<usize>, Function)] = &[
     ("holds_value", 2..=2, holds_value),
 ];
 
+/// Those that format 1 lacks.
+pub(super) const NEW_FUNCTIONS: &[(&str, RangeInclusive<usize>, Function)] = &[
+    ("sorted", 1..=1, sorted),
+    ("cumsum", 1..=1, cumsum),
+    ("diff", 1..=1, diff),
+    ("flatten", 1..=1, |a| Ok(a[0].list()?.iter().flat_map(Value::members).cloned().collect())),
+    ("common", 2..=2, common),
+];
+
 const NO_AXIS: EvalError = EvalError("the tensor has no such axis");
 
 fn whole<'a>(value: &Value<'a>, round: fn(f64) -> f64) -> Outcome<'a> {
@@ -159,9 +168,35 @@ fn pad_left<'a>(args: &[Value<'a>]) -> Outcome<'a> {
 fn distinct<'a>(args: &[Value<'a>]) -> Outcome<'a> {
     let members = args[0].list()?;
     if members.len() > MAX_LIST_LENGTH {
-        return Err(OVERFLOW);
+        let numbers = members.iter().map(Value::number).collect::<Result<Vec<_>, _>>()?;
+        return Ok(Bool(super::contents::all_differ(numbers.into_iter())));
     }
     Ok(Bool(members.iter().enumerate().all(|(at, member)| !members[..at].contains(member))))
+}
+
+fn sorted<'a>(args: &[Value<'a>]) -> Outcome<'a> {
+    let mut pairs = args[0].list()?.windows(2);
+    pairs.try_fold(true, |all, pair| Ok(all && order(pair, Ordering::is_le)?.bool()?)).map(Bool)
+}
+
+fn cumsum<'a>(args: &[Value<'a>]) -> Outcome<'a> {
+    let mut sum = Int(0);
+    let sums = args[0].list()?.iter().map(|next| {
+        sum = add(&[sum.clone(), next.clone()])?;
+        Ok(sum.clone())
+    });
+    sums.collect()
+}
+
+/// Each member less the one before it, so one fewer.
+fn diff<'a>(args: &[Value<'a>]) -> Outcome<'a> {
+    args[0].list()?.windows(2).map(|pair| subtract(&[pair[1].clone(), pair[0].clone()])).collect()
+}
+
+/// The members of a list that a second one has too. A second that is null leaves them all.
+pub(super) fn common<'a>(args: &[Value<'a>]) -> Outcome<'a> {
+    let stays = |member: &&Value<'a>| args[1].is_null() || args[1].members().contains(member);
+    Ok(args[0].list()?.iter().filter(stays).cloned().collect())
 }
 
 /// An axis's length, where a shape of rank 0 counts as `[1]`.

@@ -4,8 +4,10 @@
 //! case meets dozens of rules, too many to convert it into an interpreter's values first.
 
 mod compile;
+pub(crate) mod contents;
 mod eval;
 mod functions;
+mod measure;
 mod operators;
 mod scope;
 mod structure;
@@ -18,7 +20,8 @@ use std::sync::Arc;
 use npufuzz_model::{Arg, nearest};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use compile::Node;
+use compile::{Constant, Node};
+pub(crate) use measure::measure;
 pub use scope::Scope;
 pub(crate) use scope::{BUILT_IN_NAMES, argument_name};
 pub use structure::{Measure, Read};
@@ -33,6 +36,7 @@ struct Compiled {
     text: String,
     root: Node,
     names: Vec<String>,
+    has_new_words: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -49,10 +53,36 @@ impl Expr {
         if text.len() > MAX_BYTES {
             return Err(ExprError(format!("an expression has at most {MAX_BYTES} bytes")));
         }
-        let root = compile::compile(text)?;
+        let (root, has_new_words) = compile::compile(text)?;
+        Ok(Self::of_tree(text.to_owned(), root, has_new_words))
+    }
+
+    pub(crate) fn of_int(value: i64) -> Self {
+        Self::of_tree(value.to_string(), Node::Constant(Constant::Int(value)), false)
+    }
+
+    /// A list of these values, without those that `among` gives a list without.
+    pub(crate) fn listing(values: &[Arg], among: Option<&Self>) -> Self {
+        let list = Node::List(values.iter().map(|value| Node::Constant(value.into())).collect());
+        let text = serde_json::to_string(values).unwrap_or_default();
+        let Some(among) = among else { return Self::of_tree(text, list, false) };
+        let root = Node::Call("common", functions::common, vec![list, among.0.root.clone()]);
+        Self::of_tree(format!("common({text}, {})", among.text()), root, true)
+    }
+
+    fn of_tree(text: String, root: Node, has_new_words: bool) -> Self {
         let names: BTreeSet<_> = root.reads().into_iter().map(|read| read.name).collect();
         let names = names.into_iter().collect();
-        Ok(Self(Arc::new(Compiled { text: text.to_owned(), root, names })))
+        Self(Arc::new(Compiled { text, root, names, has_new_words }))
+    }
+
+    /// Whether it uses a function or a field that format 1 lacks.
+    pub(crate) fn has_new_words(&self) -> bool {
+        self.0.has_new_words
+    }
+
+    pub(crate) fn is_name(&self, name: &str) -> bool {
+        matches!(&self.0.root, Node::Name(own) if own == name)
     }
 
     pub fn text(&self) -> &str {

@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 use npufuzz_model::{Arg, Case, Soc};
 
 use super::{EvalError, Expr, Value};
-use crate::ANY;
+use crate::modes::Meaning;
+use crate::{ANY, Contract, ModeSet};
 
 pub(crate) const BUILT_IN_NAMES: [&str; 5] = ["soc", "deterministic", "broken", "i", "ANY"];
 
@@ -34,6 +35,10 @@ pub struct Scope<'a> {
     case: &'a Case,
     soc: Soc,
     lets: Option<&'a IndexMap<String, Expr>>,
+    /// Only one with modes or sizes.
+    contract: Option<&'a Contract>,
+    modes: ModeSet,
+    sizes: Option<&'a [Option<i64>]>,
     broken: Option<&'a [String]>,
     member: usize,
 }
@@ -41,11 +46,62 @@ pub struct Scope<'a> {
 impl<'a> Scope<'a> {
     /// Without a contract's named sizes.
     pub fn new(case: &'a Case, soc: Soc) -> Self {
-        Self { case, soc, lets: None, broken: None, member: 0 }
+        Self {
+            case,
+            soc,
+            lets: None,
+            contract: None,
+            modes: 0,
+            sizes: None,
+            broken: None,
+            member: 0,
+        }
     }
 
-    pub(crate) fn with_lets(self, lets: &'a IndexMap<String, Expr>) -> Self {
-        Self { lets: Some(lets), ..self }
+    #[inline]
+    pub(crate) fn of_contract(self, contract: &'a Contract) -> Self {
+        let lets = Some(&contract.spec.lets);
+        Self { lets, contract: contract.modal().map(|_| contract), ..self }
+    }
+
+    #[inline]
+    pub(crate) fn in_modes(self, modes: ModeSet) -> Self {
+        Self { modes, ..self }
+    }
+
+    /// Gives the named sizes these values, by position, whatever the call shows.
+    pub fn with_sizes(self, sizes: &'a [Option<i64>]) -> Self {
+        Self { sizes: Some(sizes), ..self }
+    }
+
+    pub(super) fn measuring(self) -> Self {
+        Self { sizes: None, member: 0, ..self }
+    }
+
+    /// The modes that the call is in, or is taken to be in.
+    #[inline]
+    pub fn modes(&self) -> ModeSet {
+        self.modes
+    }
+
+    pub(crate) fn case(&self) -> &'a Case {
+        self.case
+    }
+
+    #[inline]
+    pub(crate) fn contract(&self) -> Option<&'a Contract> {
+        self.contract
+    }
+
+    pub(super) fn given_sizes(&self) -> Option<&'a [Option<i64>]> {
+        self.sizes
+    }
+
+    pub(crate) fn size(&self, size: usize) -> Option<i64> {
+        match self.sizes {
+            Some(given) => *given.get(size)?,
+            None => Some(super::measure(size, self)?.value),
+        }
     }
 
     /// Binds `broken` to the ids of the rules that the case breaks, for regions and suppressions.
@@ -63,6 +119,11 @@ impl<'a> Scope<'a> {
     }
 
     pub(super) fn definition(&self, name: &str) -> Option<&'a Expr> {
+        if let Some(modal) = self.contract.and_then(Contract::modal) {
+            let Meaning::Let(definitions) = modal.names.get(name)? else { return None };
+            let mut applying = definitions.iter().filter(|(mode, _)| mode & !self.modes == 0);
+            return applying.next_back().map(|(_, definition)| definition);
+        }
         self.lets?.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
     }
 

@@ -50,6 +50,7 @@ impl Node {
         match self {
             Self::Name(name) => reads.push(Read { name: name.clone(), measure }),
             Self::Field(inner, field) => inner.collect_reads(field.measure(), reads),
+            Self::Contents(inner, _) => inner.collect_reads(Measure::Other, reads),
             Self::Index(parts) => {
                 let of_list = if measure == Measure::Whole { Measure::Member } else { measure };
                 for (position, part) in parts.iter().enumerate() {
@@ -69,7 +70,8 @@ impl Node {
             (Self::Local(own), Self::Local(other)) => own == other,
             (Self::Field(_, own), Self::Field(_, other)) => own == other,
             (Self::Has(_, own), Self::Has(_, other)) => own == other,
-            (Self::Call(own, _), Self::Call(other, _)) => std::ptr::fn_addr_eq(*own, *other),
+            (Self::Contents(_, own), Self::Contents(_, other)) => own == other,
+            (Self::Call(own, ..), Self::Call(other, ..)) => own == other,
             (Self::Logic { decisive: own, .. }, Self::Logic { decisive: other, .. }) => {
                 own == other
             }
@@ -86,10 +88,11 @@ impl Node {
             Self::Constant(_) | Self::Local(_) | Self::Name(_) => &[],
             Self::Field(inner, _)
             | Self::Has(inner, _)
+            | Self::Contents(inner, _)
             | Self::NotFalse(inner)
             | Self::Count(inner) => std::slice::from_ref(inner),
             Self::List(nodes)
-            | Self::Call(_, nodes)
+            | Self::Call(_, _, nodes)
             | Self::Index(nodes)
             | Self::Map(nodes)
             | Self::Filter(nodes)

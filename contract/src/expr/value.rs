@@ -31,6 +31,7 @@ npufuzz_model::named_enum! {
         Offset = "offset",
         Contiguous = "contiguous",
         Expanded = "expanded",
+        Transposed = "transposed",
         Values = "values",
         Min = "min",
         Max = "max",
@@ -121,7 +122,9 @@ impl<'a> Value<'a> {
     pub(super) fn has(&self, field: Field) -> bool {
         match (self, field) {
             (Self::Tensor(tensor), Field::Strides) => tensor.strides.is_some(),
-            (Self::Tensor(tensor), Field::Values) => !tensor.values.is_empty(),
+            (Self::Tensor(tensor), Field::Values) => {
+                tensor.recipe().is_some() || !tensor.values.is_empty() && tensor.shares().is_none()
+            }
             _ => self.field(field).is_ok(),
         }
     }
@@ -138,7 +141,7 @@ impl<'a> Value<'a> {
 }
 
 pub(super) fn tensor_field(tensor: &Tensor, field: Field) -> Result<Value<'_>, EvalError> {
-    let contents = || tensor.pattern().into_iter().map(|number| tensor.dtype.round(number));
+    let contents = || tensor.outline().into_iter();
     let extreme = |side: Ordering| {
         let numbers = contents().filter(|number| !number.as_f64().is_nan()).map(Value::from);
         let further = |best, next: Value<'static>| {
@@ -156,7 +159,8 @@ pub(super) fn tensor_field(tensor: &Tensor, field: Field) -> Result<Value<'_>, E
         Field::Offset => Value::Int(tensor.offset),
         Field::Contiguous => Value::Bool(tensor.is_contiguous()),
         Field::Expanded => Value::Bool(tensor.overlaps_itself()),
-        Field::Values => contents().collect(),
+        Field::Transposed => Value::Bool(crate::structure::is_transposed(tensor)),
+        Field::Values => super::contents::elements(tensor)?.collect(),
         Field::Min => extreme(Ordering::Less)?,
         Field::Max => extreme(Ordering::Greater)?,
         Field::HasNan => Value::Bool(contents().any(|number| number.as_f64().is_nan())),

@@ -32,7 +32,7 @@ fn a_mistake_is_reported_at_its_line() {
         ("x.shape", "x.shape +", "demo.toml:13: column"),
         (
             "outputs",
-            "format = 2\nnovelty = 1\noutputs",
+            "format = 3\nnovelty = 1\noutputs",
             "demo.toml:6: `format`: this npufuzz reads format 1",
         ),
         (

@@ -18,7 +18,11 @@ impl Editor<'_> {
         let spec = self.contract.facets(place.param, &scope);
         let current = place.read(case).unwrap_or(Arg::Null);
         let mut values = Vec::new();
-        for value in self.candidates(case, place, &spec, &scope).unwrap_or_default() {
+        let modal = self.contract.modal().filter(|_| place.kind == FactorKind::Value);
+        let of_modes =
+            modal.into_iter().flat_map(|modal| modal.pinned_values(place.param).cloned());
+        for value in of_modes.chain(self.candidates(case, place, &spec, &scope).unwrap_or_default())
+        {
             if !same(&value, &current) && !values.iter().any(|known| same(known, &value)) {
                 values.push(value);
             }

@@ -81,7 +81,7 @@ impl<'a> Editor<'a> {
     /// The likeliest guess; a complete contract needs none.
     fn ties(&self, case: &Case, place: Place) -> Ties {
         let reach = match place.int(case) {
-            _ if self.contract.spec.complete => Reach::Alone,
+            _ if self.contract.spec.complete || self.contract.modal().is_some() => Reach::Alone,
             Some(DISTINCTIVE..) => Reach::Scaled,
             _ => Reach::Aligned,
         };

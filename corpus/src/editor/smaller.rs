@@ -7,6 +7,7 @@ use super::{Editor, pins_for};
 use crate::draw::SEEDS;
 use crate::fit::{Fit, Params, Pins};
 use crate::place::{FactorKind, Place, slots};
+use crate::plan::Plan;
 use crate::ties::{Reach, Ties};
 use crate::view::reshape;
 
@@ -38,7 +39,11 @@ fn tensor_complexity(tensor: &Tensor) -> u64 {
     let elements =
         tensor.shape.iter().fold(1u64, |n, &length| n.saturating_mul(length.max(1) as u64));
     let lengths = tensor.shape.iter().fold(0u64, |n, &length| n.saturating_add(length.abs_diff(1)));
-    let values: u64 = tensor.values.iter().map(|&value| 2 + number_complexity(value)).sum();
+    let values: u64 = match tensor.range.is_some() && tensor.bounds().is_none() {
+        // A recipe or shared memory counts as more than any two numbers that could replace it.
+        true => 300,
+        false => tensor.values.iter().map(|&value| 2 + number_complexity(value)).sum(),
+    };
     let view = 4 * u64::from(tensor.strides.is_some()) + 2 * u64::from(tensor.offset != 0);
     let details = 32 + 8 * tensor.rank() as u64 + rarity(tensor.dtype) + values + view;
     let extras =
@@ -65,6 +70,10 @@ enum Step {
     Set(Place, Arg),
     /// With another guess at what is tied.
     SetTied(Place, Arg, Reach),
+    /// A named size, to the nearest value that its rules allow.
+    Resize(usize, i64),
+    /// Gives an output memory of its own.
+    Unshare(Slot),
     /// Removes an axis, after multiplying its length into the next one or not.
     DropAxis {
         slot: Slot,
@@ -105,6 +114,17 @@ impl Editor<'_> {
             (place.kind != FactorKind::Count, std::cmp::Reverse(size))
         });
         let (mut steps, mut later) = (Vec::new(), Vec::new());
+        let named = Plan::of(self.contract, case, self.soc).into_iter().flat_map(|plan| plan.sizes);
+        let mut named =
+            Vec::from_iter(named.enumerate().filter_map(|(at, size)| Some((at, size?))));
+        named.sort_by_key(|&(_, value)| std::cmp::Reverse(value));
+        for (size, value) in named {
+            let (bold, cautious) = shorter(value);
+            steps.extend(bold.into_iter().map(|value| Step::Resize(size, value)));
+            later.extend(cautious.into_iter().map(|value| Step::Resize(size, value)));
+        }
+        let sharers = case.tensors().filter(|(_, tensor)| tensor.shares().is_some());
+        steps.extend(sharers.map(|(slot, _)| Step::Unshare(slot)));
         for &(place, size) in &sizes {
             let (bold, cautious) = shorter(size);
             steps.extend(bold.iter().map(|&size| Step::Set(place, size.into())));
@@ -163,6 +183,24 @@ impl Editor<'_> {
             Step::SetTied(place, ref value, reach) => {
                 let ties = Ties::new(self.contract, case, place, reach);
                 self.changed(case, &ties, value, &pins_for(place, old))
+            }
+            Step::Resize(size, value) => {
+                let (plan, pins) = (Plan::of(self.contract, case, self.soc)?, Pins::broken_in(old));
+                let (mut changed, mut new) = (case.clone(), plan.clone());
+                new.sizes[size] = Some(value);
+                Fit { before: Some(case), ..self.fit(&pins) }.follow(
+                    &mut changed,
+                    &plan,
+                    &mut new,
+                    0,
+                    0,
+                );
+                Some(changed)
+            }
+            Step::Unshare(slot) => {
+                let mut changed = case.clone();
+                changed.tensor_mut(slot)?.set_shares(None);
+                Some(changed)
             }
             Step::DropAxis { slot, axis, merges } => self.drop_axis(case, slot, axis, merges, old),
             Step::DropMember { param, member } => {

@@ -2,6 +2,8 @@
 //! editing all come down to setting something and fitting the rest.
 
 mod dtypes;
+mod extras;
+mod replan;
 mod shape;
 mod values;
 
@@ -10,11 +12,14 @@ use npufuzz_model::limits::MAX_LIST_LENGTH;
 use npufuzz_model::{Arg, CType, Case, Direction, Soc};
 
 pub(crate) use dtypes::DtypeFacets;
+pub(crate) use extras::unshare_orphans;
+pub(crate) use replan::Sizes;
 pub(crate) use shape::{formats_for, with_rank};
 
 use crate::dice::Dice;
 use crate::domain::{int, ints};
 use crate::draw::Draw;
+use crate::plan::{self, Plan};
 
 /// A set of parameters, as one bit for each position.
 pub(crate) type Params = u64;
@@ -34,6 +39,10 @@ impl Pins {
         self.0.extend(facets.iter().map(|&facet| (param, member, facet)));
     }
 
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+
     pub fn holds(&self, param: usize, member: usize, facet: Facet) -> bool {
         self.0.iter().any(|pin| (pin.0, pin.1.unwrap_or(member), pin.2) == (param, member, facet))
     }
@@ -47,6 +56,9 @@ pub(crate) struct Fit<'a> {
     pub pins: &'a Pins,
     /// Where axes were added or removed, so that an argument goes on naming the same axis.
     pub moved_axis: usize,
+    /// The modes and sizes to fit to, and those before the change.
+    pub plan: Option<&'a Plan>,
+    pub old_plan: Option<&'a Plan>,
 }
 
 /// One member of one argument, with all that fitting it takes.
@@ -62,11 +74,22 @@ struct Member<'a> {
 
 impl<'a> Fit<'a> {
     pub fn new(contract: &'a Contract, soc: Soc, pins: &'a Pins) -> Self {
-        Self { contract, soc, before: None, pins, moved_axis: 0 }
+        Self { contract, soc, before: None, pins, moved_axis: 0, plan: None, old_plan: None }
+    }
+
+    #[inline]
+    pub fn scope<'s>(&self, case: &'s Case) -> Scope<'s>
+    where
+        'a: 's,
+    {
+        plan::scope(self.contract, case, self.soc, self.plan)
     }
 
     /// Fits the changed parameters and all that derives from them.
     pub fn spread(&self, case: &mut Case, mut changed: Params) {
+        if let Some(modal) = self.contract.modal().filter(|_| self.plan.is_none()) {
+            return self.spread_by_plan(modal, case, changed);
+        }
         // Facets may read each other in a circle, which a second round settles.
         for round in 0..2 {
             let (mut fresh, mut done) = (changed, 0);
@@ -82,6 +105,7 @@ impl<'a> Fit<'a> {
                 done |= self.contract.reads(param) & !(1 << param);
             }
         }
+        unshare_orphans(case);
     }
 
     /// Fits the contents of what may be indices and nothing else, after a change that was not spread.
@@ -105,8 +129,11 @@ impl<'a> Fit<'a> {
 
     /// Whether the argument changed.
     pub fn param(&self, case: &mut Case, param: usize) -> bool {
-        let spec = self.contract.facets(param, &self.contract.scope(case, self.soc));
+        let spec = self.contract.facets(param, &self.scope(case));
         let mut changed = self.presence(case, param, &spec) | self.length(case, param, &spec);
+        if case.args[param] == Arg::Null {
+            return changed;
+        }
         for position in 0..case.args[param].members().len() {
             let mut arg = case.args[param].members()[position].clone();
             self.member(case, param, position, &spec).fit(&mut arg);
@@ -121,6 +148,12 @@ impl<'a> Fit<'a> {
             case.args[param] = Arg::List(ordered);
             changed = true;
         }
+        if self.contract.is_extended(param) {
+            match self.contract.signature.params[param].direction {
+                Direction::Out => self.sharing(case, param, false),
+                _ => changed |= self.structure(case, param, &spec, None),
+            }
+        }
         changed
     }
 
@@ -131,15 +164,16 @@ impl<'a> Fit<'a> {
         position: usize,
         spec: &'m ArgSpec,
     ) -> Member<'m> {
-        let scope = |case| self.contract.scope(case, self.soc).at_member(position);
+        let scope =
+            |case, plan| plan::scope(self.contract, case, self.soc, plan).at_member(position);
         Member {
             fit: self,
             case,
             spec,
             param,
             position,
-            now: scope(case),
-            then: self.before.map(scope),
+            now: scope(case, self.plan),
+            then: self.before.map(|before| scope(before, self.old_plan)),
         }
     }
 
@@ -162,7 +196,7 @@ impl<'a> Fit<'a> {
 
     fn length(&self, case: &mut Case, param: usize, spec: &ArgSpec) -> bool {
         let Arg::List(members) = &case.args[param] else { return false };
-        let (old, scope) = (members.len(), self.contract.scope(case, self.soc));
+        let (old, scope) = (members.len(), self.scope(case));
         let mut length = old as i64;
         if !self.pins.holds(param, 0, Facet::Length) {
             length = length.min(int(&spec.max_length, &scope).unwrap_or(length));
@@ -186,7 +220,7 @@ impl<'a> Fit<'a> {
         let is_list = matches!(ctype, CType::TensorList | CType::ScalarList);
         let at = if is_list { old } else { self.moved_axis }.min(old).min(length);
         let model = members.get(at).or(members.last()).cloned().unwrap_or_else(|| {
-            let spec = self.contract.facets(param, &self.contract.scope(case, self.soc));
+            let spec = self.contract.facets(param, &self.scope(case));
             self.draw(&mut Dice::plain()).member(case, param, 0, &spec)
         });
         let added = (old..length).map(|position| {
@@ -205,7 +239,9 @@ impl<'a> Fit<'a> {
     where
         'a: 'd,
     {
-        Draw::new(self.contract, self.soc, dice)
+        let mut draw = Draw::new(self.contract, self.soc, dice);
+        draw.plan = self.plan;
+        draw
     }
 }
 
@@ -216,9 +252,10 @@ impl Member<'_> {
             Arg::Null => self.fill_gap(arg),
             Arg::Tensor(tensor) => {
                 tensor.dtype = self.dtype(tensor.dtype, |dtype| dtype.bits() > 0);
+                let was_transposed = tensor.is_transposed_matrix();
                 self.shape(tensor);
                 self.format(tensor);
-                self.view(tensor);
+                self.view(tensor, was_transposed);
                 if param.direction != Direction::Out {
                     self.contents(tensor);
                 }

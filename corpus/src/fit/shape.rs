@@ -1,12 +1,12 @@
 //! Fitting a tensor's shape, format and view.
 
-use npufuzz_contract::{ANY, ArgSpec, Expr, Facet};
+use npufuzz_contract::{ANY, ArgSpec, Demand, Expr, Facet};
 use npufuzz_model::limits::MAX_RANK;
 use npufuzz_model::{Arg, Direction, Format, Tensor};
 
 use super::Member;
 use crate::domain::{eval, int, ints, shapes};
-use crate::view::reshape;
+use crate::view::{reshape, transpose};
 
 impl Member<'_> {
     pub(super) fn shape(&self, tensor: &mut Tensor) {
@@ -114,10 +114,20 @@ impl Member<'_> {
         }
     }
 
-    pub(super) fn view(&self, tensor: &mut Tensor) {
+    pub(super) fn view(&self, tensor: &mut Tensor, was_transposed: bool) {
+        let demand = self.fit.contract.transposition(self.param, &self.now);
+        match demand.filter(|_| self.is_free(Facet::Strided)) {
+            Some(Demand::Must) => return transpose(tensor),
+            Some(Demand::May) if was_transposed => return transpose(tensor),
+            Some(Demand::Never) if tensor.is_transposed_matrix() => tensor.strides = None,
+            _ => {}
+        }
         let is_written = self.fit.contract.signature.params[self.param].direction != Direction::In;
         let is_packed = tensor.dtype.bits() < 8;
         let is_unpromised = self.spec.strided != Some(true) && self.is_free(Facet::Strided);
+        if demand.is_some() && tensor.is_transposed_matrix() {
+            return;
+        }
         if is_packed || is_unpromised || is_written && tensor.overlaps_itself() {
             tensor.strides = None;
         }
@@ -130,7 +140,7 @@ impl Member<'_> {
 /// The listed formats that a tensor of this rank can have.
 pub(crate) fn formats_for(spec: &ArgSpec, rank: usize) -> impl Iterator<Item = Format> + Clone {
     let listed = spec.formats.as_deref().unwrap_or(&[Format::Nd]);
-    // A case does not describe blocked storage, so such a format is the last resort.
+    // A blocked format has rules of its own, so it takes a mode or a variant that lists it alone.
     let only_blocked = listed.iter().all(|format| format.is_blocked());
     let fits = move |format: &Format| {
         format.is_blocked() == only_blocked && format.rank().is_none_or(|own| own == rank)

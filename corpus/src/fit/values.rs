@@ -1,7 +1,7 @@
 //! Fitting numbers, strings, the order of an array and a tensor's contents.
 
 use npufuzz_contract::{Contents, Facet};
-use npufuzz_model::{Arg, CType, Case, Dtype, Number, Tensor};
+use npufuzz_model::{Arg, CType, Case, Dtype, MaskStyle, Number, Recipe, Tensor};
 
 use super::{Member, same};
 use crate::domain::{Domain, int, number_type, store, texts};
@@ -75,7 +75,16 @@ impl Member<'_> {
         if !self.is_free(Facet::Contents) {
             return;
         }
+        if self.fit.contract.structure(self.param, &self.now).is_some() {
+            return;
+        }
         let domain = Domain::new(self.spec, &self.now, tensor.dtype);
+        if tensor.recipe().is_some() {
+            if self.takes_recipe(tensor, &domain) {
+                return;
+            }
+            tensor.range = None;
+        }
         if !domain.is_bounded() {
             self.keep_guessed_indices_in_range(tensor, &domain);
         }
@@ -93,6 +102,16 @@ impl Member<'_> {
         if self.spec.distinct == Some(true) || self.spec.sorted == Some(true) {
             self.order_contents(tensor, &domain);
         }
+    }
+
+    /// Whether the facets allow what the tensor's recipe gives.
+    fn takes_recipe(&self, tensor: &Tensor, domain: &Domain) -> bool {
+        let style = tensor.recipe().and_then(Recipe::mask_style);
+        let needs_float = matches!(style, Some(MaskStyle::Data(_) | MaskStyle::Additive));
+        let is_ordered = self.spec.distinct == Some(true) || self.spec.sorted == Some(true);
+        (tensor.dtype.is_float() || !needs_float)
+            && !(is_ordered && style.is_some())
+            && tensor.extremes().into_iter().flatten().all(|end| domain.contains(end))
     }
 
     /// Integers of unknown meaning may index any axis, so they stay below each length that is not

@@ -1,7 +1,7 @@
 //! Unusual contents of a tensor, as far as their meaning allows.
 
 use npufuzz_contract::Contents;
-use npufuzz_model::{Arg, Number, Slot, Tensor};
+use npufuzz_model::{Arg, Dtype, MaskStyle, Number, Recipe, Slot, Tensor, pattern_fraction};
 
 use super::draft::Draft;
 use super::numbers::{extreme, float_limits, inexact, outside, special};
@@ -10,14 +10,22 @@ use crate::domain::{Domain, spelt};
 use crate::draw::{range_like, range_of};
 use crate::place::{FactorKind, Place};
 
+/// Of the tensors of data that get unusual contents.
+const RAGGED_SHARE: f64 = 0.1;
+
 impl Draft<'_> {
     /// Special values for data, the ends of the range for all else.
     pub fn special_contents(&mut self) -> Option<()> {
         let slot =
             self.pick(|draft, param, arg| draft.is_input(param) && arg.as_tensor().is_some())?;
+        if self.contract.structure(slot.param, &self.scope()).is_some() {
+            self.restructure();
+            return Some(());
+        }
         let (domain, meaning) = self.domain_of(slot)?;
         let (tensor, dice) = (self.case.tensor_mut(slot)?, &mut *self.dice);
         match meaning {
+            Some(Contents::Data) if takes_ragged_rows(tensor, &domain) => mask_rows(tensor, dice),
             Some(Contents::Data) if dice.chance(0.35) => shift_range(tensor, &domain, dice),
             Some(Contents::Data) => {
                 let specials = [0; 3].map(|_| special_data(&domain, dice));
@@ -44,7 +52,23 @@ impl Draft<'_> {
     /// Contents that break their bounds or their order.
     pub fn wrong_contents(&mut self, slot: Slot) -> Option<()> {
         let ((domain, meaning), spec) = (self.domain_of(slot)?, self.facets(slot.param));
+        let structure = self.contract.structure(slot.param, &self.scope()).and_then(Result::ok);
         let (tensor, dice) = (self.case.tensor_mut(slot)?, &mut *self.dice);
+        if let Some(structure) = structure {
+            // One number is off, and the rest as they were.
+            let past = structure
+                .among
+                .or(structure.total)
+                .or(structure.max_total.map(|it| it.saturating_add(1)));
+            let mut values = Vec::from_iter(tensor.elements().take(1 << 12));
+            let at = dice.below(values.len());
+            let own = values.get(at)?.as_i128() as i64;
+            let wrong = dice.one_of([-1, own.saturating_add(1), past.unwrap_or(2)]);
+            values[at] = spelt(tensor.dtype, wrong.into());
+            (tensor.values, tensor.range) = (values, None);
+            self.pin(Place::at(slot, FactorKind::Contents));
+            return Some(());
+        }
         let is_control = matches!(meaning, Some(Contents::Count | Contents::Probability));
         let wrong = match outside(&domain, dice) {
             None if is_control => spelt(domain.dtype, dice.one_of([0, 0, -1, 2]).into()),
@@ -67,6 +91,7 @@ impl Draft<'_> {
             {
                 // The order of integers may mean something, as in offsets.
                 if !tensor.dtype.is_integer()
+                    && !self.contract.is_extended(param)
                     && spec
                         .sorted
                         .or(spec.distinct)
@@ -86,6 +111,24 @@ impl Draft<'_> {
             (self.facets(slot.param), self.scope().at_member(slot.member.unwrap_or(0)));
         Some((Domain::new(&spec, &scope, self.case.tensor(slot)?.dtype), spec.contents))
     }
+}
+
+/// The seed decides, and not the dice, so that the cases without such rows do not depend on this.
+fn takes_ragged_rows(tensor: &Tensor, domain: &Domain) -> bool {
+    let has_infinity =
+        matches!(tensor.dtype, Dtype::Float16 | Dtype::Bfloat16 | Dtype::Float32 | Dtype::Float64);
+    let row = tensor.shape.last().map_or(0, |&length| length as u64);
+    has_infinity
+        && row > 1
+        && !domain.is_bounded()
+        && pattern_fraction(tensor.seed, row) < RAGGED_SHARE
+}
+
+/// Each row ends in a run of -inf, as scores do after a mask. Now and then a whole row does.
+fn mask_rows(tensor: &mut Tensor, dice: &mut Dice) {
+    let style =
+        MaskStyle::Data(range_of(tensor).map(|bound| bound.as_f64().clamp(-6e4, 6e4) as f32));
+    tensor.set_recipe(Recipe::Ragged { least: 1, empty: dice.one_of([0, 0, 0, 15]), style });
 }
 
 fn special_data(domain: &Domain, dice: &mut Dice) -> Number {
@@ -123,7 +166,10 @@ fn shift_range(tensor: &mut Tensor, domain: &Domain, dice: &mut Dice) {
 /// Fills the tensor with the numbers alone, or puts them among its ordinary contents.
 fn sprinkle(tensor: &mut Tensor, numbers: &[Number], dice: &mut Dice) {
     // A prime period puts each number in every lane of a vector in turn.
-    let mut values: Vec<_> = tensor.pattern().into_iter().take(dice.one_of([3, 7, 13])).collect();
+    let mut values: Vec<_> = match (tensor.recipe(), dice.one_of([3, 7, 13])) {
+        (Some(_), period) => tensor.elements().take(period).collect(),
+        (None, period) => tensor.pattern().into_iter().take(period).collect(),
+    };
     if numbers.is_empty() {
         return;
     } else if values.len() <= numbers.len() || dice.chance(0.35) {

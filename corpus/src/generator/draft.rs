@@ -7,12 +7,13 @@ use npufuzz_contract::{ArgSpec, Contract, Scope};
 use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Slot, Strategy};
 
 use super::experience::{self, Guess, LIKELY, Lesson, UNSURE};
+use super::modal::Scale;
 use super::time_shares::Account;
 use super::{Generated, Generator};
 use crate::Editor;
 use crate::dice::{Dice, key};
 use crate::draw::Draw;
-use crate::fit::{Fit, Pins};
+use crate::fit::{Fit, Pins, unshare_orphans};
 use crate::place::{FactorKind, Place};
 use crate::ties::{Reach, Ties};
 
@@ -29,7 +30,9 @@ pub(super) struct Draft<'a> {
     pub case: Case,
     /// The accepted call in which equal sizes are taken as tied, if the draft started from one.
     model: Option<Cow<'a, Case>>,
-    pins: Pins,
+    pub pins: Pins,
+    /// Whether a size has changed since structured contents were built.
+    pub is_resized: bool,
     pub lesson: Lesson,
     pub at_boundary: bool,
     /// The bytes that the case is worth.
@@ -56,6 +59,8 @@ pub(super) enum Start {
     Typed(Dtype),
     /// Drawn from this seed. Drawing is much of a case's cost, so neighbouring lanes share a call.
     Shared(u64),
+    /// With the named sizes that models have.
+    Large,
 }
 
 /// The latest shared call, with its seed.
@@ -71,6 +76,18 @@ impl<'a> Draft<'a> {
         prefers_model: bool,
     ) -> Self {
         let dtype = if let Start::Typed(dtype) = start { Some(dtype) } else { None };
+        if let Some(modal) = generator.contract.modal() {
+            let case = match start {
+                Start::Shared(seed) => shared(generator, &generator.contract, seed),
+                Start::Large => generator.planned(modal, dice, None, Scale::Model),
+                _ => generator.planned(modal, dice, dtype, Scale::Small),
+            };
+            let mut draft = Self::of(generator, dice, case);
+            // A mode may have a large tensor at any size, as a compressed mask is.
+            let bytes = draft.case.bytes().unwrap_or(0);
+            draft.budget = draft.budget.saturating_add(bytes.saturating_add(bytes.min(256 << 10)));
+            return draft;
+        }
         let experience = &generator.experience;
         let formulas = Guess { key: key("formulas"), prior: LIKELY };
         let guessed = generator
@@ -115,6 +132,7 @@ impl<'a> Draft<'a> {
             case,
             model: None,
             pins: Pins::default(),
+            is_resized: false,
             lesson: Lesson::default(),
             at_boundary: false,
             budget: 128 << 10,
@@ -128,7 +146,8 @@ impl<'a> Draft<'a> {
     pub fn child_of(generator: &'a Generator, dice: &'a mut Dice, parent: &'a Case) -> Self {
         let mut draft = Self::of(generator, dice, parent.clone());
         draft.pins = Pins::broken_in(&draft.contract.judge(parent, generator.soc));
-        draft.model = (!draft.contract.spec.complete).then_some(Cow::Borrowed(parent));
+        let is_guessing = !draft.contract.spec.complete && !generator.has_sizes();
+        draft.model = is_guessing.then_some(Cow::Borrowed(parent));
         draft.budget = draft.budget.max(parent.bytes().unwrap_or(0).min(1 << 20) * 2);
         draft
     }
@@ -160,6 +179,8 @@ impl<'a> Draft<'a> {
 
     fn set_tied(&mut self, ties: &Ties, value: &Arg) -> Option<()> {
         self.case = self.editor().changed(&self.case, ties, value, &self.pins)?;
+        self.is_resized |=
+            matches!(ties.source.kind, FactorKind::Length { .. } | FactorKind::Count);
         let moves_axes =
             matches!(ties.source.kind, FactorKind::Rank | FactorKind::Count | FactorKind::Presence);
         if let Some(model) = self.model.as_mut().filter(|_| moves_axes) {
@@ -183,6 +204,7 @@ impl<'a> Draft<'a> {
                         place.write(&mut self.case, &(*length).into(), &fit);
                     }
                     fit.spread(&mut self.case, 1 << group[0].0.param);
+                    self.is_resized = true;
                 }
             }
         }
@@ -318,6 +340,9 @@ impl<'a> Draft<'a> {
 
     /// The draft as a call that breaks no rule.
     pub fn valid(mut self) -> Option<Generated> {
+        if self.is_resized && self.contract.format() > 1 {
+            self.restructure();
+        }
         self.redraw_derived_floats();
         let (generator, experience) = (self.generator, &self.generator.experience);
         if !experience.is_needed {
@@ -360,7 +385,8 @@ impl<'a> Draft<'a> {
     }
 
     /// The draft as it is, unless it is too large or undefined.
-    pub fn finish(self) -> Option<Generated> {
+    pub fn finish(mut self) -> Option<Generated> {
+        unshare_orphans(&mut self.case);
         let settings = &self.generator.settings;
         let bytes = self.case.bytes().filter(|&bytes| bytes <= MAX_DESCRIBED_BYTES)?;
         let descriptors_only = self.may_be_huge
@@ -449,6 +475,9 @@ fn drawn(
     dice: &mut Dice,
     dtype: Option<Dtype>,
 ) -> Case {
+    if let Some(modal) = contract.modal() {
+        return generator.planned(modal, dice, dtype, Scale::Small);
+    }
     let mut draw = Draw::new(contract, generator.soc, dice);
     draw.dtype = dtype;
     if generator.settings.strategy == Strategy::Uniform {

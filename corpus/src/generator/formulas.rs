@@ -49,7 +49,9 @@ const MAX_CANDIDATES: usize = 3;
 /// The contract with a guessed shape for each output or per-channel input that lacks one,
 /// if there is any such guess.
 pub(super) fn with_guessed_shapes(contract: &Contract, soc: Soc) -> Option<Contract> {
-    let example = contract.example().filter(|_| !contract.spec.complete)?;
+    let example = contract
+        .example()
+        .filter(|_| !contract.spec.complete && contract.extension().is_empty())?;
     let mut spec = None;
     for (param, arg) in contract.signature.params.iter().zip(example.args.values()) {
         let is_described =

@@ -2,6 +2,7 @@
 
 mod sizes;
 
+use npufuzz_contract::Modal;
 use npufuzz_model::{Dtype, Strategy, pattern_fraction};
 
 use super::draft::{Dependents, Draft, Start};
@@ -55,7 +56,10 @@ pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Gener
     match generator.settings.strategy {
         Strategy::Search => {
             let afforded = |lane: Lane, new: Generated| {
-                let allowance = allowance(lane, seed, index);
+                // Thinning by size would starve the modes that have no small call.
+                let has_modes =
+                    generator.contract.modal().is_some() && lane != Multiple && lane != Landmark;
+                let allowance = if has_modes { u64::MAX } else { allowance(lane, seed, index) };
                 let bytes = if new.descriptors_only { 0 } else { new.case.bytes()? };
                 let account = Account { lane, ..new.account };
                 (bytes <= allowance && generator.time_shares.affords_call(account))
@@ -141,7 +145,8 @@ impl Run<'_> {
     }
 
     fn plain(&mut self) -> Option<Generated> {
-        if !self.generator.experience.is_needed || !self.dice.chance(0.6) {
+        let has_modes = self.generator.contract.modal().is_some();
+        if !self.generator.experience.is_needed || has_modes || !self.dice.chance(0.6) {
             return self.start().valid();
         }
         // One change of structure by itself, so that an acceptance gives a new model.
@@ -256,7 +261,12 @@ impl Run<'_> {
             return self.mutated();
         };
         let mut draft = Draft::child_of(self.generator, &mut self.dice, parent);
+        let modes = Modal::members(draft.other_modes());
         match draft.dice.below(4) {
+            2 if modes.clone().next().is_some() => {
+                let mode = draft.dice.among(modes)?;
+                draft.enter_mode(mode)?
+            }
             0 => draft.step_aside()?,
             1 => draft.any_violation()?,
             _ => draft.any_mutation()?,

@@ -11,6 +11,7 @@ mod grid;
 mod ladder;
 mod lanes;
 mod lengths;
+mod modal;
 mod mutation;
 mod numbers;
 mod paths;
@@ -23,10 +24,11 @@ mod wheel;
 use std::sync::Arc;
 use std::time::Duration;
 
-use npufuzz_contract::{Contract, Judgement};
+use npufuzz_contract::{Contract, Judgement, ModeSet};
 use npufuzz_model::{Case, Dtype, Soc, Strategy};
 
 use crate::Editor;
+use crate::plan::Combinations;
 use draft::LastDrawn;
 use experience::{Experience, Lesson};
 use frontier::Frontier;
@@ -50,6 +52,9 @@ pub struct Generator {
     frontier: Frontier,
     ladder: Ladder,
     last_drawn: LastDrawn,
+    combinations: Combinations,
+    /// For each group that the search is limited in, the modes that are left.
+    limits: Vec<ModeSet>,
 }
 
 #[derive(Debug, Clone)]
@@ -103,7 +108,10 @@ impl Generator {
         let (violations, dtypes) = (Violation::all(&contract), Vec::new());
         let (guessed, usual) = (formulas::with_guessed_shapes(&contract, soc), Settings::default());
         let last_drawn = LastDrawn::default();
+        let combinations = contract.modal().map(|modal| Combinations::new(modal, modal.on(soc)));
         let mut generator = Self {
+            combinations: combinations.unwrap_or_default(),
+            limits: Vec::new(),
             contract,
             guessed,
             soc,
@@ -127,6 +135,42 @@ impl Generator {
         // A case that has been stored spells NaN as a string again.
         settings.parents.retain_mut(|parent| self.contract.signature.conform(parent).is_ok());
         self.settings = settings;
+    }
+
+    /// Starts each call in all of these modes, or in any of those that share a group. A change
+    /// may still take a call out of them.
+    pub fn limit_to_modes(&mut self, names: &[&str]) -> Result<(), String> {
+        let (operator, known) = (self.contract.operator(), self.contract.modes());
+        let named = names.iter().try_fold(0, |set: ModeSet, name| {
+            match known.iter().position(|own| own == name) {
+                Some(mode) => Ok(set | 1 << mode),
+                None if known.is_empty() => Err(format!("{operator} has no modes")),
+                None => {
+                    Err(format!("{operator} has no mode `{name}`; it has {}", known.join(", ")))
+                }
+            }
+        })?;
+        let Some(modal) = self.contract.modal().filter(|_| named != 0) else { return Ok(()) };
+        let rivals =
+            modal.groups().filter(|group| group & named != 0).fold(0, |all, one| all | one);
+        let limited = Combinations::new(modal, modal.on(self.soc) & (named | !rivals));
+        if limited.reachable() == 0 {
+            return Err(format!(
+                "no call of {operator} is in {} on the {}",
+                names.join(" and "),
+                self.soc
+            ));
+        }
+        (self.combinations, self.last_drawn) = (limited, LastDrawn::default());
+        self.limits = modal.groups().map(|group| group & named).filter(|&set| set != 0).collect();
+        self.dtypes = sweep::dtype_wheel(self);
+        Ok(())
+    }
+
+    /// Whether a call is in the modes that the search is limited to.
+    pub fn is_in_its_modes(&self, case: &Case) -> bool {
+        let modes = self.contract.scope(case, self.soc).modes();
+        self.limits.iter().all(|left| left & modes != 0)
     }
 
     /// The same for the same seed, index, settings, answers, costs and paths. Sweeps go by the

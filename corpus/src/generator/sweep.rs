@@ -95,6 +95,9 @@ impl Draft<'_> {
     /// Puts one length at a boundary and the others out of its way, so that the total is at a
     /// boundary too and the case stays cheap.
     pub fn stretch(&mut self, role: Role, length: i64, thins: bool) -> Option<()> {
+        if self.generator.has_sizes() && self.stretch_size(length, thins).is_some() {
+            return Some(());
+        }
         let free = self.free_lengths();
         let place = self.in_role(role, &free)?;
         let others: Vec<_> = free.into_iter().filter(|&other| other != place).collect();

@@ -1,6 +1,7 @@
 //! The calls that differ in one thing from a given one. A tiling key is a product of dtypes, flags,
 //! modes, optional inputs and classes of shape, so these mostly take the keys beside its own.
 
+use npufuzz_contract::Modal;
 use npufuzz_model::{Arg, CType, Dtype, Number, Slot};
 
 use super::draft::Draft;
@@ -29,6 +30,7 @@ pub(super) enum Variant {
     /// So many rows on this axis of the lead, or with `None` a single row.
     Rows(Option<(Place, i64)>),
     Length(Place, i64),
+    Mode(usize),
 }
 
 /// Which other tensors of the same dtype change with one.
@@ -52,7 +54,8 @@ pub(super) enum Shape {
 impl Draft<'_> {
     /// The likeliest to matter come first. `is_thorough` adds those that seldom do.
     pub fn variants(&self, is_thorough: bool) -> Vec<Variant> {
-        let (mut all, mut later) = (Vec::new(), Vec::new());
+        let mut all = Vec::from_iter(Modal::members(self.other_modes()).map(Variant::Mode));
+        let mut later = Vec::new();
         if let Some(lead) = self.lead() {
             let dtypes = self.other_dtypes(lead).into_iter();
             all.extend(dtypes.map(|dtype| Variant::Dtype(lead, dtype, Company::All)));
@@ -172,6 +175,7 @@ impl Draft<'_> {
             Variant::Dtype(slot, dtype, company) => self.retype(slot, dtype, company),
             Variant::Supply(param, shape) => self.supply(param, shape),
             Variant::Length(place, length) => self.lengthen(place, length),
+            Variant::Mode(mode) => self.enter_mode(mode),
             Variant::Rows(rows) => {
                 let mut axes = self.free_axes_of_lead();
                 axes.pop();

@@ -33,6 +33,9 @@ enum Kind {
     View,
     Value,
     Contents,
+    /// Of the named size whose position stands for the parameter's.
+    Size,
+    Combination,
 }
 
 impl Violation {
@@ -46,11 +49,16 @@ impl Violation {
         ];
         let each_param =
             |kind| (0..contract.signature.params.len()).map(move |param| Self { param, kind });
-        kinds
-            .into_iter()
-            .flat_map(each_param)
-            .filter(|violation| violation.applies(contract))
-            .collect()
+        let of_params = kinds.into_iter().flat_map(each_param);
+        let sizes = contract.modal().map_or(0, |modal| modal.size_names().len());
+        let of_modes = (0..sizes).map(|param| Self { param, kind: Size });
+        let of_modes = of_modes.chain(
+            contract.modes().into_iter().map(|_| Self { param: 0, kind: Combination }).take(8),
+        );
+        let of_modes = Vec::from_iter(of_modes);
+        let of_params = Vec::from_iter(of_params.filter(|violation| violation.applies(contract)));
+        // These have their turn again after each fifty of the others.
+        of_params.chunks(50).flat_map(|run| of_modes.iter().chain(run)).copied().collect()
     }
 
     /// Whether the host cannot see it, so that the kernel has to cope.
@@ -61,6 +69,16 @@ impl Violation {
     fn applies(self, contract: &Contract) -> bool {
         let param = &contract.signature.params[self.param];
         let (ctype, member) = (param.ctype, param.ctype.member().unwrap_or(param.ctype));
+        // Once it is there at all, the call is in no described mode.
+        let is_absent = |spec: &ArgSpec| spec.absent == Some(true);
+        let mut layers = contract.layers(self.param);
+        if contract.modal().is_some()
+            && layers.next().is_some_and(is_absent)
+            && layers.next().is_none()
+        {
+            return self.kind == Kind::Null && ctype.is_pointer()
+                || matches!(self.kind, Kind::Empty | Kind::RankZero) && member == CType::Tensor;
+        }
         match self.kind {
             Kind::Null => ctype.is_pointer(),
             Kind::NullMember => ctype != member && member.is_pointer(),
@@ -70,14 +88,20 @@ impl Violation {
             Kind::Value => !matches!(member, CType::Tensor | CType::Bool | CType::DataType),
             Kind::Contents => {
                 let is_read = member == CType::Tensor && param.direction != Direction::Out;
-                is_read && contract.spec.args.get(&param.name).is_some_and(restricts_contents)
+                is_read
+                    && (contract.is_extended(self.param)
+                        || contract.layers(self.param).any(restricts_contents))
             }
             _ => member == CType::Tensor,
         }
     }
 
     pub fn apply(self, draft: &mut Draft<'_>, dependents: Dependents) -> Option<()> {
-        self.commit(draft, dependents)?;
+        match self.kind {
+            Kind::Size => draft.wrong_size(self.param),
+            Kind::Combination => draft.wrong_combination(),
+            _ => self.commit(draft, dependents),
+        }?;
         draft.bound_guessed_indices();
         Some(())
     }
@@ -167,7 +191,6 @@ fn restricts_contents(spec: &ArgSpec) -> bool {
     spec.is_bounded()
         || spec.sorted.or(spec.distinct) == Some(true)
         || matches!(spec.contents, Some(Contents::Count | Contents::Probability))
-        || spec.variants.iter().any(restricts_contents)
 }
 
 fn wrong_count(draft: &mut Draft<'_>, param: usize) -> i64 {

@@ -70,6 +70,13 @@ const HOST_WHEEL: [Lane; 16] = [
 pub(super) fn lane(generator: &Generator, seed: u64, index: u64) -> (Lane, u64) {
     let wheel: &[Lane] = if generator.settings.host_only { &HOST_WHEEL } else { &DEVICE_WHEEL };
     let (lane, count) = turn(wheel, index);
+    // Named sizes leave few lengths to sweep, and many more ways to be large.
+    let is_spare = matches!(lane, Multiple | Plain) && count % 2 == 1 && generator.has_sizes();
+    let (lane, count) = match lane {
+        _ if is_spare => (Grid, count),
+        Multiple if generator.has_sizes() => (lane, count / 2),
+        _ => (lane, count),
+    };
     let has_variants = generator.frontier.is_open();
     let yields = (generator.paths.has_pioneers() || has_variants)
         && matches!(lane, Plain | Mutated | Values | Violation)

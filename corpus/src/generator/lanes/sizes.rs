@@ -109,6 +109,12 @@ impl Run<'_> {
 
     pub fn grid(&mut self) -> Option<Generated> {
         let attempt = self.attempt;
+        if self.generator.has_sizes() {
+            let mut draft = Draft::new(self.generator, &mut self.dice, Start::Large, false);
+            draft.at_boundary = true;
+            draft.maybe(&[(Mutation::Contents, 0.15), (Mutation::Deterministic, 0.15)]);
+            return draft.valid();
+        }
         let in_turn = turn(&GRIDS, self.count + self.seed % 64).0;
         let grid = if attempt < ATTEMPTS * 2 / 3 { in_turn } else { Grid::Any };
         let mut draft = self.any_variant();
