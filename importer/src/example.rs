@@ -12,7 +12,7 @@ mod value;
 use npufuzz_model::{Arg, CType, Case, Direction, Number, Param, Signature, Tensor};
 
 use statements::Machine;
-use tokens::{mentions, tokenize};
+pub use tokens::{Token, comma_separated, mentions, tokenize};
 use value::Value;
 
 /// More values than this are given by their range.

@@ -1,6 +1,7 @@
 //! The vendor's pages, packages and case files as contracts and cases.
 
 mod carry;
+mod definition;
 mod draft;
 mod example;
 mod package;
@@ -38,7 +39,7 @@ pub struct Import {
     pub skipped: Vec<Skipped>,
 }
 
-/// A file, or an operator in it, that gave nothing.
+/// A file, or an operator or a part of one, that gave nothing.
 #[derive(Debug, thiserror::Error)]
 #[error("skipped {}: {reason}", path.display())]
 pub struct Skipped {
@@ -58,8 +59,9 @@ pub enum ImportError {
     Case { operator: String, problem: String },
 }
 
-/// Reads every operator page and installed package under the folders. `cases` are working calls
-/// of operators that have no page. A rule that the shipped import has too keeps its id.
+/// Reads every operator page, definition and installed package under the folders. `cases` are
+/// working calls of operators that have no page.
+/// A rule that the shipped import has too keeps its id.
 pub fn import(folders: &[PathBuf], cases: &[Case]) -> Result<Import, ImportError> {
     read(folders, cases, &Earlier { contracts: &Corpus::shipped_import(), fills_gaps: false })
 }
@@ -93,11 +95,16 @@ fn read(folders: &[PathBuf], cases: &[Case], earlier: &Earlier<'_>) -> Result<Im
         }
     }
     let headers = tree::headers(&files);
-    for path in files.iter().filter(|path| tree::is_named(path, pattern!(r"^aclnn[A-Z].*\.md$"))) {
+    let pages = files.iter().filter(|path| tree::is_named(path, pattern!(r"^aclnn[A-Z].*\.md$")));
+    for path in pages.clone() {
         import.pages += 1;
         tree::import_page(path, &headers, earlier, &mut import);
     }
-    package::import(&files, &headers, cases, &mut import)?;
+    let defined = definition::import(&files, &headers, cases, &mut import)?;
+    package::import(&files, &headers, cases, &defined, &mut import)?;
+    if !defined.is_empty() {
+        tree::list_unread(pages, &headers, &mut import);
+    }
     Ok(import)
 }
 

@@ -1,12 +1,12 @@
 //! Operators of an installed vendor package, which has a generated header and operator
 //! information in place of a page.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 use npufuzz_contract::{ArgSpec, Consequence, Contract, Expr, Facet, Origin, Rule, Spec};
-use npufuzz_model::{CType, Case, Direction, Dtype, Format, Soc};
+use npufuzz_model::{CType, Case, Direction, Dtype, Format, Signature, Soc};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -35,9 +35,11 @@ pub fn import(
     files: &[PathBuf],
     headers: &Headers,
     cases: &[Case],
+    defined: &BTreeSet<String>,
     import: &mut Import,
 ) -> Result<(), ImportError> {
-    if let Some(case) = cases.iter().find(|case| !headers.contains_key(&case.operator)) {
+    let is_declared = |operator| headers.contains_key(operator) || defined.contains(operator);
+    if let Some(case) = cases.iter().find(|case| !is_declared(&case.operator)) {
         let problem = "no header under these folders declares its first phase".into();
         return Err(ImportError::Case { operator: case.operator.clone(), problem });
     }
@@ -115,12 +117,19 @@ fn contract(
             only_on,
         );
     }
-    if let Some(mut case) = case.cloned() {
-        prototype.signature.conform(&mut case).map_err(|error| error.to_string())?;
-        tie_shapes(&mut spec, Terms(&prototype.signature), &case);
-        spec.example = Some(serde_json::to_string(&case.args).map_err(|error| error.to_string())?);
+    if let Some(case) = case {
+        adopt(&mut spec, &prototype.signature, case)?;
     }
     Ok(Contract::from_spec(spec)?.spec)
+}
+
+/// Makes a working call the known-good one.
+pub fn adopt(spec: &mut Spec, signature: &Signature, case: &Case) -> Result<(), String> {
+    let mut case = case.clone();
+    signature.conform(&mut case).map_err(|error| error.to_string())?;
+    tie_shapes(spec, Terms(signature), &case);
+    spec.example = Some(serde_json::to_string(&case.args).map_err(|error| error.to_string())?);
+    Ok(())
 }
 
 /// Each operand with its parameter. The generated header calls a sole output `out`.

@@ -10,7 +10,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::draft::{self, Material};
 use crate::page::Page;
-use crate::{Earlier, Import, pattern, prototype, rule_ids};
+use crate::{Earlier, Import, Skipped, pattern, prototype, rule_ids};
 
 /// The vendor's largest page has a twentieth of this.
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -111,6 +111,47 @@ pub fn import_page(path: &Path, headers: &Headers, earlier: &Earlier<'_>, import
                 import.add(repository.describe(spec), path);
             }
             Err(problem) => import.skip(path, format!("{operator}: {problem}")),
+        }
+    }
+}
+
+/// The vendor defines many kernels that have no first phase, and its pages say more than those do.
+pub fn is_vendors(path: &Path) -> bool {
+    let name = Repository::around(path).name;
+    name.is_some_and(|name| pattern!("^ops-(nn|math|cv|transformer)$").is_match(&name))
+}
+
+/// Names the tables of a third party's pages, and the functions of its headers, that gave nothing.
+pub fn list_unread<'p>(
+    pages: impl Iterator<Item = &'p PathBuf>,
+    headers: &Headers,
+    import: &mut Import,
+) {
+    for path in pages.filter(|path| !is_vendors(path)) {
+        let page = Page::parse(&read_text(path).unwrap_or_default());
+        for operator in &page.operators {
+            let section = page.section(operator);
+            if section.rows.is_empty() {
+                import.skip(
+                    path,
+                    format!("a part of {operator}: no table of parameters is understood"),
+                );
+            }
+            for line in section.other_tables {
+                import.skip(
+                    path,
+                    format!("a part of {operator}: the table at line {line} is not understood"),
+                );
+            }
+        }
+    }
+    for (operator, paths) in headers {
+        let is_named = |skipped: &Skipped| skipped.reason.starts_with(&format!("{operator}:"));
+        if !import.contracts.contains_key(operator)
+            && !import.skipped.iter().any(is_named)
+            && !is_vendors(&paths[0])
+        {
+            import.skip(&paths[0], format!("{operator}: it has no page, definition or `--case`"));
         }
     }
 }

@@ -8,7 +8,7 @@ use npufuzz_importer::{Import, import, import_after};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Checkouts of the vendor's operator repositories, any folders with `aclnn*.md` pages, or installed operator packages
+    /// Checkouts of the vendor's operator repositories, any folders with `aclnn*.md` pages or `*_def.cpp` definitions, or installed operator packages
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
     /// The folder to write the contracts to, one file for each operator

@@ -36,6 +36,8 @@ pub fn named_choices(
     let titled =
         section.notes.iter().filter(|note| is_title(note.headings.last().unwrap_or(&note.text)));
     let own = own.map(|(_, passage)| passage).chain(titled);
+    let has_rest =
+        own.clone().any(|passage| pattern!("其[他它余]值?(表示|代表)").is_match(&passage.text));
     let mut runs: Vec<String> = Vec::new();
     for clause in own.flat_map(|passage| affirmed_clauses(&passage.text)) {
         let is_of_other = |start: usize| {
@@ -68,7 +70,14 @@ pub fn named_choices(
         Ok(number) => (!is_text && (-1..100).contains(&number)).then_some(Arg::Int(number)),
         Err(_) => (is_text && is_choice(word, param)).then(|| Arg::Text(word.into())),
     };
-    words.collect::<IndexSet<_>>().into_iter().filter_map(choice).collect()
+    let mut choices: Vec<_> =
+        words.collect::<IndexSet<_>>().into_iter().filter_map(choice).collect();
+    // "Any other value means…" is one more mode.
+    let numbers = choices
+        .iter()
+        .filter_map(|choice| if let Arg::Int(number) = choice { Some(*number) } else { None });
+    choices.extend(numbers.max().filter(|_| has_rest).map(|last| Arg::Int(last + 1)));
+    choices
 }
 
 /// A string that names a group of devices is free, and so is a number that is no mode.

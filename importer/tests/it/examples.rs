@@ -1,3 +1,4 @@
+use npufuzz_model::{Arg, Format};
 use serde_json::json;
 
 use crate::support::{Demo, case};
@@ -65,4 +66,30 @@ fn a_program_that_cannot_be_followed_gives_no_call() {
     ] {
         assert_eq!(Demo { program: &program, ..Demo::default() }.contract().example(), None);
     }
+}
+
+#[test]
+fn a_string_is_followed_however_it_is_copied() {
+    for filled in [
+        r#"char mode[4]; memcpy(mode, "max", 4);"#,
+        r#"const char word[] = "max"; char mode[8]; memcpy_s(mode, sizeof(mode), word, strlen(word));"#,
+        r#"std::string word = "max"; char mode[4] = {0}; for (int i = 0; i < 3; i++) mode[i] = word[i];"#,
+    ] {
+        let program = PROGRAM.replace("char mode[4] = {'m', 'a', 'x'};", filled);
+        let contract = Demo { program: &program, ..Demo::default() }.contract();
+        assert_eq!(contract.example().unwrap().args["mode"], Arg::Text("max".into()), "{filled}");
+    }
+}
+
+#[test]
+fn a_tensor_is_followed_through_pointers_and_conversions() {
+    let made = "Make(std::vector<uint16_t>(6, 0x3c00), shape, aclDataType::ACL_FLOAT16, &b);";
+    let program = PROGRAM.replace(
+        made,
+        "aclTensor* all[2]; Make(std::vector<float>(6, 1), shape, ACL_FLOAT16, all + 1); b = all[1];
+        aclnnTransMatmulWeightGetWorkspaceSize(all[1], &bytes, &executor);",
+    );
+    let contract = Demo { program: &program, ..Demo::default() }.contract();
+    let weight = contract.example().unwrap().args["other"].as_tensor().unwrap();
+    assert_eq!((weight.format, &weight.shape[..]), (Format::FractalNz, &[2, 3][..]));
 }

@@ -2,7 +2,9 @@
 
 mod axes;
 mod carrying;
+mod choices;
 mod conventions;
+mod definitions;
 mod derived;
 mod doubts;
 mod examples;
