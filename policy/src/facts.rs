@@ -74,6 +74,13 @@ impl Facts<'_> {
         }
     }
 
+    /// Whether a call that was let through went past the padding, which is a bug whatever the rule.
+    pub(crate) fn overran_after_a_lax_check(&self) -> bool {
+        matches!(self.fact, Fact::Accepted { harm: Harm::Overrun, .. })
+            && !exempts_kernel(self.case(), self.judgement)
+            && self.unknown_integers().is_empty()
+    }
+
     pub(crate) fn is_refusal(&self) -> bool {
         matches!(self.fact, Fact::Refused { .. })
     }

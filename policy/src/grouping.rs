@@ -7,18 +7,15 @@ mod across_operators;
 mod oddities;
 
 use npufuzz_contract::{Facet, Measure};
-use npufuzz_model::{Arg, Case, Hit, Kind, Pattern, Soc, StraySite};
+use npufuzz_model::{Case, Hit, Kind, Pattern, Soc, StraySite};
 
 use crate::region::Clause;
 use crate::rules::FacetRule;
 use crate::{Known, Region, excuses_of, explains, may_stand_for, objected_rule};
 pub use across_operators::shared_pattern;
-use oddities::LONGEST_ALIGNMENT;
 
 /// A bound up to this says only that several axes are longer than 1.
 const FEW_ELEMENTS: u64 = 16;
-/// From here on, a float32 no longer holds every integer.
-const HUGE_NUMBER: f64 = 16_777_216.0;
 
 /// A hit after triage.
 #[derive(Clone, Copy)]
@@ -39,8 +36,6 @@ const RULES: &[(&str, Rule)] = &[
     ("same-rule", skip_one_check),
     ("same-check", differ_only_in_the_argument),
     ("null-members", crash_on_null_members),
-    ("huge-number", share_a_huge_number),
-    ("same-threshold", start_at_one_threshold),
     ("alike-oddities", have_alike_oddities),
     ("same-path", take_one_path),
     ("lax-effect", lets_through_what_misbehaves),
@@ -94,10 +89,6 @@ impl Mapped<'_> {
     /// Whether the call was accepted, and went on to misbehave.
     fn is_an_effect(self) -> bool {
         !self.concerns_a_rule() && self.kind() != Kind::ValidRejected
-    }
-
-    fn has(self, is_it: fn(&Pattern) -> bool) -> bool {
-        self.region.clauses.iter().any(|clause| is_it(&clause.pattern))
     }
 }
 
@@ -163,26 +154,6 @@ fn crashes_on_a_null_member(hit: &Hit) -> bool {
         && FacetRule::broken(hit).any(|rule| rule.facet == Facet::NullMember)
 }
 
-/// Shrinking leaves such a number only where it matters, and no region tells of both its signs.
-fn share_a_huge_number(one: Mapped<'_>, other: Mapped<'_>) -> bool {
-    let is_huge = |arg: &Arg| arg.as_number().is_some_and(|own| own.as_f64().abs() >= HUGE_NUMBER);
-    let mut pairs = one.hit.case.args.values().zip(other.hit.case.args.values());
-    one.shares_a_bucket_with(other) && pairs.any(|(own, other)| is_huge(own) && is_huge(other))
-}
-
-/// A bug at the unaligned lengths past a threshold may look like a plain bound in another dtype.
-/// Shrinking ends at the threshold either way.
-fn start_at_one_threshold(one: Mapped<'_>, other: Mapped<'_>) -> bool {
-    let [own, theirs] = [one, other].map(|it| {
-        it.hit.case.tensors().filter_map(|(_, tensor)| tensor.numel()).max().unwrap_or(0)
-    });
-    one.shares_a_bucket_with(other)
-        && one.has(|pattern| matches!(pattern, Pattern::Periodic(..=LONGEST_ALIGNMENT)))
-        && other.has(|pattern| matches!(pattern, Pattern::LengthFrom(_)))
-        && own.min(theirs) > LONGEST_ALIGNMENT
-        && own.max(theirs) / 2 <= own.min(theirs)
-}
-
 /// Most bugs need one or two oddities on some code path, whichever dtype, rank or mode leads there.
 fn have_alike_oddities(one: Mapped<'_>, other: Mapped<'_>) -> bool {
     match one.is_peer_of(other) {
@@ -222,14 +193,18 @@ fn lets_through_what_misbehaves(lax: Mapped<'_>, effect: Mapped<'_>) -> bool {
 }
 
 /// One cause shows as several kinds only in the same calls. The second kind may need more, as a
-/// wrong stride shows only in contents that differ.
+/// wrong stride shows only in contents that differ, and a race as a steady wrong value only where it
+/// always strikes.
 fn shows_in_the_calls_of(effect: Mapped<'_>, cause: Mapped<'_>) -> bool {
+    let is_a_steady_race = cause.kind() == Kind::Nondeterministic
+        && effect.kind() == Kind::WrongValue
+        && oddities::share_one(cause, effect);
     effect.kind() != cause.kind()
         && effect.is_an_effect()
         && cause.is_an_effect()
         && effect.is_doubted() == cause.is_doubted()
         && cause.holds(effect)
-        && (effect.holds(cause) || oddities::are_among(cause, effect))
+        && (effect.holds(cause) || oddities::are_among(cause, effect) || is_a_steady_race)
 }
 
 /// Where nothing holds two sizes to each other, the kernel overruns in one direction and reads or

@@ -72,3 +72,24 @@ impl Tally {
 pub(super) fn may_be_parent(case: &Case) -> bool {
     case.tensors().map(|(_, tensor)| tensor.values.len()).sum::<usize>() <= MAX_PARENT_VALUES
 }
+
+#[cfg(test)]
+mod tests {
+    use npufuzz_model::{HitSignature, Kind, Severity};
+
+    use super::*;
+
+    #[test]
+    fn a_harmless_hit_does_not_stand_for_a_worse_one_in_the_same_region() {
+        let (operator, cause) = ("aclnnOp".to_owned(), "out-shape".to_owned());
+        let signature = HitSignature { operator, kind: Kind::InvalidAccepted, cause };
+        let mut tally = Tally::default();
+        for severity in [Severity::Low, Severity::High, Severity::Low] {
+            let hit = Hit { severity, ..Hit::new(signature.clone(), Case::default(), "", "") };
+            tally.add(hit, Some("known"), 1);
+        }
+        let groups = tally.into_result().hits.into_iter();
+        let groups = Vec::from_iter(groups.map(|hits| (hits.samples[0].severity, hits.count)));
+        assert_eq!(groups, [(Severity::Low, 2), (Severity::High, 1)]);
+    }
+}

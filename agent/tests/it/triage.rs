@@ -1,6 +1,7 @@
 //! Triage on the simulator's bugs, and on faults that a test rigs into its sound operators.
 
 mod doubts;
+mod evidence;
 mod model;
 mod planted;
 mod regions;
@@ -13,8 +14,8 @@ use npufuzz_agent::lab::{Device, DeviceError, Lab, LabSettings, Notebook, Thorou
 use npufuzz_agent::triage;
 use npufuzz_contract::{Contract, Expr, Scope};
 use npufuzz_model::{
-    Build, CallOptions, Case, Ending, Hit, KnownRegion, Observation, Phase, Reliability, ServedBy,
-    Signature, Stage, Trace, TriageResult, TriageWork,
+    Build, CallOptions, Case, Ending, Hit, KnownRegion, Observation, Overrun, Phase, Reliability,
+    ServedBy, Signature, Stage, Tensor, Trace, TriageResult, TriageWork,
 };
 use serde_json::{Value, json};
 
@@ -38,6 +39,10 @@ struct Rigged {
     /// What every call logs.
     error_text: &'static str,
     accesses: Accesses,
+    /// The call that the operator makes of the one that it is given.
+    misreads: fn(&Case) -> Case,
+    /// The completed calls that write their last block whole.
+    rounds_up: fn(&Case) -> bool,
 }
 
 struct Bench {
@@ -70,6 +75,8 @@ impl Bench {
                 lacks_executor: |_| false,
                 error_text: "",
                 accesses: Box::new(|_| Vec::new()),
+                misreads: Case::clone,
+                rounds_up: |_| false,
             },
             notebook: Notebook::default(),
             contract: shipped(operator),
@@ -146,6 +153,21 @@ fn shape(case: &Case) -> &[i64] {
     case.args[0].as_tensor().map_or(&[], |tensor| &tensor.shape)
 }
 
+fn whole_last_block(output: &Tensor) -> Option<Overrun> {
+    let storage_bytes = output.storage_bytes()?;
+    let (first, changed_bytes) =
+        (storage_bytes as i64, storage_bytes.next_multiple_of(32) - storage_bytes);
+    let (last, expected, found) = (first + changed_bytes as i64 - 1, Vec::new(), Vec::new());
+    (changed_bytes > 0).then_some(Overrun {
+        first,
+        last,
+        changed_bytes,
+        storage_bytes,
+        expected,
+        found,
+    })
+}
+
 impl Device for Rigged {
     fn build(&self) -> &Build {
         self.simulator.sandbox.build()
@@ -161,7 +183,11 @@ impl Device for Rigged {
         case: &Case,
         options: &CallOptions,
     ) -> Result<Observation, DeviceError> {
-        let mut observation = self.simulator.sandbox.call(signature, case, options)?;
+        let mut observation =
+            self.simulator.sandbox.call(signature, &(self.misreads)(case), options)?;
+        if let Some(output) = observation.tensors.last_mut().filter(|_| (self.rounds_up)(case)) {
+            output.overrun = whole_last_block(case.tensor(output.slot).unwrap());
+        }
         self.calls.push(case.clone());
         observation.has_executor &= !(self.lacks_executor)(case);
         observation.message.push_str(self.error_text);

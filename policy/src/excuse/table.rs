@@ -153,6 +153,7 @@ pub(super) const EXCUSES: &[Excuse] = &[
                 Fact::WrongCode { rule, is_late: false } => {
                     !it.contract.spec.complete && rule.facet != Some(Facet::Null)
                 }
+                _ if it.overran_after_a_lax_check() => false,
                 _ => it.unchecked_rule().is_some() && !it.is_curated(),
             })
         },

@@ -6,7 +6,7 @@ use super::Mapped;
 use crate::region::Clause;
 
 /// Periods up to this are alignments; longer ones are tiles.
-pub(super) const LONGEST_ALIGNMENT: u64 = 256;
+const LONGEST_ALIGNMENT: u64 = 256;
 
 /// An oddity, with the hit whose region has it.
 #[derive(Clone, Copy)]
@@ -25,10 +25,14 @@ pub(super) fn are_alike(one: Mapped<'_>, other: Mapped<'_>) -> bool {
     });
     let allows_extras = shares_a_number || one.region.is_partial || other.region.is_partial;
     // Two bugs of one bucket with an oddity in common are rarer than a roundabout region.
-    any_matches(one, other, resembles)
+    share_one(one, other)
         && (one.shares_a_bucket_with(other)
             || all_match(one, other, resembles)
                 && (allows_extras || all_match(other, one, resembles)))
+}
+
+pub(super) fn share_one(one: Mapped<'_>, other: Mapped<'_>) -> bool {
+    any_matches(one, other, resembles)
 }
 
 /// To the number.

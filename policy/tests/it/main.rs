@@ -1,0 +1,2 @@
+mod excuses;
+mod manual;
