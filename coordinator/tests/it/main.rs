@@ -2,7 +2,7 @@
 
 mod campaigns;
 mod leases;
-mod recorded;
+mod regression;
 mod rig;
 mod scheduling;
 mod security;
