@@ -17,8 +17,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use npufuzz_contract::Contract;
 use npufuzz_corpus::Corpus;
-use npufuzz_model::Soc;
+use npufuzz_model::{Case, Soc};
 use npufuzz_policy::Dropped;
 use serde::{Deserialize, Serialize};
 
@@ -80,6 +81,9 @@ struct PoolKey {
     soc: Soc,
     build: String,
     host_only: bool,
+    /// Their agents read only format 1 of contracts and cases.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_outdated: bool,
 }
 
 #[derive(Default)]
@@ -196,7 +200,17 @@ impl Farm {
 }
 
 impl PoolKey {
-    fn of(site: &Site) -> Self {
-        Self { soc: site.build.soc, build: site.build.id.clone(), host_only: site.host_only }
+    fn of(site: &Site, session: &Session) -> Self {
+        let Site { build, host_only, .. } = site;
+        let is_outdated = session.is_outdated;
+        Self { soc: build.soc, build: build.id.clone(), host_only: *host_only, is_outdated }
+    }
+
+    fn reads_contract(&self, contract: &Contract) -> bool {
+        !self.is_outdated || contract.spec.format == 1
+    }
+
+    fn reads_case(&self, case: &Case) -> bool {
+        !self.is_outdated || !case.is_extended()
     }
 }

@@ -10,6 +10,7 @@ use tonic::{Request, Status};
 
 pub const PROTOCOL_VERSION: u32 = 1;
 const PROTOCOL_KEY: &str = "npufuzz-protocol";
+const FORMAT_KEY: &str = "npufuzz-format";
 const TOKEN_KEY: &str = "authorization";
 const TOKEN_LENGTH: std::ops::RangeInclusive<usize> = 16..=512;
 
@@ -31,6 +32,12 @@ pub fn admit(metadata: &MetadataMap, token: Option<&Token>) -> Result<(), Status
             release = env!("CARGO_PKG_VERSION"),
         ))),
     }
+}
+
+/// Whether the caller reads contracts with modes and cases with recipes. The first release does not,
+/// and says nothing.
+pub fn reads_format_2(metadata: &MetadataMap) -> bool {
+    metadata.contains_key(FORMAT_KEY)
 }
 
 /// The farm's shared secret. It has no `Display`, and `Debug` hides it.
@@ -96,6 +103,7 @@ pub(crate) struct Credentials(pub Option<Token>);
 impl Interceptor for Credentials {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
         request.metadata_mut().insert(PROTOCOL_KEY, PROTOCOL_VERSION.into());
+        request.metadata_mut().insert(FORMAT_KEY, 2.into());
         if let Some(Token(token)) = &self.0 {
             let mut value = AsciiMetadataValue::try_from(format!("Bearer {token}"))
                 .map_err(|_| Status::internal("the token is not ASCII"))?;

@@ -5,7 +5,7 @@ mod credentials;
 mod json;
 
 pub use client::{Client, ClientError, Remote};
-pub use credentials::{PROTOCOL_VERSION, Token, TokenError, admit};
+pub use credentials::{PROTOCOL_VERSION, Token, TokenError, admit, reads_format_2};
 pub use json::{from_json, to_json};
 pub use wire::*;
 

@@ -110,6 +110,69 @@ fn users_filter_dismiss_suppress_and_unmerge() {
 }
 
 #[test]
+fn a_suppression_says_what_it_matches_or_why_it_cannot_and_goes_alone() {
+    let folder = Folder::new();
+    text(&mut folder.run(BOTH, "--state s"));
+    let suppress =
+        |flags: &str| folder.command(&format!("suppress {flags} --reason why --state s"));
+    for (expression, problem) in
+        [("slef.rank==0", "did you mean `self`"), ("1+1", "neither true nor false")]
+    {
+        let error = failure_of(&mut suppress(&format!("{expression} --operators aclnnRe*")));
+        assert!(error.contains(problem), "{error}");
+    }
+    assert!(text(&mut suppress("x.rank==7")).contains("no finding"));
+    for operator in ["aclnnRepeat", "aclnnAscendQuant"] {
+        assert!(text(&mut suppress(&format!("true --operators {operator}"))).contains("1 finding"));
+    }
+    text(&mut folder.command("unsuppress true --operators aclnnRepeat --state s"));
+    assert_eq!(folder.only("--status dismissed")["operator"], "aclnnAscendQuant");
+}
+
+#[test]
+fn a_new_import_dismisses_no_finding() {
+    let folder = Folder::new();
+    text(&mut folder.run(BOTH, "--state s"));
+    let before = folder.findings("");
+    let imported = concat!(env!("CARGO_MANIFEST_DIR"), "/../corpus/contracts/imported");
+    text(folder.run(BOTH, "--state s --corpus").arg(imported));
+    assert_eq!(folder.findings("--status dismissed"), [] as [Value; 0]);
+    text(&mut folder.run(BOTH, "--state s"));
+    for finding in before {
+        assert_eq!(folder.only(finding["id"].as_str().unwrap())["status"], "confirmed");
+    }
+}
+
+#[test]
+fn drops_are_counted_and_listed_with_a_case_that_replays() {
+    let folder = Folder::new();
+    let imported = concat!(env!("CARGO_MANIFEST_DIR"), "/../corpus/contracts/imported");
+    let with_imports = |line: &str| {
+        let mut command = folder.command(line);
+        command.arg("--corpus").arg(imported).env("NPUFUZZ_SIM_BUGS", "none");
+        command
+    };
+    let scope = "--operators aclnnRepeat --cases 400 --seed 1 --triage-time 0s";
+    text(&mut with_imports(&format!("run --sim {scope} --state s")));
+    let excuse = json(&mut folder.command("excuses unread-line --state s"));
+    let dropped = &excuse["dropped"]["aclnnRepeat"];
+    let count = dropped["count"].as_u64().filter(|count| *count > 0).unwrap().to_string();
+    let table = text(&mut folder.command("excuses --state s"));
+    assert!(table.lines().any(|row| row.split_whitespace().take(3).eq([
+        "unread-line",
+        "drop",
+        &count
+    ])));
+
+    fs::write(folder.0.path().join("dropped.jsonl"), dropped["case"].to_string()).unwrap();
+    let replayed = text(&mut with_imports("replay dropped.jsonl --sim"));
+    assert!(replayed.contains(dropped["actual"].as_str().unwrap()), "{replayed}");
+    assert!(
+        failure_of(&mut folder.command("excuses unred-line --state s")).contains("`unread-line`")
+    );
+}
+
+#[test]
 fn new_builds_fix_a_finding_and_bring_it_back() {
     let folder = Folder::new();
     let status_after = |bugs| {

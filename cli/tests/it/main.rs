@@ -15,6 +15,7 @@ mod judge;
 mod pages;
 mod parsers;
 mod processes;
+mod released;
 mod run;
 mod speed;
 mod support;

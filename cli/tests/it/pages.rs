@@ -33,6 +33,39 @@ fn hostile_text_stays_text_on_every_page() {
 }
 
 #[test]
+fn a_page_from_before_a_merge_dismisses_nothing_and_one_suppression_goes_alone() {
+    let farm = Farm::start();
+    let errors = ["read", "write"].map(|access| {
+        format!("====== ERROR: illegal {access} of size 4\n====== at 0x0 on GM in Op\n\n")
+    });
+    fs::write(farm.folder.path().join("log"), errors.concat()).unwrap();
+    let findings = farm.list("ingest log");
+    let [first, second] = [0, 1].map(|at| findings[at]["id"].as_str().unwrap());
+    let post = |path: &str, form: &[(&str, &str)]| {
+        let request = ureq::post(format!("{}{path}", farm.http)).config().proxy(None);
+        let request = request.http_status_as_error(false).max_redirects(0).build();
+        request.send_form(form.iter().copied()).unwrap().status().as_u16()
+    };
+    let dismiss = |id: &str, holds| {
+        post(
+            &format!("/findings/{id}"),
+            &[("action", "dismiss"), ("reason", "why"), ("holds", holds)],
+        )
+    };
+    text(&mut farm.command(&format!("merge {first} --into {second}")));
+    assert_eq!([dismiss(first, ""), dismiss(second, "")], [400, 400]);
+    assert_eq!(farm.list("findings")[0]["status"], "new");
+
+    for operators in ["O*", "*"] {
+        text(&mut farm.command(&format!("suppress true --operators {operators} --reason why")));
+    }
+    let removal = [("expression", "true"), ("operators", "*"), ("kind", "")];
+    assert_eq!([post("/suppressions", &removal), post("/suppressions", &removal)], [303, 400]);
+    assert_eq!(farm.list("findings")[0]["status"], "dismissed");
+    assert_eq!(dismiss(second, first), 303);
+}
+
+#[test]
 #[ignore = "needs Chromium and chromedriver"]
 fn a_user_reads_a_finding_and_dismisses_it() {
     let folder = tempfile::tempdir().unwrap();

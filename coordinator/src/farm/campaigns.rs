@@ -93,7 +93,7 @@ impl Farm {
         let untried =
             |pool: &PoolKey| soc.is_none_or(|soc| soc == pool.soc) && !queues.contains_key(pool);
         !self.arms_of(id).any(|(_, arm)| arm.left_out.is_none())
-            && !self.fleet.online().iter().any(|site| untried(&PoolKey::of(site)))
+            && !self.fleet.pools().any(|pool| untried(&pool))
     }
 
     fn has_triage_to_do(&mut self) -> bool {
@@ -173,7 +173,12 @@ impl Farm {
     }
 
     fn arms_of(&self, campaign: u64) -> impl Iterator<Item = (&ArmKey, &Arm)> {
-        let pool = PoolKey { soc: Soc::ALL[0], build: String::new(), host_only: false };
+        let pool = PoolKey {
+            soc: Soc::ALL[0],
+            build: String::new(),
+            host_only: false,
+            is_outdated: false,
+        };
         let from_first =
             self.stored.arms.range(ArmKey { campaign, pool, operator: String::new() }..);
         from_first.take_while(move |(key, _)| key.campaign == campaign)

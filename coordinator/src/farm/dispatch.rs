@@ -25,7 +25,7 @@ impl Farm {
     }
 
     pub(super) fn offer(&mut self, taker: &Taker) {
-        let pool = PoolKey::of(&taker.site);
+        let pool = PoolKey::of(&taker.site, &taker.session);
         let Some((contract, job, task)) = self.choose(taker, &pool) else { return };
         let lease = npufuzz_proto::Lease {
             id: self.open_lease(Lease { holder: taker.session.instance, task }),
@@ -52,9 +52,22 @@ impl Farm {
             return None;
         }
         let (pool, corpus) = (self.pools.get_mut(key)?, &self.corpus);
-        let job = self.stored.ledger.next_job(&taker.site, self.fleet.online(), |operator| {
-            !pool.missing_operators.contains(operator) && corpus.contract(operator).is_ok()
+        // A confirmation waits for another device only if every one could take it.
+        let others = if self.fleet.has_outdated_agent() { &[] } else { self.fleet.online() };
+        let mut job = self.stored.ledger.next_job_among(&taker.site, others, |hit| {
+            let operator = &hit.signature.operator;
+            !pool.missing_operators.contains(operator)
+                && corpus.contract(operator).is_ok_and(|contract| key.reads_contract(&contract))
+                && hit
+                    .history
+                    .iter()
+                    .chain(&hit.compared_with)
+                    .chain([&hit.case])
+                    .all(|case| key.reads_case(case))
         })?;
+        if let Work::Triage(work) = &mut job.work {
+            work.related.retain(|hit| key.reads_case(&hit.case));
+        }
         let Work::Triage(work) = job.work.clone() else { return None };
         if on_credit {
             pool.triage_credit.spend(TriageCredit::DEPOSIT);
@@ -114,6 +127,11 @@ impl Farm {
         if contract.supports(pool.soc) == Some(false) {
             return Err(format!("its contract says that {} does not support it", pool.soc));
         }
+        if !pool.reads_contract(&contract) {
+            return Err(
+                "its contract is of format 2, which the agent cannot read; upgrade it".into()
+            );
+        }
         if contract.has_tag(Tag::Collective)
             && !self.stored.selections[campaign].operators[operator]
         {
@@ -135,6 +153,9 @@ impl Farm {
             work.witnesses = self.witnesses.take(&key.operator, key.pool.soc);
             work.witnesses_wanted = self.witnesses.wanted(&key.operator, key.pool.soc);
         }
+        work.saved.retain(|case| key.pool.reads_case(case));
+        work.parents.retain(|case| key.pool.reads_case(case));
+        work.witnesses.retain(|witness| key.pool.reads_case(&witness.case));
         let job = Job {
             operator: key.operator.clone(),
             time_budget: turn.time_budget,

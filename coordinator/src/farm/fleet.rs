@@ -37,6 +37,8 @@ pub(super) struct Fleet {
 pub(crate) struct Session {
     pub(super) agent: String,
     pub(super) instance: u64,
+    /// It reads only format 1 of contracts and cases.
+    pub(super) is_outdated: bool,
     stream: u64,
 }
 
@@ -68,7 +70,12 @@ pub(super) struct Taker {
 pub(crate) struct Receipt(Outbox, u64);
 
 impl Farm {
-    pub fn join(&mut self, hello: Hello, outbox: Outbox) -> Result<Session, Status> {
+    pub fn join(
+        &mut self,
+        hello: Hello,
+        is_outdated: bool,
+        outbox: Outbox,
+    ) -> Result<Session, Status> {
         if self.fleet.closed {
             return Err(Status::unavailable("the coordinator is stopping"));
         }
@@ -79,8 +86,12 @@ impl Farm {
             )));
         }
         let name = self.fleet.name_for(&hello);
-        let session =
-            Session { agent: name.clone(), instance: hello.instance, stream: random_id() };
+        let session = Session {
+            agent: name.clone(),
+            instance: hello.instance,
+            is_outdated,
+            stream: random_id(),
+        };
         let agent = Agent {
             session: session.clone(),
             version: hello.version,
@@ -104,7 +115,7 @@ impl Farm {
         let mut site = None;
         if let Some(installation) = status.installation {
             let new = site.insert(site_of(session, number, &installation)?);
-            let pool = self.pools.entry(PoolKey::of(new)).or_default();
+            let pool = self.pools.entry(PoolKey::of(new, session)).or_default();
             pool.missing_operators = installation.missing_operators.into_iter().collect();
         }
         let agent = self.fleet.current(session)?;
@@ -177,6 +188,18 @@ impl Farm {
 }
 
 impl Fleet {
+    /// Of the devices that take jobs.
+    pub fn pools(&self) -> impl Iterator<Item = PoolKey> {
+        self.agents.values().filter(|agent| agent.outbox.is_some()).flat_map(|agent| {
+            let devices = agent.devices.values().filter(|device| takes_jobs(device.state));
+            devices.filter_map(|device| Some(PoolKey::of(device.site.as_ref()?, &agent.session)))
+        })
+    }
+
+    pub fn has_outdated_agent(&self) -> bool {
+        self.agents.values().any(|agent| agent.outbox.is_some() && agent.session.is_outdated)
+    }
+
     pub fn online(&mut self) -> &[Site] {
         self.online.get_or_insert_with(|| {
             let connected = self.agents.values().filter(|agent| agent.outbox.is_some());

@@ -3,7 +3,7 @@
 use npufuzz_model::nearest;
 use serde::{Deserialize, Serialize};
 
-use super::entry::ids;
+use super::entry::{Entry, ids};
 use super::{Ledger, Suppression};
 
 const MAX_REASON_BYTES: usize = 2000;
@@ -128,15 +128,14 @@ impl Ledger {
             return Err(LedgerError::DifferentOperators(left, right));
         }
         let groups = self.now.groups_around(&absorbed);
-        let was_its_variant = self
-            .now
-            .family(self.now.entry(&root))
-            .members()
-            .any(|member| !member.ties.is_kept_apart && groups.are_tied(&absorbed, &member.id));
-        self.edit(&absorbed, |entry| match entry.ties.is_kept_apart && was_its_variant {
-            true => entry.ties.is_kept_apart = false,
-            false => entry.ties.merged_by_user = Some(root.clone()),
-        });
+        // The id that the user named holds the merge if it can, so that it also undoes it.
+        let is_its_own = groups.led_by(&absorbed).iter().any(|entry| entry.id == id);
+        let holder = if is_its_own { id } else { absorbed.clone() };
+        if groups.was_taken_out_of(&absorbed, &root) {
+            self.edit(&absorbed, |entry| entry.ties.is_kept_apart = false);
+        } else {
+            self.edit(&holder, |entry| entry.ties.merged_by_user = Some(root.clone()));
+        }
         self.regroup(&absorbed);
         Ok(self.partly_dismissed(&root))
     }
@@ -147,16 +146,36 @@ impl Ledger {
         if root == id {
             return Err(LedgerError::NotMerged(id));
         }
-        self.edit(&id, |entry| entry.ties.merged_by_user = None);
+        let members = ids(self.now.family(self.now.entry(&root)).members());
+        let is_apart = |ledger: &Self| ledger.root_id(&id) != ledger.root_id(&root);
+        for member in ids(self.now.groups_around(&id).led_by(&id)) {
+            self.edit(&member, |entry| entry.ties.merged_by_user = None);
+        }
         self.regroup(&id);
-        if self.root_id(&id)? != id || self.root_id(&root)? == id {
+        let take_out = |entry: &mut Entry| {
+            (entry.ties.is_kept_apart, entry.ties.merged_by_user) = (true, None);
+        };
+        if !is_apart(self) {
+            self.edit(&id, take_out);
+            self.regroup(&id);
+        }
+        if !is_apart(self) {
+            // What was merged into it has since been tied to the rest, and stays there.
             let followers = self.now.entries_of(self.now.entry(&id).operator());
             let followers = followers.filter(|it| it.ties.merged_by_user.as_ref() == Some(&id));
             for follower in ids(followers) {
                 self.edit(&follower, |entry| entry.ties.merged_by_user = Some(root.clone()));
             }
-            self.edit(&id, |entry| entry.ties.is_kept_apart = true);
+            self.edit(&id, take_out);
             self.regroup(&id);
+        }
+        // A part that hung on the finding only through this one stays in it.
+        for member in members {
+            let own = self.root_id(&member)?;
+            if ![self.root_id(&id)?, self.root_id(&root)?].contains(&own) {
+                self.edit(&own, |entry| entry.ties.merged_by_user = Some(root.clone()));
+                self.regroup(&own);
+            }
         }
         self.list(&id);
         Ok(())

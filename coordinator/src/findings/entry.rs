@@ -9,9 +9,9 @@ use npufuzz_policy::{Excuse, Known, Mapped, Region, habit_of};
 use serde::{Deserialize, Serialize};
 
 use super::known_issues;
-use super::merging::Ties;
 use super::suppression::Matcher;
 use super::tally::Tally;
+use super::ties::Ties;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct Entry {

@@ -124,13 +124,13 @@ impl Ledger {
         }
     }
 
-    /// Places the hits that waited for an entry, now that its region is known.
+    /// Places the hits that waited for an entry, now that its triage is over.
     pub(super) fn release_waiting(&mut self, id: &str) {
         let mut waiting = Vec::new();
         self.edit(id, |entry| {
             waiting = std::mem::take(&mut entry.waiting);
             waiting.retain(|it| {
-                entry.trigger.is_some() && !explains(&entry.known(), &it.hit, it.build.soc)
+                entry.shows_alone() && !explains(&entry.known(), &it.hit, it.build.soc)
             });
             for sighting in &waiting {
                 entry.tally.hits = entry.tally.hits.saturating_sub(sighting.count);

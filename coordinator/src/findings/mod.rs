@@ -8,10 +8,10 @@ mod actions;
 mod builds;
 mod entry;
 mod family;
+mod groups;
 mod habits;
 mod intake;
 mod known_issues;
-mod merging;
 mod outcome;
 mod queue;
 mod records;
@@ -22,6 +22,7 @@ mod suppression;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod ties;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

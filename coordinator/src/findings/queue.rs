@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
-use npufuzz_model::{Build, Job, Kind, Severity, Stage, TriageWork, Work};
+use npufuzz_model::{Build, Hit, Job, Kind, Severity, Stage, TriageWork, Work};
 use npufuzz_policy::excuses_of;
 
 use super::builds::{Builds, clean_runs_needed};
@@ -65,6 +65,15 @@ impl Ledger {
         online: &[Site],
         runnable: impl Fn(&str) -> bool,
     ) -> Option<Job> {
+        self.next_job_among(site, online, |hit| runnable(&hit.signature.operator))
+    }
+
+    pub(crate) fn next_job_among(
+        &mut self,
+        site: &Site,
+        online: &[Site],
+        runnable: impl Fn(&Hit) -> bool,
+    ) -> Option<Job> {
         self.meet(&site.build);
         self.list_replays(&site.build);
         let suits = |(entry, stage): &(&Entry, Stage)| {
@@ -74,9 +83,7 @@ impl Ledger {
                 && online
                     .iter()
                     .any(|other| other.device != site.device && can_triage(other, entry));
-            !self.queue.leased.contains_key(&entry.id)
-                && !better_elsewhere
-                && runnable(entry.operator())
+            !self.queue.leased.contains_key(&entry.id) && !better_elsewhere && runnable(&entry.hit)
         };
         let (entry, stage) = self.open_work(site).find(suits)?;
         let (id, job) = (entry.id.clone(), self.job(entry, stage, site));

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::builds::Builds;
 use super::entry::Entry;
-use super::merging::Ties;
 use super::suppression::Matcher;
 use super::tally::Tally;
+use super::ties::Ties;
 use super::{Ledger, Suppression};
 
 /// A part of the ledger as it is stored.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use globset::{Glob, GlobMatcher};
 use npufuzz_contract::{Expr, Scope};
-use npufuzz_corpus::Corpus;
-use npufuzz_model::{Arg, Case, Kind, Soc};
+use npufuzz_corpus::{Corpus, retired_rules_broken};
+use npufuzz_model::{Arg, Case, Hit, Kind, Soc};
 use serde::{Deserialize, Serialize};
 
 use super::actions::{MAX_SUPPRESSIONS, check_reason};
@@ -28,6 +28,7 @@ pub(super) struct Matcher {
     /// `None` for a stored one that this release cannot read; it covers nothing.
     tests: Option<(GlobMatcher, Expr)>,
     kind: Option<Kind>,
+    reads_rules: bool,
     reason: Arc<str>,
 }
 
@@ -142,19 +143,22 @@ impl Matcher {
 
     fn new(suppression: &Suppression, tests: Option<(GlobMatcher, Expr)>) -> Self {
         let Suppression { expression, kind, reason, .. } = suppression;
-        Self {
-            tests,
-            kind: *kind,
-            reason: format!("{reason} (suppressed by `{expression}`)").into(),
-        }
+        let reason = format!("{reason} (suppressed by `{expression}`)").into();
+        let reads_rules = tests.as_ref().is_some_and(|(_, expr)| expr.names().contains("broken"));
+        Self { tests, kind: *kind, reads_rules, reason }
     }
 
     fn covers(&self, entry: &Entry) -> bool {
-        let scope =
-            Scope::new(&entry.hit.case, entry.soc_or_usual()).with_broken(&entry.hit.broken);
-        self.kind.is_none_or(|kind| kind == entry.kind())
-            && self.tests.as_ref().is_some_and(|(operators, expr)| {
-                operators.is_match(entry.operator()) && expr.holds(&scope)
-            })
+        let Some((operators, expr)) = &self.tests else { return false };
+        if self.kind.is_some_and(|kind| kind != entry.kind())
+            || !operators.is_match(entry.operator())
+        {
+            return false;
+        }
+        // It may name a rule by an id that a later contract has replaced.
+        let (Hit { case, broken, .. }, soc) = (&entry.hit, entry.soc_or_usual());
+        let retired =
+            self.reads_rules.then(|| [broken.clone(), retired_rules_broken(case, soc)].concat());
+        expr.holds(&Scope::new(case, soc).with_broken(retired.as_ref().unwrap_or(broken)))
     }
 }

@@ -1,14 +1,17 @@
 //! The ledger against a scripted agent.
 
+mod contracts;
 mod folding;
 mod habits;
 mod life_cycle;
 mod model;
+mod promises;
 mod users;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use npufuzz_contract::Contract;
 use npufuzz_model::{
     Build, Case, Condition, Finding, Hit, HitSignature, Hits, Kind, Pattern, Reliability, ServedBy,
     Soc, Stage, Status, TriageResult, TriageWork, Trigger, Work,
@@ -24,6 +27,8 @@ struct Bench {
     triggers: Vec<(Case, Trigger)>,
     /// The ids of the builds on which nothing shows.
     mended: Vec<String>,
+    /// The hash of the contract that jobs use.
+    contract: String,
 }
 
 fn site(build: &str, soc: Soc) -> Site {
@@ -56,6 +61,18 @@ fn hit(kind: Kind, cause: &str, length: u64) -> Hit {
     .unwrap()
 }
 
+/// `heading` holds top-level keys.
+fn contract(heading: &str, ranks: &str) -> Contract {
+    let signature = "signature = ['aclTensor *self', 'int64_t k']";
+    let text =
+        format!("{heading}\noperator = 'aclnnOp'\n{signature}\n[args.self]\nranks = '{ranks}'");
+    Contract::parse("op.toml", &text).unwrap()
+}
+
+fn lax_rank(length: u64) -> Hit {
+    Hit { broken: vec!["self-rank".to_owned()], ..hit(Kind::InvalidAccepted, "self-rank", length) }
+}
+
 fn condition(text: &str, pattern: Pattern) -> Condition {
     let term = text.split(' ').next().unwrap().to_owned();
     Condition { text: text.to_owned(), term, pattern }
@@ -74,7 +91,9 @@ impl Bench {
         let trigger = Trigger { conditions: conditions.to_vec(), partial: false };
         self.triggers.push((hit.case.clone(), trigger));
         let hits = Hits { finding: None, count: 1, first_case: 7, samples: vec![hit.clone()] };
-        self.ledger.record(&origin(site, &ServedBy::default()), 100, vec![hits]);
+        let served_by = ServedBy::default();
+        let origin = Origin { contract: &self.contract, ..origin(site, &served_by) };
+        self.ledger.record(&origin, 100, vec![hits]);
     }
 
     fn find(&mut self, hit: &Hit, conditions: &[Condition]) {
@@ -106,7 +125,8 @@ impl Bench {
     }
 
     fn apply(&mut self, site: &Site, result: TriageResult) {
-        self.ledger.apply(&origin(site, &ServedBy::default()), result);
+        let served_by = ServedBy::default();
+        self.ledger.apply(&Origin { contract: &self.contract, ..origin(site, &served_by) }, result);
     }
 
     /// Does all the work there is, and gives its stages.
@@ -132,6 +152,13 @@ impl Bench {
         self.ledger = restored;
     }
 
+    /// Starts again with another contract.
+    fn change_contract(&mut self, contract: &Contract) {
+        self.restart();
+        contract.meaning_hash().clone_into(&mut self.contract);
+        self.ledger.rejudge(contract);
+    }
+
     #[track_caller]
     fn only(&self) -> Finding {
         let [finding] = self.ledger.findings().try_into().unwrap();
@@ -144,5 +171,5 @@ impl Bench {
 }
 
 fn origin<'a>(site: &'a Site, served_by: &'a ServedBy) -> Origin<'a> {
-    Origin { site, served_by, contract: "first", now: 1000 }
+    Origin { site, served_by, contract: "", now: 1000 }
 }

@@ -50,6 +50,7 @@ impl Farm for Service {
         &self,
         request: Request<Streaming<FromAgent>>,
     ) -> Result<Response<Self::WorkStream>, Status> {
+        let is_outdated = !npufuzz_proto::reads_format_2(request.metadata());
         let mut incoming = request.into_inner();
         let first = tokio::time::timeout(HELLO_TIMEOUT, incoming.message()).await;
         let first = first.map_err(|_| Status::deadline_exceeded("no Hello came"))??;
@@ -58,7 +59,7 @@ impl Farm for Service {
         };
         // An agent gets a few messages for each that it sends, which bounds this queue.
         let (outbox, outgoing) = mpsc::unbounded_channel();
-        let session = self.0.farm().join(hello, outbox)?;
+        let session = self.0.farm().join(hello, is_outdated, outbox)?;
         let coordinator = self.0.clone();
         tokio::spawn(async move {
             let ended = listen(&coordinator, &session, incoming).await;

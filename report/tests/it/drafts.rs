@@ -74,7 +74,7 @@ fn a_lax_rule_names_the_rest_of_its_group_in_the_same_repository() {
         draft(&findings, Template::Bug)
             .en
             .body
-            .contains("The same check is missing in: `aclnnBatchNorm`\n")
+            .contains("The same mistake is in: `aclnnBatchNorm`\n")
     );
 }
 

@@ -167,6 +167,34 @@ fn doubtful_simulated_and_memory_safety_findings_stay_home() {
 }
 
 #[test]
+fn a_merge_lifts_no_hold_and_an_earlier_approval_does_not_cover_it() {
+    let crash = finding("f2", "aclnnAscendQuant", "host-crash").hit;
+    let merged =
+        [Finding { merged: vec!["f2".into()], variants: Vec::from_iter(crash), ..lax("f1") }];
+    let mut desk = Desk::new("gitcode");
+    for approved in ["f1", "f2"] {
+        assert!(matches!(desk.round_after(0, &merged)[..], [Step::NotFiled(_)]));
+        desk.notes.entry(approved).approved = true;
+    }
+    desk.round_after(0, &merged);
+    assert_eq!(desk.tracker.data().issues[0]["security_hole"], "true");
+}
+
+#[test]
+fn a_finding_has_the_issue_and_the_hold_of_one_that_was_merged_into_it() {
+    let (mut desk, merged) =
+        (Desk::new("github"), Finding { merged: vec!["f2".into()], ..lax("f1") });
+    desk.notes.entry("f2").state = FilingState::Held { url: "http://tracker.test/9".into() };
+    assert!(matches!(desk.round_after(0, std::slice::from_ref(&merged))[..], [Step::NotFiled(_)]));
+    desk.notes.entry("f2").state = FilingState::Unfiled;
+    desk.round_after(0, &[lax("f2")]);
+    let filing = Filing::of(&merged, |id| desk.notes.filings.get(id));
+    assert!(
+        matches!(filing.state, FilingState::Filed(filed) if filed.url == "http://tracker.test/1")
+    );
+}
+
+#[test]
 fn the_cap_and_groups_hold_in_a_dry_run_too() {
     let grouped = |finding| Finding { group: Some("rank 0".into()), ..finding };
     let findings = [

@@ -37,17 +37,6 @@ fn a_hit_outside_the_region_widens_it_or_opens_a_second_finding() {
 }
 
 #[test]
-fn unaligned_lengths_and_a_bound_are_one_finding_if_both_start_at_one_threshold() {
-    for (least, findings) in [(4872, 1), (65_536, 2)] {
-        let mut bench = Bench::default();
-        let unaligned = condition("self.numel % 8 != 0 && self.numel > 4864", Pattern::Periodic(8));
-        bench.find(&hit(Kind::Nondeterministic, "results", 4865), &[unaligned]);
-        bench.find(&hit(Kind::Nondeterministic, "results", least), &[from(least)]);
-        assert_eq!(bench.statuses().len(), findings);
-    }
-}
-
-#[test]
 fn one_check_that_is_wrong_for_two_arguments_is_one_finding() {
     let mut bench = Bench::default();
     for (name, length, dtype) in [("self", 1, "int8"), ("k", 2, "int8"), ("other", 3, "bool")] {
@@ -235,15 +224,4 @@ fn a_hit_that_links_two_families_leaves_one_finding() {
         assert_eq!(bench.ledger.findings().len(), if matches!(length, 2 | 3) { 2 } else { 1 });
     }
     assert_eq!(bench.ledger.findings()[0].cause, "a");
-}
-
-#[test]
-fn huge_values_of_either_sign_in_one_argument_are_one_finding() {
-    let mut bench = Bench::default();
-    for (value, pattern) in [(16_777_217, Pattern::Value), (-33_554_431, Pattern::Path)] {
-        let mut wrong = hit(Kind::WrongValue, "reference", 1);
-        wrong.case.args["k"] = value.into();
-        bench.find(&wrong, &[condition(&format!("k == {value}"), pattern)]);
-    }
-    assert_eq!(bench.only().variants.len(), 1);
 }

@@ -1,5 +1,3 @@
-use npufuzz_contract::Contract;
-
 use super::*;
 use crate::findings::builds::clean_runs_needed;
 
@@ -72,25 +70,4 @@ fn neither_an_older_release_nor_a_host_only_agent_fixes_anything() {
 fn a_rarer_finding_needs_more_clean_runs() {
     let needed = |hits, runs| clean_runs_needed(Reliability { hits, runs });
     assert_eq!([needed(5, 5), needed(2, 20), needed(1, 10_000)], [4, 48, 1000]);
-}
-
-#[test]
-fn a_changed_contract_judges_its_findings_again() {
-    let contract = |ranks: &str| {
-        let text = format!(
-            "format = 1\noperator = 'aclnnOp'\ncomplete = true\nsignature = ['aclTensor *self', 'int64_t k']\n\
-             [args.self]\nranks = '{ranks}'"
-        );
-        Contract::parse("op.toml", &text).unwrap()
-    };
-    let mut bench = Bench::default();
-    let broken = vec!["self-rank".to_owned()];
-    bench.find(&Hit { broken, ..hit(Kind::InvalidAccepted, "self-rank", 3) }, &[]);
-    bench.ledger.rejudge(&contract("0-8"));
-    assert_eq!(bench.only().status, Status::Dismissed);
-    assert!(bench.only().reason.unwrap().starts_with("the changed contract judges its case"));
-
-    bench.ledger.rejudge(&contract("2-8"));
-    assert_eq!(bench.triage(&base()), [Stage::Confirm, Stage::Shrink, Stage::Map]);
-    assert_eq!(bench.only().status, Status::Confirmed);
 }

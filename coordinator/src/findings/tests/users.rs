@@ -25,10 +25,12 @@ fn a_dismissal_keeps_its_reason_and_hides_no_other_cause() {
 #[test]
 fn unmerge_undoes_a_merge() {
     let (mut bench, [first, second]) = with_two_findings();
+    bench.find(&hit(Kind::DeviceFault, "mte", 1375), &[tile_tail(1376)]);
     let before = bench.ledger.findings();
+    assert_eq!(before[0].variants.len(), 1);
     bench.ledger.act(Action::Merge { id: first.clone(), into: second.clone() }).unwrap();
     bench.restart();
-    assert_eq!((&bench.only().id, bench.only().hits), (&second, 2));
+    assert_eq!((&bench.only().id, bench.only().hits), (&second, 3));
     assert_eq!(bench.only().case, before[1].case);
     assert_eq!(bench.ledger.finding(&first), Some(bench.only()));
     let root = Action::Unmerge { id: second.clone() };
@@ -66,13 +68,39 @@ fn an_unknown_id_gets_the_nearest() {
 }
 
 #[test]
-fn a_dismissed_habit_does_not_absorb_an_overrun_whose_region_holds_it() {
+fn neither_a_merge_nor_an_id_from_before_it_dismisses_a_live_finding() {
+    let dismiss = |id: &String| Action::Dismiss { id: id.clone(), reason: "known".to_owned() };
+    for dismisses_first in [true, false] {
+        let (mut bench, [first, second]) = with_two_findings();
+        let actions = match dismisses_first {
+            true => [dismiss(&first), Action::Merge { id: second.clone(), into: first.clone() }],
+            false => [Action::Merge { id: first.clone(), into: second.clone() }, dismiss(&first)],
+        };
+        let [_, warning] = actions.map(|action| bench.ledger.perform(action).unwrap());
+        assert!(warning.unwrap().contains(&format!("stays open: it holds {second}")));
+        assert_eq!(bench.only().status, Status::Confirmed);
+    }
+}
+
+#[test]
+fn the_same_bug_at_another_size_joins_its_dismissed_finding() {
     let mut bench = Bench::default();
-    let doubt = Some(npufuzz_model::Doubt::Padding);
-    let habit = Hit { doubt, ..hit(Kind::OutOfBoundsWrite, "padding", 2751) };
-    bench.find(&habit, &[condition("self.contiguous", Pattern::Path)]);
-    let (id, reason) = (bench.only().id, "by design".to_owned());
-    bench.ledger.act(Action::Dismiss { id, reason }).unwrap();
-    bench.find(&hit(Kind::OutOfBoundsWrite, "tensor", 5503), &[tile_tail(2752)]);
-    assert!(bench.statuses().contains(&Status::Confirmed));
+    let when = |k: &str| [tile_tail(2752), condition(k, Pattern::Path)];
+    bench.find(&hit(Kind::DeviceFault, "mte", 2751), &when("self.numel < 3000"));
+    let (id, reason) = (bench.only().id, "known".to_owned());
+    bench.ledger.act(Action::Dismiss { id: id.clone(), reason }).unwrap();
+    bench.find(&hit(Kind::DeviceFault, "mte", 5503), &when("self.numel > 3000"));
+    assert_eq!((bench.only().status, bench.only().hits), (Status::Dismissed, 2));
+    bench.ledger.act(Action::Reopen { id }).unwrap();
+    assert_eq!(bench.only().status, Status::Confirmed);
+}
+
+#[test]
+fn two_bugs_of_one_signature_never_share_an_id_across_stores() {
+    let ids = [2751, 70_000, 2751].map(|length| {
+        let mut bench = Bench::default();
+        bench.find(&hit(Kind::DeviceFault, "mte", length), &[]);
+        bench.only().id
+    });
+    assert!(ids[0] != ids[1] && ids[0] == ids[2], "{ids:?}");
 }

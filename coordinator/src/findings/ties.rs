@@ -1,7 +1,6 @@
-//! Which entries make one finding.
+//! Tying entries that have one cause.
 //!
-//! That follows from their ties alone, so taking a tie away leaves the findings as they were without
-//! it. A *variant group* is the entries that triage has tied; a user's merge joins two groups.
+//! Findings follow from ties alone, so taking a tie away leaves them as they were without it.
 
 use npufuzz_policy::{explains, grouping_rules, is_the_same, may_stand_for};
 use serde::{Deserialize, Serialize};
@@ -20,13 +19,6 @@ pub(super) struct Ties {
     pub merged_by_user: Option<String>,
     /// A user took it out of its group, which stays whole without it.
     pub is_kept_apart: bool,
-}
-
-/// One operator's entries, with the group of each.
-pub(super) struct Groups<'a> {
-    entries: Vec<&'a Entry>,
-    /// The least position among those that triage has tied it to.
-    tied_to: Vec<usize>,
 }
 
 impl Ledger {
@@ -110,13 +102,15 @@ impl Ledger {
 
     /// Works out the findings of an entry's operator anew.
     pub(super) fn regroup(&mut self, id: &str) {
+        for (entry, into) in self.now.groups_around(id).merges_towards_roots() {
+            self.edit(&entry, |entry| entry.ties.merged_by_user = into);
+        }
         let groups = self.now.groups_around(id);
-        let moved =
-            groups.entries.iter().zip(groups.places()).filter_map(|(entry, (root, by_user))| {
-                let place = ((root.id != entry.id).then(|| root.id.clone()), by_user);
-                (place != (entry.merged_into.clone(), entry.placed_by_user))
-                    .then(|| (entry.id.clone(), place))
-            });
+        let moved = groups.entries().zip(groups.places()).filter_map(|(entry, (root, by_user))| {
+            let place = ((root.id != entry.id).then(|| root.id.clone()), by_user);
+            (place != (entry.merged_into.clone(), entry.placed_by_user))
+                .then(|| (entry.id.clone(), place))
+        });
         for (id, place) in moved.collect::<Vec<_>>() {
             self.edit(&id, |entry| (entry.merged_into, entry.placed_by_user) = place);
         }
@@ -136,93 +130,8 @@ impl Entry {
 }
 
 impl Snapshot {
-    pub(super) fn groups_around(&self, id: &str) -> Groups<'_> {
-        let entries = Vec::from_iter(self.entries_of(self.entry(id).operator()));
-        let mut groups = Groups { tied_to: Vec::from_iter(0..entries.len()), entries };
-        for (position, entry) in groups.entries.clone().into_iter().enumerate() {
-            for other in entry
-                .ties
-                .same_cause
-                .iter()
-                .filter_map(|id| groups.position(id))
-                .collect::<Vec<_>>()
-            {
-                join(&mut groups.tied_to, position, other);
-            }
-        }
-        groups
-    }
-
     pub(super) fn next_seniority(&self, operator: &str) -> u64 {
         let most = self.entries_of(operator).map(|entry| entry.ties.seniority).max();
         most.unwrap_or(0).saturating_add(1)
     }
-}
-
-impl<'a> Groups<'a> {
-    /// An entry's group, and the groups that users have merged into that.
-    pub fn part_with(&self, id: &str) -> Vec<&'a Entry> {
-        let mut part = Vec::from_iter(self.position(id).map(|position| self.group(position)));
-        while let Some((from, _)) =
-            self.merges().find(|(from, into)| part.contains(into) && !part.contains(from))
-        {
-            part.push(from);
-        }
-        let positions = (0..self.entries.len()).filter(|at| part.contains(&self.group(*at)));
-        positions.map(|position| self.entries[position]).collect()
-    }
-
-    /// Whether triage has tied the two, directly or through others.
-    pub fn are_tied(&self, one: &str, other: &str) -> bool {
-        let [one, other] = [one, other].map(|id| self.position(id).map(|at| self.tied_to[at]));
-        one == other
-    }
-
-    /// For each entry, the root of its finding and whether a user decided that.
-    fn places(&self) -> Vec<(&'a Entry, bool)> {
-        let (count, merges) = (self.entries.len(), Vec::from_iter(self.merges()));
-        let mut finding = Vec::from_iter(0..2 * count);
-        merges.iter().for_each(|&(from, into)| join(&mut finding, from, into));
-        let is_absorbed = |at: usize| merges.iter().any(|(from, _)| *from == self.group(at));
-        let place = |at: usize| {
-            let members =
-                (0..count).filter(|it| finding[self.group(*it)] == finding[self.group(at)]);
-            let root = members.min_by_key(|&member| {
-                let entry = self.entries[member];
-                (is_absorbed(member), entry.provisional, entry.ties.seniority)
-            });
-            (
-                self.entries[root.unwrap_or(at)],
-                is_absorbed(at) || self.entries[at].ties.is_kept_apart,
-            )
-        };
-        (0..count).map(place).collect()
-    }
-
-    /// The groups that users have merged, each with the one that it went into.
-    fn merges(&self) -> impl Iterator<Item = (usize, usize)> {
-        let merges = self.entries.iter().enumerate().filter_map(|(position, entry)| {
-            let into = self.position(entry.ties.merged_by_user.as_ref()?)?;
-            Some((self.group(position), self.group(into)))
-        });
-        merges.filter(|(from, into)| from != into)
-    }
-
-    /// A number below twice the count of entries.
-    fn group(&self, position: usize) -> usize {
-        match self.entries[position].ties.is_kept_apart {
-            true => self.entries.len() + position,
-            false => self.tied_to[position],
-        }
-    }
-
-    fn position(&self, id: &str) -> Option<usize> {
-        self.entries.iter().position(|entry| entry.id == id)
-    }
-}
-
-/// Gives the two sets one label.
-fn join(labels: &mut [usize], one: usize, other: usize) {
-    let (kept, gone) = (labels[one].min(labels[other]), labels[one].max(labels[other]));
-    labels.iter_mut().filter(|label| **label == gone).for_each(|label| *label = kept);
 }
