@@ -5,6 +5,8 @@ mod campaign;
 mod fleet;
 mod jobs;
 mod load;
+mod played;
+mod readers;
 mod recovery;
 mod script;
 mod throughput;
@@ -42,6 +44,8 @@ pub struct Effort {
     small_cases: u64,
     campaign: Duration,
     fleets: &'static [u32],
+    /// What a played fleet's coordinator holds.
+    findings: usize,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -82,7 +86,7 @@ impl<'a> Bench<'a> {
             3 => throughput::host_only(self)?,
             4 => recovery::after_a_fault(self)?,
             5 => campaign::eight_devices(self)?,
-            6 => load::growth(self)?,
+            6 => [load::growth(self)?, readers::costs(self)?].concat(),
             7 => campaign::memory(self)?,
             _ => anyhow::bail!("there is no target {target}"),
         })
@@ -103,10 +107,16 @@ impl Effort {
         small_cases: 1500,
         campaign: Duration::from_secs(16),
         fleets: &[16, 64, 256, 1024],
+        findings: 5000,
     };
     /// Shows that the benchmark works; its figures mean little.
-    pub const QUICK: Self =
-        Self { rounds: 1, small_cases: 50, campaign: Duration::from_secs(2), fleets: &[16] };
+    pub const QUICK: Self = Self {
+        rounds: 1,
+        small_cases: 50,
+        campaign: Duration::from_secs(2),
+        fleets: &[16],
+        findings: 100,
+    };
 }
 
 impl Figure {

@@ -1,25 +1,18 @@
-//! One coordinator under a fleet that is played over gRPC: its devices sleep through their jobs.
+//! One coordinator with many findings, under a played fleet whose devices sleep through their jobs.
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use npufuzz_coordinator::CampaignView;
-use npufuzz_model::{Counts, Job, JobResult, ServedBy, Work};
-use npufuzz_proto::from_agent::Body;
-use npufuzz_proto::{
-    DeviceState, DeviceStatus, FromAgent, Heartbeat, Hello, Installation, Lease, Remote, Report,
-    Scope, Usage, random_id, report, request, to_agent, to_json,
-};
-use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
+use anyhow::{Result, ensure};
+use npufuzz_proto::{Lease, Remote, random_id};
 use tokio::task::JoinSet;
-use tokio_stream::wrappers::UnboundedReceiverStream;
 
 use super::Bound::AtMost;
 use super::fleet::Fleet;
+use super::played::{JOB, Played};
+use super::readers::busy_fleet;
 use super::{Bench, Figure, percentile};
 
 const DEVICES_PER_AGENT: u32 = 8;
-const JOB: Duration = Duration::from_secs(2);
 /// Waits count after this, when every device has joined and had a job.
 const WARM_UP: Duration = Duration::from_secs(4);
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -28,8 +21,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub(super) fn growth(bench: &Bench) -> Result<Vec<Figure>> {
     let (sizes, mut figures) = (bench.effort.fleets, Vec::new());
     for devices in sizes {
-        let fleet = Fleet::start(&bench.simulator)?;
-        fleet.ask::<CampaignView>(request::Body::StartCampaign(Scope::default()))?;
+        let fleet = busy_fleet(bench)?;
         let length = (bench.effort.campaign / 2).max(JOB * 2);
         let (mut waits, cores) = fleet.runtime.block_on(play_fleet(&fleet, *devices, length))?;
         ensure!(!waits.is_empty(), "no device got a job");
@@ -74,10 +66,7 @@ async fn play_agent(
     from: Instant,
     until: Instant,
 ) -> Result<Vec<Duration>> {
-    let (outbox, outgoing) = unbounded_channel();
-    let hello = Hello { name: "load".into(), instance: random_id(), version: "load".into() };
-    outbox.send(Body::Hello(hello).into())?;
-    let mut incoming = remote.connect().await?.work(UnboundedReceiverStream::new(outgoing)).await?;
+    let mut agent = Played::join(&remote).await?;
     // Each sleeper ends with the lease that its device has finished; the first ones spread out.
     let mut sleepers = JoinSet::new();
     for device in 0..devices {
@@ -90,20 +79,19 @@ async fn play_agent(
     while Instant::now() < until || asked.iter().any(Option::is_some) {
         ensure!(Instant::now() < until + PATIENCE, "a device gets no job");
         tokio::select! {
-            message = incoming.message() => {
-                if let Some(to_agent::Body::Lease(lease)) = message?.context("the stream ended")?.body {
-                    let asked = asked[lease.device as usize].take().filter(|asked| *asked > from);
-                    waits.extend(asked.map(|asked| asked.elapsed()));
-                    sleepers.spawn(after(JOB, lease.device, Some(lease)));
-                }
+            lease = agent.lease() => {
+                let lease = lease?;
+                let asked = asked[lease.device as usize].take().filter(|asked| *asked > from);
+                waits.extend(asked.map(|asked| asked.elapsed()));
+                sleepers.spawn(after(JOB, lease.device, Some(lease)));
             }
             Some(woken) = sleepers.join_next(), if Instant::now() < until => {
                 let (device, lease) = woken?;
                 asked[device as usize] = Some(Instant::now());
-                finish(&outbox, device, lease)?;
+                agent.finish(device, lease)?;
             }
             () = tokio::time::sleep_until(until.into()), if Instant::now() < until => {}
-            _ = heartbeats.tick() => outbox.send(Body::Heartbeat(Heartbeat::default()).into())?,
+            _ = heartbeats.tick() => agent.heartbeat()?,
         }
     }
     Ok(waits)
@@ -112,31 +100,4 @@ async fn play_agent(
 async fn after(delay: Duration, device: u32, lease: Option<Lease>) -> (u32, Option<Lease>) {
     tokio::time::sleep(delay).await;
     (device, lease)
-}
-
-/// Reports the lease, if there was one, and asks for the next.
-fn finish(outbox: &UnboundedSender<FromAgent>, device: u32, lease: Option<Lease>) -> Result<()> {
-    let build = br#"{"id":"load","soc":"910b","chip":"Ascend910B3","simulated":true}"#.to_vec();
-    let installation = Installation { build_json: build, ..Installation::default() };
-    let news = lease.is_none().then(|| installation.clone());
-    if let Some(lease) = lease {
-        let job: Job = serde_json::from_slice(&lease.job_json)?;
-        let cases = if let Work::Fuzz(work) = &job.work { work.cases } else { 0 };
-        let counts = Counts { cases, accepted: cases, ..Counts::default() };
-        let result = JobResult { counts, indices: cases, ..JobResult::default() };
-        let report = Report {
-            lease: lease.id,
-            device,
-            operator: job.operator,
-            contract_hash: lease.contract_hash,
-            installation: Some(installation),
-            served_by_json: to_json(&ServedBy::default()),
-            usage: Some(Usage { device_micros: JOB.as_micros() as u64, ..Usage::default() }),
-            outcome: Some(report::Outcome::ResultJson(to_json(&result))),
-        };
-        outbox.send(Body::Report(report).into())?;
-    }
-    let state = DeviceState::Idle.into();
-    let status = DeviceStatus { device, state, installation: news, reason: String::new() };
-    Ok(outbox.send(Body::Device(status).into())?)
 }

@@ -15,5 +15,5 @@ fn every_target_is_reported() {
         bounded.push(figures.iter().filter(|figure| !figure["bound"].is_null()).count());
     }
     // The third target is for the vendor's code, and has no bound on the simulator.
-    assert_eq!(bounded, [3, 4, 0, 1, 1, 3, 1]);
+    assert_eq!(bounded, [3, 4, 0, 1, 1, 7, 1]);
 }
