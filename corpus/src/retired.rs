@@ -47,8 +47,8 @@ pub fn retired_rules_broken(case: &Case, soc: Soc) -> Vec<String> {
 fn rules_of(name: &str) -> &'static [RetiredRule] {
     let Some(operator) = OPERATORS.get(name) else { return &[] };
     operator.rules.get_or_init(|| {
-        let shipped = SHIPPED.contract(name).ok();
-        let is_shipped = |id| shipped.as_ref().is_some_and(|own| own.spec.rules.contains_key(id));
+        let shipped = SHIPPED.contract(name).map(|own| own.free_rule_ids()).unwrap_or_default();
+        let is_shipped = |id| shipped.iter().any(|own| own == id);
         let rules = operator.lines.iter().filter_map(|line| RetiredRule::parse(line));
         rules.filter(|rule| !is_shipped(rule.id)).collect()
     })

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use npufuzz_contract::{Correction, Origin, Spec};
 use npufuzz_corpus::{ContractFile, Corpus, CorpusError};
 
-use crate::render::render;
+use crate::render::render_parts;
 use crate::{Import, ImportError, rule_ids, tree};
 use facts::Facts;
 use folder::{Held, HeldContract};
@@ -125,13 +125,13 @@ impl<'a> Earlier<'a> {
         let sources: Vec<_> = sources.collect();
         // A copy of a user's files gives way to those files.
         let stays = in_out.contract_by(if sources.is_empty() { &USERS } else { &[Author::User] });
-        let spec = if let Some(own) = stays {
+        let parts = if let Some(own) = stays {
             for file in sources.iter().filter(|file| file.text() != own.file.text()) {
                 let detail = format!("{} is kept, without {}", own.file.name(), file.name());
                 operator.note(Outcome::Conflict, detail);
             }
             update_in_place(&mut operator, own)?;
-            own.spec.clone()
+            own.spec.clone().map(|spec| (spec, own.extension.clone()))
         } else {
             let carried = match given_contract {
                 Some(own) => operator.copy_own(own),
@@ -144,20 +144,21 @@ impl<'a> Earlier<'a> {
                 keep_ids(&mut carried.spec, previous, operator.new.as_ref().map(|new| new.0));
             }
             self.write(&mut operator, &carried, &in_out)?;
-            Some(carried.spec)
+            Some((carried.spec, carried.extension))
         };
         // These stay where they are, and apply whenever the folder is loaded.
-        in_out.corrections.iter().fold(spec, |spec, file| {
-            spec.map(|spec| operator.corrected(&spec, file).unwrap_or(spec))
+        in_out.corrections.iter().fold(parts, |parts, file| {
+            parts.map(|parts| operator.corrected(&parts.0, &parts.1, file).unwrap_or(parts))
         });
         Ok(())
     }
 
     /// The shipped contract, for a user's corrections to apply to.
     fn without_page(&self, name: &str) -> Option<Carried> {
-        let spec = self.shipped.contract(name).ok()?.spec.clone();
+        let shipped = self.shipped.contract(name).ok()?;
+        let (spec, extension) = (shipped.spec.clone(), shipped.extension().clone());
         let baseline = self.imported.contract(name).ok().map(|old| Facts::of(&old.spec).baseline());
-        Some(Carried { spec, comments: Vec::new(), baseline, author: Author::Import })
+        Some(Carried { spec, extension, comments: Vec::new(), baseline, author: Author::Import })
     }
 
     fn write(
@@ -173,9 +174,11 @@ impl<'a> Earlier<'a> {
             path.set_extension("imported.toml");
         }
         let head = format!("{}. An edit here survives the next import.", ContractFile::IMPORT_MARK);
-        let text = render(&carried.spec, &carried.comments.join("\n")).map_err(|error| {
-            ImportError::Write { path: path.clone(), source: std::io::Error::other(error) }
-        })?;
+        let text = render_parts(&carried.spec, &carried.extension, &carried.comments.join("\n"))
+            .map_err(|error| ImportError::Write {
+                path: path.clone(),
+                source: std::io::Error::other(error),
+            })?;
         let stamp = Stamp { baseline: carried.baseline.clone(), author: carried.author };
         let text = stamp.put_on(&format!("{head}\n{text}"));
         // A copy names the user's files that went into it, and not all may be given this time.

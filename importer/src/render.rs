@@ -2,16 +2,28 @@
 
 use std::fmt::Write;
 
-use npufuzz_contract::Spec;
+use npufuzz_contract::{Contract, Extension, Spec};
 use toml::{Table, Value};
 
 const LINE_WIDTH: usize = 100;
+
+/// A contract of any format. Modes nest too deeply for one table each.
+pub fn render_parts(spec: &Spec, extension: &Extension, comment: &str) -> Result<String, String> {
+    if extension.is_empty() {
+        return render(spec, comment).map_err(|error| error.to_string());
+    }
+    Ok(commented(comment) + Contract::from_parts(spec.clone(), extension.clone())?.text())
+}
+
+fn commented(comment: &str) -> String {
+    comment.lines().map(|line| format!("# {line}\n")).collect()
+}
 
 pub fn render(spec: &Spec, comment: &str) -> Result<String, toml::ser::Error> {
     let mut top = Table::try_from(spec)?;
     let parts = ["let", "args", "rules"].map(|key| (key, top.get(key).cloned()));
     top.retain(|key, _| parts.iter().all(|(part, _)| *part != key));
-    let mut text: String = comment.lines().map(|line| format!("# {line}\n")).collect();
+    let mut text = commented(comment);
     entries(&mut text, &top);
     for (key, part) in parts {
         let Some(Value::Table(part)) = part else { continue };

@@ -9,7 +9,7 @@ fn every_released_id_is_still_a_rule_or_is_retired() {
     for (operator, ids) in RELEASED_IDS.lines().map(|line| line.split_once(' ').unwrap()) {
         let contract = SHIPPED.contract(operator).unwrap();
         let is_kept = |id: &str| {
-            contract.spec.rules.contains_key(id)
+            contract.free_rule_ids().iter().any(|own| own == id)
                 || rules_of(operator).iter().any(|rule| rule.id == id)
         };
         lost.extend(ids.split(' ').filter(|id| !is_kept(id)).map(|id| format!("{operator} {id}")));
@@ -59,7 +59,9 @@ fn an_id_that_is_still_shipped_is_left_to_the_judge() {
     let mut left_out = 0;
     for (name, operator) in OPERATORS.iter() {
         let contract = SHIPPED.contract(name).unwrap();
-        assert!(rules_of(name).iter().all(|rule| !contract.spec.rules.contains_key(rule.id)));
+        assert!(
+            rules_of(name).iter().all(|rule| !contract.free_rule_ids().contains(&rule.id.into()))
+        );
         left_out += operator.lines.len() - rules_of(name).len();
     }
     assert!(left_out > 0);

@@ -8,6 +8,9 @@ use toml::de::{DeTable, DeValue};
 
 use super::facts::Moves;
 
+/// The tables whose members cite lines.
+const PARTS: [&str; 5] = ["args", "rules", "sizes", "modes", "variants"];
+
 type Item<'a> = Spanned<DeValue<'a>>;
 
 /// The text with the lines and the place of the new page.
@@ -27,7 +30,7 @@ pub fn update(text: &str, new: &Spec, moves: &Moves) -> Option<String> {
         });
     }
     let mut lines = members(document.get("unread"));
-    for part in ["args", "rules"].into_iter().flat_map(|key| members(document.get(key))) {
+    for part in PARTS.into_iter().flat_map(|key| members(document.get(key))) {
         collect_lines(part, &mut lines);
     }
     for line in lines {
@@ -41,11 +44,12 @@ pub fn update(text: &str, new: &Spec, moves: &Moves) -> Option<String> {
     Some(text)
 }
 
-/// Of an argument, a variant or a rule.
+/// Of an argument, a variant, a rule, a size or a mode.
 fn collect_lines<'a>(part: &'a Item<'a>, lines: &mut Vec<&'a Item<'a>>) {
     let get = |key: &str| part.get_ref().as_table()?.get(key);
     lines.extend(get("line").into_iter().chain(members(get("lines"))));
-    members(get("variants")).into_iter().for_each(|variant| collect_lines(variant, lines));
+    let inner = PARTS.into_iter().flat_map(|key| members(get(key)));
+    inner.for_each(|part| collect_lines(part, lines));
 }
 
 fn members<'a>(item: Option<&'a Item<'a>>) -> Vec<&'a Item<'a>> {

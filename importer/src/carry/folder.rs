@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use npufuzz_contract::{Origin, Spec};
+use npufuzz_contract::{Extension, Origin, Spec};
 use npufuzz_corpus::{ContractFile, Corpus};
 
 use super::stamp::{Author, Stamp};
@@ -23,6 +23,7 @@ pub struct HeldContract<'a> {
     pub file: &'a ContractFile,
     /// `None` if the file has a mistake.
     pub spec: Option<Spec>,
+    pub extension: Extension,
     pub stamp: Option<Stamp>,
     /// `None` for a plain import of another revision, which may or may not have been edited.
     pub author: Option<Author>,
@@ -32,14 +33,16 @@ impl<'a> Held<'a> {
     /// `imports` are the plain imports of the operator that are at hand.
     pub fn new(corpus: &'a Corpus, operator: &str, imports: &[&Spec]) -> Self {
         let contract = corpus.file(operator).filter(|file| file.is_own()).map(|file| {
-            let spec = corpus.parse(file).ok().map(|contract| contract.spec);
+            let parsed = corpus.parse(file).ok();
+            let extension = parsed.as_ref().map(|own| own.extension().clone()).unwrap_or_default();
+            let spec = parsed.map(|contract| contract.spec);
             let stamp = Stamp::read(file.text());
             let author = match (&stamp, &spec) {
                 (Some(stamp), _) => Some(stamp.author),
                 (None, Some(spec)) => guess_author(file.text(), spec, imports),
                 (None, None) => Some(Author::User),
             };
-            HeldContract { file, spec, stamp, author }
+            HeldContract { file, spec, extension, stamp, author }
         });
         let corrections = corpus.corrections(operator).iter().filter(|file| file.is_own());
         Self { contract, corrections: corrections.collect() }

@@ -1,6 +1,6 @@
 //! One operator's contract for the new release: the new import, with what still holds of the old.
 
-use npufuzz_contract::{Contract, Correction, Origin, Spec};
+use npufuzz_contract::{Contract, Correction, Extension, Origin, Spec};
 use npufuzz_corpus::{ContractFile, Corpus};
 
 use super::facts::{Baseline, Facts, Moves};
@@ -11,6 +11,7 @@ use super::stamp::Author;
 /// A contract on its way to its file.
 pub struct Carried {
     pub spec: Spec,
+    pub extension: Extension,
     /// For the head of the file: what went into it, and the reasons of its corrections.
     pub comments: Vec<String>,
     pub baseline: Option<Baseline>,
@@ -55,11 +56,17 @@ impl Operator<'_> {
     /// That is built on the families of `all`, which a user may have replaced.
     pub fn with_shipped(&mut self, shipped: &Corpus, all: &Corpus) -> Option<Carried> {
         let (spec, baseline) = (self.new.as_ref()?.0.clone(), self.new_baseline());
-        let mut carried = Carried { spec, comments: Vec::new(), baseline, author: Author::Import };
+        let mut carried = Carried {
+            spec,
+            extension: Extension::default(),
+            comments: Vec::new(),
+            baseline,
+            author: Author::Import,
+        };
         shipped.corrections(self.name).iter().for_each(|file| self.correct(&mut carried, file));
         match shipped.file(self.name).map(|file| (file, all.parse(file))) {
             Some((file, Ok(contract))) if contract.spec.origin == Origin::Curated => {
-                self.curate(&mut carried, contract.spec, file)
+                self.curate(&mut carried, &contract, file)
             }
             Some((_, Err(error))) => self.note(Outcome::Conflict, error),
             _ => {}
@@ -67,7 +74,7 @@ impl Operator<'_> {
         Some(carried)
     }
 
-    fn curate(&mut self, carried: &mut Carried, mut curated: Spec, file: &ContractFile) {
+    fn curate(&mut self, carried: &mut Carried, curated: &Contract, file: &ContractFile) {
         let old = self.shipped.as_ref().map(|(_, facts)| facts.baseline());
         let Some((moves, unread)) = self.follow(old.as_ref(), file) else {
             let changes = self.changes().unwrap_or_default();
@@ -77,11 +84,11 @@ impl Operator<'_> {
             );
             return self.note(Outcome::Conflict, detail);
         };
-        self.move_to_new_page(&mut curated, &moves);
+        (carried.spec, carried.extension) = (curated.spec.clone(), curated.extension().clone());
+        self.move_to_new_page(&mut carried.spec, &mut carried.extension, &moves);
         // Those lines may hold a new rule, so no call is known to be valid.
-        curated.complete &= unread.is_empty();
-        curated.unread.extend(unread);
-        carried.spec = curated;
+        carried.spec.complete &= unread.is_empty();
+        carried.spec.unread.extend(unread);
         carried.comments.push(format!("From {}.", file.name()));
         self.note(Outcome::CarriedCurated, file.name());
     }
@@ -99,9 +106,10 @@ impl Operator<'_> {
         Some((moves, unread))
     }
 
-    fn move_to_new_page(&self, spec: &mut Spec, moves: &Moves) {
+    fn move_to_new_page(&self, spec: &mut Spec, extension: &mut Extension, moves: &Moves) {
         let Some((new, _)) = &self.new else { return };
         spec.move_lines(&|line| moves.of(line));
+        extension.move_lines(&|line| moves.of(line));
         (spec.release, spec.repository) = (new.release.clone(), new.repository.clone());
         (spec.revision, spec.page) = (new.revision.clone(), new.page.clone());
     }
@@ -140,9 +148,10 @@ impl Operator<'_> {
     /// A user's contract from another folder. One that is in conflict is still the user's word.
     pub fn copy_own(&mut self, own: &HeldContract<'_>) -> Option<Carried> {
         let (moves, mut spec) = (self.follow_own(own), own.spec.clone()?);
+        let mut extension = own.extension.clone();
         let baseline = match &moves {
             Some(moves) => {
-                self.move_to_new_page(&mut spec, moves);
+                self.move_to_new_page(&mut spec, &mut extension, moves);
                 self.new_baseline()
             }
             None => self.baseline_of(own),
@@ -150,12 +159,12 @@ impl Operator<'_> {
         let comments = [format!("From {}.", own.file.name())].into_iter();
         let is_users = |line: &String| !line.starts_with(&ContractFile::IMPORT_MARK[2..]);
         let comments = comments.chain(comments_of(own.file).filter(is_users)).collect();
-        Some(Carried { spec, comments, baseline, author: Author::ImportForUser })
+        Some(Carried { spec, extension, comments, baseline, author: Author::ImportForUser })
     }
 
     pub fn correct(&mut self, carried: &mut Carried, file: &ContractFile) {
-        if let Some(corrected) = self.corrected(&carried.spec, file) {
-            carried.spec = corrected;
+        if let Some(corrected) = self.corrected(&carried.spec, &carried.extension, file) {
+            (carried.spec, carried.extension) = corrected;
             carried.comments.push(format!("Corrected by {}.", file.name()));
             carried.comments.extend(comments_of(file));
             if file.is_own() {
@@ -165,23 +174,29 @@ impl Operator<'_> {
     }
 
     /// `None` if the correction is in conflict or changes nothing.
-    pub fn corrected(&mut self, spec: &Spec, file: &ContractFile) -> Option<Spec> {
+    pub fn corrected(
+        &mut self,
+        spec: &Spec,
+        extension: &Extension,
+        file: &ContractFile,
+    ) -> Option<(Spec, Extension)> {
         let applied = Correction::parse(file.name(), file.text()).and_then(|mut correction| {
             if let Some(((_, old), (_, new))) = self.shipped.as_ref().zip(self.new.as_ref()) {
                 let moves = old.moves_to(new);
                 correction.move_lines(&|line| moves.of(line));
             }
-            correction.apply(spec)
+            correction.apply_to_parts(spec, extension)
         });
         let corrected = applied.map_err(|error| self.note(Outcome::Conflict, error)).ok()?;
         let is_same = |before: Contract| before.meaning_hash() == corrected.meaning_hash();
-        if Contract::from_spec(spec.clone()).is_ok_and(is_same) {
+        if Contract::from_parts(spec.clone(), extension.clone()).is_ok_and(is_same) {
             self.note(Outcome::Obsolete, format!("the contract has all that {} sets", file.name()));
             return None;
         }
         let outcome = if file.is_own() { Outcome::CarriedOwn } else { Outcome::CarriedCorrection };
         self.note(outcome, format!("{} applies", file.name()));
-        Some(corrected.spec)
+        let extension = corrected.extension().clone();
+        Some((corrected.spec, extension))
     }
 }
 

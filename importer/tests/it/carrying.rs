@@ -159,3 +159,35 @@ fn a_mistake_in_a_given_folder_stops_the_import_before_it_writes() {
         assert!(error.to_string().contains("a.toml:") && !out.exists(), "{error}");
     }
 }
+
+#[test]
+fn modes_and_sizes_are_carried_with_their_lines() {
+    let own = "format = 2\noperator = 'aclnnExp'\nsignature = ['aclTensor* self', 'aclTensor* out']\n\
+        sizes.N = { max = 9, line = 100 }\nargs.self.shape = '[N]'\n\
+        [modes.half]\npins.self = 'float16'\nline = 101\n\
+        rules.even = { holds = 'N % 2 == 0', otherwise = 'rejected', line = 102 }\n";
+    let load = |folder: &Path| Corpus::load(&[folder.into()]).unwrap().contract(CURATED).unwrap();
+    let (given, copy) = (folder_with(&[("mine.toml", own)]), folder_with(&[]));
+    let mut expected = load(given.path()).extension().clone();
+    expected.move_lines(&|line| line + 7);
+    release(7, |_| {}).write_carrying(copy.path(), &[given.path().into()]).unwrap();
+    release(7, |_| {}).write_carrying(given.path(), &[]).unwrap();
+    for folder in [copy, given] {
+        assert_eq!(load(folder.path()).extension(), &expected);
+    }
+}
+
+#[test]
+fn every_shipped_contract_comes_through_an_import_of_the_same_pages() {
+    let (plain, shipped) = (Corpus::shipped_import(), Corpus::load(&[]).unwrap());
+    let mut import = Import::default();
+    for name in plain.names() {
+        import.contracts.insert(name.to_owned(), plain.contract(name).unwrap().spec.clone());
+    }
+    let out = folder_with(&[]);
+    import.write_carrying(out.path(), &[]).unwrap();
+    let written = Corpus::load(&[out.path().into()]).unwrap();
+    let meaning = |corpus: &Corpus, name| corpus.contract(name).unwrap().meaning_hash().to_owned();
+    let changed = plain.names().filter(|name| meaning(&written, name) != meaning(&shipped, name));
+    assert_eq!(Vec::from_iter(changed), [""; 0]);
+}
