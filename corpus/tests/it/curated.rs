@@ -1,7 +1,9 @@
 //! The curated contracts that the binary carries.
 
-use npufuzz_contract::{Contract, Origin, Verdict};
+use npufuzz_contract::{Contract, Expr, Origin, Verdict};
 use npufuzz_corpus::Corpus;
+
+use crate::support::{SOC, case, cases, holds, shipped};
 
 #[test]
 fn every_curated_contract_is_complete_and_judges_its_known_good_call_valid() {
@@ -33,4 +35,33 @@ fn shortfall(contract: &Contract) -> Option<String> {
             format!("{} on {soc}, breaking {:?}", judgement.verdict, judgement.broken_ids())
         })
     })
+}
+
+#[test]
+fn a_mask_selects_as_many_rows_as_it_has_true_members() {
+    let contract = shipped("aclnnIndexPutImpl");
+    let verdict = |mask: &str, values: &str| {
+        let args = format!(
+            r#"{{"selfRef":{{"dtype":"float16","shape":[2,2,8]}},"accumulate":false,"unsafe":false,
+            "indices":[{{"dtype":"bool","shape":{mask},"values":[1,0,1,1]}}],
+            "values":{{"dtype":"float16","shape":{values}}}}}"#
+        );
+        contract.judge(&case(&contract, &args), SOC).verdict
+    };
+    assert_eq!(verdict("[2,2]", "[3,8]"), Verdict::Valid);
+    assert_eq!(verdict("[2,2]", "[8]"), Verdict::Valid);
+    assert_ne!(verdict("[2,2]", "[4,8]"), Verdict::Valid);
+    assert_ne!(verdict("[4]", "[3,8]"), Verdict::Valid);
+}
+
+#[test]
+fn special_values_are_tried_unless_the_page_excludes_them() {
+    let has_infinity = |operator| {
+        let contract = shipped(operator);
+        let wanted = Expr::parse("self.has_inf").unwrap();
+        cases(&contract, Default::default(), 0, 1000)
+            .any(|made| holds(&contract, &wanted, &made.case))
+    };
+    assert!(has_infinity("aclnnTopk") && has_infinity("aclnnSoftmax"));
+    assert!(!has_infinity("aclnnMaxPool2dWithIndices"));
 }
