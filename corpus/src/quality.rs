@@ -48,7 +48,9 @@ pub fn untried(contract: &Arc<Contract>) -> Vec<Weakness> {
     let params = &contract.signature.params;
     let is_optional = |spec: &ArgSpec| spec.optional == Some(true) || spec.absent == Some(true);
     let mut inputs = Vec::from_iter((0..params.len()).filter(|&param| {
-        params[param].direction != Direction::Out && contract.layers(param).any(is_optional)
+        let is_pinned = contract.modal().is_some_and(|modal| modal.may_be_null(param));
+        params[param].direction != Direction::Out
+            && (is_pinned || contract.layers(param).any(is_optional))
     }));
     let mut modes = contract.modes();
     let sample = if contract.modal().is_some() { 20 * SAMPLE } else { 4 * SAMPLE };

@@ -23,6 +23,8 @@ pub(super) enum Node {
     Has(Box<Node>, Field),
     /// Of a tensor whose `values` need not be listed for the answer.
     Contents(Box<Node>, Question),
+    /// A tensor, and what each of its `values` adds to a sum: a number, or a test that counts it.
+    SumOver(Vec<Node>),
     Call(&'static str, Function, Vec<Node>),
     /// A list and a position in it.
     Index(Vec<Node>),
@@ -121,6 +123,11 @@ impl<'a> Compiler<'a> {
             (_, Some(question), [only @ Node::Field(_, Field::Values)]) => {
                 ask(only, question);
                 return Ok(operands.remove(0));
+            }
+            ("sum", _, [Node::Map(parts)]) | ("size", _, [Node::Filter(parts)]) => {
+                if let [Node::Field(tensor, Field::Values), term] = &parts[..] {
+                    return Ok(Node::SumOver(vec![(**tensor).clone(), term.clone()]));
+                }
             }
             (op::IN, _, [_, list]) => ask(list, Question::Members),
             ("min" | "max", _, all) => all.iter_mut().for_each(|it| ask(it, Question::Outline)),

@@ -30,7 +30,7 @@ impl Question {
             Self::Members => members(tensor).map(Value::from_iter),
             Self::Outline => Ok(tensor.outline().into_iter().collect()),
             Self::Count => Ok(Value::Int(tensor.numel().ok_or(OVERFLOW)? as i64)),
-            Self::Sum => sum(tensor),
+            Self::Sum => sum_over(tensor, |number| Ok(number.into())),
             Self::Distinct => is_distinct(tensor).map(Value::Bool),
             Self::Sorted => is_sorted(tensor).map(Value::Bool),
         }
@@ -50,21 +50,23 @@ pub(crate) fn members(tensor: &Tensor) -> Result<Vec<Number>, EvalError> {
     }
 }
 
-fn sum(tensor: &Tensor) -> Outcome {
-    let total = |numbers: &[Number]| {
-        numbers.iter().try_fold(Value::Int(0), |sum, &next| add(&[sum, next.into()]))
-    };
+/// The sum of what `term` makes of each element. It is called once for each number of a pattern.
+pub(super) fn sum_over<'a>(
+    tensor: &Tensor,
+    mut term: impl FnMut(Number) -> Result<Value<'a>, EvalError>,
+) -> Result<Value<'a>, EvalError> {
     let count = tensor.numel().ok_or(OVERFLOW)? as i64;
     if count == 0 || tensor.recipe().is_some() {
-        return total(&Vec::from_iter(elements(tensor)?));
+        return elements(tensor)?.try_fold(Value::Int(0), |sum, next| add(&[sum, term(next)?]));
     }
     let expanded = tensor.shape.iter().zip(tensor.strides.iter().flatten());
     let copies: i64 = expanded.filter(|axis| *axis.1 == 0).map(|axis| axis.0).product();
     let (pattern, filled) = (tensor.outline(), count / copies);
     let period = pattern.len() as i64;
-    let whole = multiply(&[total(&pattern)?, Value::Int(filled / period)])?;
-    let once = add(&[whole, total(&pattern[..(filled % period) as usize])?])?;
-    multiply(&[once, Value::Int(copies)])
+    (0..).zip(pattern).try_fold(Value::Int(0), |sum, (position, number)| {
+        let times = (filled / period + i64::from(position < filled % period)) * copies;
+        add(&[sum, multiply(&[term(number)?, Value::Int(times)])?])
+    })
 }
 
 pub(crate) fn is_distinct(tensor: &Tensor) -> Result<bool, EvalError> {

@@ -101,6 +101,7 @@ impl<'s, 'a> Machine<'s, 'a> {
                 self.steps += tensor.pattern_length().min(MAX_STEPS / 64);
                 question.answer(tensor)
             }
+            Node::SumOver(parts) => self.sum_over(&parts[0], &parts[1]),
             Node::Call(_, function, operands) => match operands.as_slice() {
                 [only] => function(&[self.eval(only)?]),
                 [left, right] => function(&[self.eval(left)?, self.eval(right)?]),
@@ -148,8 +149,21 @@ impl<'s, 'a> Machine<'s, 'a> {
         }
     }
 
+    #[inline(never)]
+    fn sum_over(&mut self, tensor: &'a Node, term: &'a Node) -> Outcome<'a> {
+        let (tensor, first) = (self.tensor(tensor)?, self.locals.len());
+        self.locals.extend([Ok(Value::Null), Ok(Value::Null)]);
+        let sum = super::contents::sum_over(tensor, |number| {
+            self.step()?;
+            self.locals[first + 1] = Ok(number.into());
+            self.eval(term)
+        });
+        self.locals.truncate(first);
+        sum
+    }
+
     /// A mode, a group or a size.
-    #[inline]
+    #[inline(never)]
     fn modal_name(&mut self, name: &str) -> Option<Outcome<'a>> {
         let (modal, modes) = (self.scope.contract()?.modal()?, self.scope.modes());
         Some(match modal.names.get(name)? {
@@ -188,6 +202,7 @@ impl<'s, 'a> Machine<'s, 'a> {
         }
         let definition = self.scope.definition(name);
         if definition.is_none()
+            && self.scope.contract().is_some()
             && let Some(outcome) = self.modal_name(name)
         {
             return outcome;

@@ -119,7 +119,9 @@ impl<'a> Scope<'a> {
     }
 
     pub(super) fn definition(&self, name: &str) -> Option<&'a Expr> {
-        if let Some(modal) = self.contract.and_then(Contract::modal) {
+        if let Some(contract) = self.contract
+            && let Some(modal) = contract.modal()
+        {
             let Meaning::Let(definitions) = modal.names.get(name)? else { return None };
             let mut applying = definitions.iter().filter(|(mode, _)| mode & !self.modes == 0);
             return applying.next_back().map(|(_, definition)| definition);

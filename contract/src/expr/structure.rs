@@ -51,6 +51,10 @@ impl Node {
             Self::Name(name) => reads.push(Read { name: name.clone(), measure }),
             Self::Field(inner, field) => inner.collect_reads(field.measure(), reads),
             Self::Contents(inner, _) => inner.collect_reads(Measure::Other, reads),
+            Self::SumOver(parts) => {
+                parts[0].collect_reads(Measure::Other, reads);
+                parts[1].collect_reads(Measure::Whole, reads);
+            }
             Self::Index(parts) => {
                 let of_list = if measure == Measure::Whole { Measure::Member } else { measure };
                 for (position, part) in parts.iter().enumerate() {
@@ -95,6 +99,7 @@ impl Node {
             | Self::Call(_, _, nodes)
             | Self::Index(nodes)
             | Self::Map(nodes)
+            | Self::SumOver(nodes)
             | Self::Filter(nodes)
             | Self::Among(nodes)
             | Self::Logic { operands: nodes, .. }

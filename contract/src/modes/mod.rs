@@ -138,6 +138,11 @@ impl Modal {
             && Self::members(set).all(|mode| set & !self.companions(mode) == 0)
     }
 
+    /// Whether any mode or variant lets a parameter be null.
+    pub fn may_be_null(&self, param: usize) -> bool {
+        self.universal[param].optional == Some(true)
+    }
+
     /// The strings, numbers and flags that any mode pins a parameter to.
     pub fn pinned_values(&self, param: usize) -> impl Iterator<Item = &Arg> {
         (0..self.modes.len())

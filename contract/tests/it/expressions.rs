@@ -33,9 +33,36 @@ fn these_hold() {
         "promote('float64', 'complex32') == 'complex128' && !promotable('uint16', 'int32')",
         "promote_scalar('float16', 'float64') == 'float16' && promote_scalar('int8', 'float16') == 'float32'",
         "castable('bool', 'int8') && !castable('float32', 'int64') && dtype(29) == 'int4'",
+        "cumsum([1, 0, 2]) == [1, 1, 3] && diff([0, 1, 1, 3]) == [1, 0, 2] && sorted([1, 1, 3])",
+        "flatten([[1], [], [2, 3]]) == [1, 2, 3] && common([1, 2], [2, 3]) == [2] && !sorted([2, 1])",
         "holds_value('float16', 65504) && !holds_value('float16', 1e6) && !holds_value('uint8', -1)",
     ] {
         assert_eq!(evaluate(text), Ok(true), "{text}");
+    }
+}
+
+#[test]
+fn values_are_the_contents_and_not_the_pattern() {
+    let case = r#"{"operator":"aclnnDemo","args":{
+        "lengths":{"dtype":"int64","shape":[32769],"values":[2]},
+        "huge":{"dtype":"int32","shape":[4294967296,3],"values":[1,5]},
+        "expanded":{"dtype":"int32","shape":[2,2],"strides":[1,0],"values":[1,5]},
+        "ends":{"dtype":"int32","shape":[900],"recipe":{"kind":"partition","total":5000,"as":"ends"}},
+        "order":{"dtype":"int64","shape":[4000000],"recipe":{"kind":"permutation"}}}}"#;
+    let case = Case::from_json(case).unwrap();
+    for text in [
+        "sum(lengths.values) == 65538 && size(lengths.values) == 32769 && lengths.values[-1] == 2",
+        "!distinct(lengths.values) && sorted(lengths.values) && cumsum(lengths.values)[9] == 20",
+        "!lengths.values.exists_one(n, n == 2) && size(lengths.values.filter(n, n > 1)) == 32769",
+        "huge.values.exists(n, n == 5) && huge.values.all(n, n < 6) && !(2 in huge.values)",
+        "sum(huge.values) == 9 * 4294967296 && max(huge.values) == 5 && huge.values[4294967297] == 5",
+        "size(huge.values.filter(n, n > 1)) == 6442450944 && sum(expanded.values.map(n, n * n)) == 52",
+        "!sorted(huge.values) && !distinct(huge.values) && has(huge.values)",
+        "expanded.values == [1, 1, 5, 5] && sum(expanded.values) == 12 && sorted(expanded.values)",
+        "sorted(ends.values) && ends.values[-1] == 5000 && ends.max == 5000",
+        "distinct(order.values) && order.min == 0 && order.max == 3999999",
+    ] {
+        assert!(Expr::parse(text).unwrap().holds(&Scope::new(&case, Soc::Ascend950)), "{text}");
     }
 }
 

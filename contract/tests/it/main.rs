@@ -2,3 +2,5 @@ mod corrections;
 mod expressions;
 mod judging;
 mod loading;
+mod modes;
+mod structure;

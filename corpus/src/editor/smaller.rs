@@ -7,7 +7,7 @@ use super::{Editor, pins_for};
 use crate::draw::SEEDS;
 use crate::fit::{Fit, Params, Pins};
 use crate::place::{FactorKind, Place, slots};
-use crate::plan::Plan;
+use crate::plan::{self, Plan};
 use crate::ties::{Reach, Ties};
 use crate::view::reshape;
 
@@ -91,16 +91,25 @@ impl Editor<'_> {
     pub fn smaller(&self, case: &Case) -> impl Iterator<Item = Case> + use<'_> {
         let (case, editor) = (case.clone(), *self);
         let (judgement, limit) = (self.contract.judge(&case, self.soc), complexity(&case));
-        let mut seen = Vec::new();
+        let (mut seen, latent) = (Vec::new(), self.broken_in_nearest_modes(&case));
         self.steps(&case).into_iter().filter_map(move |step| {
             let smaller = editor.take(&case, &step, &judgement)?;
             let is_good = complexity(&smaller) < limit
                 && !seen.contains(&smaller)
-                && editor.breaks_no_more(&smaller, &judgement);
+                && editor.breaks_no_more(&smaller, &judgement)
+                && editor.broken_in_nearest_modes(&smaller).iter().all(|id| latent.contains(id));
             is_good.then(|| {
                 seen.push(smaller.clone());
                 smaller
             })
+        })
+    }
+
+    /// A call in no described mode breaks no rule of any, yet should stay as near to one as it is.
+    fn broken_in_nearest_modes(&self, case: &Case) -> Vec<String> {
+        Plan::of(self.contract, case, self.soc).map_or_else(Vec::new, |plan| {
+            let scope = plan::scope(self.contract, case, self.soc, Some(&plan));
+            self.contract.judge_in(&scope).broken_ids()
         })
     }
 

@@ -5,9 +5,10 @@ use npufuzz_model::{Arg, Dtype, MaskStyle, Number, Recipe, Slot, Tensor, pattern
 
 use super::draft::Draft;
 use super::numbers::{extreme, float_limits, inexact, outside, special};
+use super::sweep::Role;
 use crate::dice::Dice;
 use crate::domain::{Domain, spelt};
-use crate::draw::{range_like, range_of};
+use crate::draw::{Draw, range_like, range_of};
 use crate::place::{FactorKind, Place};
 
 /// Of the tensors of data that get unusual contents.
@@ -46,6 +47,35 @@ impl Draft<'_> {
         }
         self.at_boundary = true;
         self.refit(slot.param);
+        Some(())
+    }
+
+    /// Whether the lead is data of which an argument names an axis, as in a softmax or a sort.
+    pub fn has_scores(&self) -> bool {
+        self.lead().is_some_and(|lead| {
+            self.facets(lead.param).contents == Some(Contents::Data)
+                && self.case.tensor(lead).is_some_and(|it| has_infinity(it.dtype) && it.rank() > 0)
+                && !self.named_axes(lead).is_empty()
+        })
+    }
+
+    /// Scores as a model has them after a mask: a long last axis beside a power of two, where
+    /// kernels change their method, with integers that are as large as it allows.
+    pub fn masked_scores(&mut self) -> Option<()> {
+        let length = (1 << self.dice.between(10, 14)) + self.dice.one_of([1, 1, 0, -1]);
+        self.name_axis(-1);
+        self.stretch(Role::Named, length, true)?;
+        for param in 0..self.case.args.len() {
+            let spec = self.facets(param);
+            if matches!(self.case.args[param], Arg::Int(_)) && spec.usual.is_some() {
+                let mut draw = Draw::new(self.contract, self.generator.soc, self.dice);
+                let value = draw.member(&self.case, param, 0, &spec);
+                self.set(Place::whole(param, FactorKind::Value), &value);
+            }
+        }
+        let lead = self.lead()?;
+        mask_rows(self.case.tensor_mut(lead)?, self.dice);
+        self.refit(lead.param);
         Some(())
     }
 
@@ -113,12 +143,14 @@ impl Draft<'_> {
     }
 }
 
+fn has_infinity(dtype: Dtype) -> bool {
+    matches!(dtype, Dtype::Float16 | Dtype::Bfloat16 | Dtype::Float32 | Dtype::Float64)
+}
+
 /// The seed decides, and not the dice, so that the cases without such rows do not depend on this.
 fn takes_ragged_rows(tensor: &Tensor, domain: &Domain) -> bool {
-    let has_infinity =
-        matches!(tensor.dtype, Dtype::Float16 | Dtype::Bfloat16 | Dtype::Float32 | Dtype::Float64);
     let row = tensor.shape.last().map_or(0, |&length| length as u64);
-    has_infinity
+    has_infinity(tensor.dtype)
         && row > 1
         && !domain.is_bounded()
         && pattern_fraction(tensor.seed, row) < RAGGED_SHARE

@@ -30,6 +30,8 @@ pub(super) struct Draft<'a> {
     pub case: Case,
     /// The accepted call in which equal sizes are taken as tied, if the draft started from one.
     model: Option<Cow<'a, Case>>,
+    /// What that call shows to be accepted together.
+    proven: &'a [Guess],
     pub pins: Pins,
     /// Whether a size has changed since structured contents were built.
     pub is_resized: bool,
@@ -110,6 +112,7 @@ impl<'a> Draft<'a> {
             Self { contract, model: model.map(Cow::Borrowed), ..Self::of(generator, dice, case) };
         match model {
             Some(model) => {
+                draft.proven = experience.proven_by(model);
                 draft.lesson.guesses.extend(guessed.map(|_| formulas));
                 draft.budget = draft.budget.max(model.bytes().unwrap_or(0).saturating_mul(2));
                 if let Some((dtype, lead)) = dtype.zip(draft.lead()) {
@@ -131,6 +134,7 @@ impl<'a> Draft<'a> {
             dice,
             case,
             model: None,
+            proven: &[],
             pins: Pins::default(),
             is_resized: false,
             lesson: Lesson::default(),
@@ -349,7 +353,12 @@ impl<'a> Draft<'a> {
             self.lesson = Lesson::default();
         } else {
             let first_new = self.lesson.guesses.len();
-            experience::differences(self.contract, &self.case, &mut self.lesson.guesses);
+            experience::differences_beside(
+                self.contract,
+                &self.case,
+                self.proven,
+                &mut self.lesson.guesses,
+            );
             // Refusals that several doubts could explain teach little.
             let mut doubts =
                 self.lesson.guesses[first_new..].iter().filter(|&&guess| !experience.trusts(guess));
@@ -371,7 +380,12 @@ impl<'a> Draft<'a> {
     pub fn is_sound(&mut self) -> bool {
         let experience = &self.generator.experience;
         if experience.is_needed {
-            experience::differences(self.contract, &self.case, &mut self.lesson.guesses);
+            experience::differences_beside(
+                self.contract,
+                &self.case,
+                self.proven,
+                &mut self.lesson.guesses,
+            );
         }
         self.lesson
             .guesses
@@ -456,7 +470,7 @@ impl<'a> Draft<'a> {
         Some(ties)
     }
 
-    fn dare(&mut self, guess: Guess) -> Option<()> {
+    pub fn dare(&mut self, guess: Guess) -> Option<()> {
         self.generator.experience.dares(guess, self.dice).then(|| self.lesson.guesses.push(guess))
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use npufuzz_contract::{ArgSpec, Contract, Origin};
 use npufuzz_model::{Arg, Case, Slot, Tensor};
 
+use super::discovery::Goal;
 use crate::Editor;
 use crate::dice::{Dice, key};
 use crate::draw::dtype_of;
@@ -19,6 +20,8 @@ pub(super) const UNSURE: f32 = 0.55;
 const PRIOR_WEIGHT: f32 = 1.5;
 const MAX_GUESSES: usize = 1 << 14;
 const MAX_MODELS: usize = 24;
+/// After so many refusals a goal has half of its turns, and fewer from then on.
+const PATIENCE: f64 = 48.0;
 const MAX_MODEL_BYTES: u64 = 64 << 10;
 
 /// Something that a case takes the operator to allow.
@@ -34,6 +37,20 @@ pub(super) struct Lesson {
     pub guesses: Vec<Guess>,
     /// If accepted, the case can stand in for the known-good call.
     pub is_model: bool,
+    /// The goal that it is a try at, by position.
+    pub goal: Option<usize>,
+    /// What an acceptance proves, though a refusal says nothing against it.
+    pub proves: Vec<Guess>,
+}
+
+/// A goal, and how far the search for it has come.
+struct Pursuit {
+    goal: Goal,
+    refusals: u32,
+    /// The first accepted call that meets it. Unlike other models, it is kept for good.
+    model: Option<Case>,
+    /// How that differs from the known-good call.
+    proven: Vec<Guess>,
 }
 
 pub(super) struct Experience {
@@ -41,6 +58,7 @@ pub(super) struct Experience {
     pub is_needed: bool,
     /// The known-good call, then accepted calls of other structures, each with a hash of that.
     models: Vec<(u64, Case)>,
+    pursuits: Vec<Pursuit>,
     /// Acceptances and refusals.
     answers: HashMap<u64, [f32; 2]>,
 }
@@ -49,7 +67,12 @@ impl Experience {
     pub fn new(editor: Editor<'_>) -> Self {
         let spec = &editor.contract.spec;
         let example = editor.contract.example().and_then(|example| editor.repair(example));
+        let goals =
+            Goal::all(editor.contract, editor.soc).into_iter().filter(|_| example.is_some());
         Self {
+            pursuits: goals
+                .map(|goal| Pursuit { goal, refusals: 0, model: None, proven: Vec::new() })
+                .collect(),
             is_needed: !spec.complete || spec.origin != Origin::Curated,
             models: Vec::from_iter(example.map(|example| (structure(&example), example))),
             answers: HashMap::new(),
@@ -57,8 +80,29 @@ impl Experience {
     }
 
     pub fn model(&self, dice: &mut Dice) -> Option<&Case> {
+        let found = self.pursuits.iter().filter_map(|pursuit| pursuit.model.as_ref());
+        if found.clone().next().is_some() && dice.chance(0.35) {
+            return dice.among(found);
+        }
         let model = if dice.chance(0.6) { dice.pick(&self.models) } else { self.models.first() };
         model.map(|model| &model.1)
+    }
+
+    /// The differences from the known-good call that go together in a model which met a goal.
+    pub fn proven_by(&self, model: &Case) -> &[Guess] {
+        let has_it =
+            |pursuit: &&Pursuit| pursuit.model.as_ref().is_some_and(|own| std::ptr::eq(own, model));
+        self.pursuits.iter().find(has_it).map_or(&[], |pursuit| &pursuit.proven)
+    }
+
+    /// A goal that no accepted call has met, with its position. The more one was refused, the
+    /// more often this gives none.
+    pub fn open_goal(&self, dice: &mut Dice) -> Option<(usize, &Goal)> {
+        let open = self.pursuits.iter().enumerate().filter(|(_, pursuit)| pursuit.model.is_none());
+        open.clone().next()?;
+        let (position, pursuit) = dice.among(open)?;
+        let eagerness = PATIENCE / (PATIENCE + f64::from(pursuit.refusals));
+        dice.chance(eagerness).then_some((position, &pursuit.goal))
     }
 
     pub fn odds(&self, guess: Guess) -> f32 {
@@ -89,6 +133,16 @@ impl Experience {
         }
         let is_plain =
             |tensor: &Tensor| tensor.rank() > 0 && !tensor.is_empty() && tensor.strides.is_none();
+        if let Some(pursuit) = lesson.goal.and_then(|goal| self.pursuits.get_mut(goal)) {
+            if !accepted {
+                pursuit.refusals = pursuit.refusals.saturating_add(1);
+            } else if pursuit.model.is_none() {
+                pursuit.model = Some(case.clone());
+                pursuit.proven.clone_from(&lesson.proves);
+                // The others may have been refused for want of this one.
+                self.pursuits.iter_mut().for_each(|other| other.refusals /= 4);
+            }
+        }
         if accepted
             && lesson.is_model
             && case.tensors().all(|(_, tensor)| is_plain(tensor))
@@ -143,6 +197,25 @@ pub(super) fn differences(contract: &Contract, case: &Case, guesses: &mut Vec<Gu
     }
     if example.is_some_and(|example| dtypes(example) != dtypes(case)) {
         guesses.push(Guess { key: dtypes(case), prior: LIKELY });
+    }
+}
+
+/// The same from a model with `proven` differences: keeping one is no guess, and losing one is.
+pub(super) fn differences_beside(
+    contract: &Contract,
+    case: &Case,
+    proven: &[Guess],
+    guesses: &mut Vec<Guess>,
+) {
+    let start = guesses.len();
+    differences(contract, case, guesses);
+    for known in proven {
+        match guesses[start..].iter().position(|guess| guess.key == known.key) {
+            Some(position) => drop(guesses.remove(start + position)),
+            None => {
+                guesses.push(Guess { key: key(("lost", proven.len(), known.key)), prior: UNSURE })
+            }
+        }
     }
 }
 

@@ -112,7 +112,7 @@ impl Run<'_> {
     fn lane(&mut self, lane: Lane) -> Option<Generated> {
         match lane {
             Plain => self.plain(),
-            Mutated => self.mutated(),
+            Mutated => self.discovery().or_else(|| self.mutated()),
             Values => self.values(),
             Multiple => self.multiple(),
             Landmark => self.landmark(),
@@ -165,6 +165,19 @@ impl Run<'_> {
             draft.lengthen_new_axes();
         }
         draft.valid()
+    }
+
+    /// Half of the lane's turns are tries at a goal, for as long as there is one.
+    fn discovery(&mut self) -> Option<Generated> {
+        let experience = &self.generator.experience;
+        (self.count % 2 == 1 && self.attempt == 0).then_some(())?;
+        let (position, goal) = experience.open_goal(&mut self.dice)?;
+        (0..4).find_map(|_| {
+            let start = experience.model(&mut self.dice)?.clone();
+            let mut draft = Draft::of(self.generator, &mut self.dice, start);
+            draft.budget = draft.budget.max(draft.case.bytes()?.saturating_mul(4));
+            draft.pursue(position, goal)
+        })
     }
 
     fn mutated(&mut self) -> Option<Generated> {
@@ -247,7 +260,12 @@ impl Run<'_> {
     }
 
     fn extreme_in_long_row(&mut self) -> Option<Generated> {
+        let has_turn = self.count % 3 == 2 && self.attempt < ATTEMPTS / 2;
         let mut draft = self.start();
+        if has_turn && draft.has_scores() {
+            draft.masked_scores()?;
+            return draft.valid();
+        }
         let size = draft.dice.one_of([Mutation::LongRow, Mutation::LongRow, Mutation::ManyRows]);
         draft.mutate(size)?;
         let detail =

@@ -3,6 +3,7 @@
 mod changes;
 mod contents;
 mod crowd;
+mod discovery;
 mod draft;
 mod experience;
 mod formulas;
@@ -10,6 +11,7 @@ mod frontier;
 mod grid;
 mod ladder;
 mod lanes;
+mod layouts;
 mod lengths;
 mod modal;
 mod mutation;

@@ -1,9 +1,12 @@
 mod curated;
+mod discovery;
 mod editor;
 mod feedback;
 mod files;
 mod generator;
+mod modes;
 mod search;
+mod structure;
 mod support;
 mod tiling;
 mod variants;
