@@ -61,12 +61,7 @@ impl PyTorch {
         precision: Precision,
     ) -> Result<Vec<(Slot, Vec<u8>)>, String> {
         let (scope, mut state) = (contract.scope(case, soc), self.state());
-        let reference = contract
-            .spec
-            .reference
-            .as_ref()
-            .filter(|reference| reference.when.as_ref().is_none_or(|when| when.holds(&scope)));
-        let reference = reference.ok_or("the call has no counterpart")?;
+        let reference = contract.reference_for(case, soc).ok_or("the call has no counterpart")?;
         if case.args.values().flat_map(Arg::members).any(is_past_int64) {
             return Err("PyTorch would get a number of the call as a float".into());
         }

@@ -17,13 +17,12 @@ const MAX_BYTES: u64 = 4 << 20;
 /// How many valid cases had a reference, and a problem with its case for each kind of failure.
 fn try_generated(contract: &Arc<Contract>, cases: u64) -> (usize, Vec<(String, String)>) {
     let (mut computed, mut problems) = (0, Vec::<(String, String)>::new());
-    let when = &contract.spec.reference.as_ref().unwrap().when;
     for soc in [Soc::Ascend910B, Soc::Ascend950] {
         let generator = Generator::new(contract.clone(), soc, Settings::default());
         for case in (0..cases).filter_map(|index| generator.case(1, index)).map(|made| made.case) {
             if case.bytes().is_none_or(|bytes| bytes > MAX_BYTES)
                 || contract.judge(&case, soc).verdict != Verdict::Valid
-                || when.as_ref().is_some_and(|when| !when.holds(&contract.scope(&case, soc)))
+                || contract.reference_for(&case, soc).is_none()
             {
                 continue;
             }
@@ -59,12 +58,12 @@ fn every_shipped_function_fits_the_outputs_of_generated_cases() {
             continue;
         }
         let contract = corpus.contract(name).unwrap();
-        let Some(Reference { function, .. }) = &contract.spec.reference else { continue };
-        if chosen.is_none() && function.starts_with("torch.") {
+        let functions: Vec<_> = contract.references().map(|it| it.function.as_str()).collect();
+        if chosen.is_none() && functions.iter().all(|function| function.starts_with("torch.")) {
             continue;
         }
         let (computed, problems) = try_generated(&contract, cases);
-        println!("{name}: `{function}` gave results for {computed} cases");
+        println!("{name}: {functions:?} gave results for {computed} cases");
         problems.iter().for_each(|(problem, case)| println!("  {problem}\n    {case}"));
         if computed == 0 || !problems.is_empty() {
             failed.push(name.to_owned());

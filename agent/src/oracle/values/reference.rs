@@ -21,7 +21,7 @@ pub(in crate::oracle) fn check(lab: &mut Lab<'_>, results: &Results<'_>) -> Foun
 
 /// A kernel may compute in the call's dtypes or in wider ones, so agreeing with either passes.
 fn compare(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Hit> {
-    let function = &lab.contract().spec.reference.as_ref()?.function;
+    let function = &lab.contract().reference_for(subject.case, lab.soc())?.function;
     if subject.trial.judgement.verdict != Verdict::Valid || subject.case.bytes()? > MAX_BYTES {
         return None;
     }
