@@ -180,6 +180,11 @@ impl Structure {
         }
     }
 
+    /// Whether a number among ids stands for none, as -1 does under `min_part = -1`.
+    pub fn is_skip(&self, number: Number) -> bool {
+        (self.bounds_of(0)[0].into()..0).contains(&number.as_i128())
+    }
+
     /// How a mask of this tensor's dtype is spelt.
     pub fn mask_style(&self, tensor: &Tensor) -> MaskStyle {
         match self.kind {
@@ -226,9 +231,10 @@ impl Structure {
         let mut rows = ids.chunks(row as usize).enumerate();
         let is_in_range = rows.all(|(number, ids)| {
             let used = self.used_in(number).max(0) as usize;
-            ids.iter().take(used).all(|id| is_id(id.as_i128()))
+            ids.iter().take(used).all(|id| is_id(id.as_i128()) || self.is_skip(*id))
         });
-        let differ = |ids: &[Number]| all_differ(ids.iter().copied());
+        let differ =
+            |ids: &[Number]| all_differ(ids.iter().copied().filter(|&id| !self.is_skip(id)));
         Ok(is_in_range && (run == 1 || ids.chunks(run as usize).all(differ)))
     }
 

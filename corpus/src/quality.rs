@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use npufuzz_contract::{ArgSpec, Contract, Origin};
+use npufuzz_contract::{ArgSpec, Contract, Modal, Origin};
 use npufuzz_model::{Arg, Direction, Soc, named_enum};
 
 use crate::{Generated, Generator, Settings};
@@ -46,17 +46,27 @@ pub struct Weakness {
 /// The modes, and the optional inputs, that no generated call has which keeps all rules.
 pub fn untried(contract: &Arc<Contract>) -> Vec<Weakness> {
     let params = &contract.signature.params;
-    let is_optional = |spec: &ArgSpec| spec.optional == Some(true) || spec.absent == Some(true);
-    let mut inputs = Vec::from_iter((0..params.len()).filter(|&param| {
-        let is_pinned = contract.modal().is_some_and(|modal| modal.may_be_null(param));
-        params[param].direction != Direction::Out
-            && (is_pinned || contract.layers(param).any(is_optional))
-    }));
-    let mut modes = contract.modes();
-    let sample = if contract.modal().is_some() { 20 * SAMPLE } else { 4 * SAMPLE };
+    let is_optional = |param: usize| {
+        let says = |test: fn(&ArgSpec) -> bool| contract.layers(param).any(test);
+        // What must always be null is reserved, and no call should have it.
+        let is_reserved = contract.layers(param).all(|spec| spec.absent == Some(true));
+        match contract.modal() {
+            Some(modal) if modal.is_undescribed(param) => true,
+            Some(modal) => modal.may_be_null(param) && !is_reserved,
+            None => says(|spec| spec.optional.or(spec.absent) == Some(true)) && !is_reserved,
+        }
+    };
+    let inputs = (0..params.len()).filter(|&param| params[param].direction != Direction::Out);
+    let mut inputs = Vec::from_iter(inputs.filter(|&param| is_optional(param)));
     let supported = contract.spec.socs.iter().filter(|entry| *entry.1).map(|entry| *entry.0);
-    let socs = Vec::from_iter(supported);
-    for &soc in if socs.is_empty() { &[Soc::Ascend910B] } else { &socs[..] } {
+    let mut socs = Vec::from_iter(supported);
+    socs.extend(socs.is_empty().then_some(Soc::Ascend910B));
+    let on_socs = |modal: &Modal| socs.iter().fold(0, |all, &soc| all | modal.on(soc));
+    let names = contract.modes();
+    let modes = Modal::members(contract.modal().map_or(0, on_socs));
+    let mut modes = Vec::from_iter(modes.map(|mode| names[mode]));
+    let sample = if contract.modal().is_some() { 20 * SAMPLE } else { 4 * SAMPLE };
+    for &soc in &socs {
         if inputs.is_empty() && modes.is_empty() {
             break;
         }

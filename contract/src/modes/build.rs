@@ -70,7 +70,8 @@ impl Modal {
         self
     }
 
-    pub(crate) fn is_undescribed(&self, param: usize) -> bool {
+    /// Whether the contract lists the parameter under `undescribed`.
+    pub fn is_undescribed(&self, param: usize) -> bool {
         self.undescribed.contains(&param)
     }
 

@@ -49,6 +49,7 @@ fn a_tensor_keeps_its_structure() {
             "[0,-1]",
             "x-contents?",
         ),
+        ("x.structure = 'slots'; x.min_part = -1", "[3,-1,-1,1]", "[3,-2,0,1]", "x-contents?"),
         ("x.structure = 'mask'", "[1,0,0]", "[2]", "x-contents"),
         ("x.structure = 'causal-mask'", "[0,1,0,0]", "[0]", "x-contents"),
     ] {

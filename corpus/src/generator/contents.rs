@@ -8,7 +8,7 @@ use super::numbers::{extreme, float_limits, inexact, outside, special};
 use super::sweep::Role;
 use crate::dice::Dice;
 use crate::domain::{Domain, spelt};
-use crate::draw::{Draw, range_like, range_of};
+use crate::draw::{range_like, range_of};
 use crate::place::{FactorKind, Place};
 
 /// Of the tensors of data that get unusual contents.
@@ -60,17 +60,17 @@ impl Draft<'_> {
     }
 
     /// Scores as a model has them after a mask: a long last axis beside a power of two, where
-    /// kernels change their method, with integers that are as large as it allows.
+    /// kernels change their method, and any value for the integers that it bounds.
     pub fn masked_scores(&mut self) -> Option<()> {
         let length = (1 << self.dice.between(10, 14)) + self.dice.one_of([1, 1, 0, -1]);
         self.name_axis(-1);
         self.stretch(Role::Named, length, true)?;
-        for param in 0..self.case.args.len() {
-            let spec = self.facets(param);
-            if matches!(self.case.args[param], Arg::Int(_)) && spec.usual.is_some() {
-                let mut draw = Draw::new(self.contract, self.generator.soc, self.dice);
-                let value = draw.member(&self.case, param, 0, &spec);
-                self.set(Place::whole(param, FactorKind::Value), &value);
+        for param in (0..self.case.args.len()).filter(|&param| self.contract.reads(param) != 0) {
+            let place = Place::whole(param, FactorKind::Value);
+            let domain = place.int(&self.case).and_then(|_| self.value_domain(place));
+            if let Some(high) = domain.filter(|it| it.axes.is_none()).and_then(|it| it.high) {
+                let value = self.dice.between(1, high.as_i128().min(length.into()) as i64);
+                self.set(place, &value.into());
             }
         }
         let lead = self.lead()?;

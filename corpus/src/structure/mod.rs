@@ -123,7 +123,11 @@ impl Builder {
             }
             _ => tensor.set_recipe(Recipe::Distinct { low: 0, high: among - 1, whole }),
         }
-        if kind == BlockTable && count <= 16 * MAX_SPELT && dice.chance(0.4) {
+        let skip = Number::from(-1);
+        if self.structure.is_skip(skip) && count <= 16 * MAX_SPELT && dice.chance(0.4) {
+            let ids = tensor.elements().map(|id| if dice.chance(0.3) { skip } else { id });
+            (tensor.values, tensor.range) = (ids.collect(), None);
+        } else if kind == BlockTable && count <= 16 * MAX_SPELT && dice.chance(0.4) {
             // Frameworks leave the entries that a sequence has not reached at 0.
             let (is_in_order, drawn) = (dice.chance(0.5), Vec::from_iter(tensor.elements()));
             let ids = (0..).zip(drawn).map(|(at, id): (i64, Number)| match is_in_order {

@@ -51,6 +51,7 @@ fn each_structure_is_well_formed_and_has_its_edge_cases() {
             "distinct(x.values) && x.max < R + T",
             "R > 1 && x.max == R + T - 1",
         ),
+        ("shape = '[R]', structure = 'ids', among = 4, min_part = -1", "x.max < 4", "x.min == -1"),
         (
             "shape = '[R, T]', structure = 'mask'",
             "x.values[0] == 0 && x.max <= 1",
