@@ -29,9 +29,12 @@ fn shortfall(contract: &Contract) -> Option<String> {
     if !contract.spec.complete || supported.is_empty() {
         return Some("incomplete, or for no SoC".to_owned());
     }
+    // SoCs may have no mode in common, and one call can be in the modes of only some of them.
+    let modes_on = |soc| contract.modes_of(example, soc).len();
+    let most_modes = supported.iter().map(|entry| modes_on(*entry.0)).max();
     supported.into_iter().find_map(|(&soc, _)| {
         let judgement = contract.judge(example, soc);
-        (judgement.verdict != Verdict::Valid).then(|| {
+        (judgement.verdict != Verdict::Valid && Some(modes_on(soc)) == most_modes).then(|| {
             format!("{} on {soc}, breaking {:?}", judgement.verdict, judgement.broken_ids())
         })
     })
