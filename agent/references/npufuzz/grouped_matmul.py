@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from npufuzz.tensors import scale_from_bits, unpack_int4, wide
+from npufuzz.tensors import from_tiles, scale_from_bits, unpack_int4, wide
 
 Tensors = list[Tensor] | None
 
@@ -30,7 +30,10 @@ def grouped_matmul(
     if group_type == 2:
         if scale or group_list is None or weight[0].shape[0] != x[0].shape[1] or len(weight) > 1:
             raise NotImplementedError("only one unquantised weight is defined along k")
-        products = _along_k(x[0], weight[0], _counts(group_list, group_list_type))
+        counts = _counts(group_list, group_list_type)
+        if 0 in counts:
+            raise NotImplementedError("the pages do not say whether an empty group is written")
+        products = _products_along_k(x[0], weight[0], counts)
         return [products] if out[0].dim() == 3 else list(products), None, None
     if group_type == -1 or len(x) > 1:
         parts = x
@@ -63,6 +66,66 @@ def grouped_matmul(
     return results if group_type == -1 else [torch.cat(results)], None, None
 
 
+def accumulate(x: Tensor, weight: Tensor, group_list: Tensor, y_ref: Tensor) -> Tensor:
+    return y_ref + _products_along_k(x.T, weight, _counts(group_list, 0)).reshape(y_ref.shape)
+
+
+def swiglu_quant(
+    x: Tensor,
+    weight: Tensor | list[Tensor],
+    weight_scale: Tensor | list[Tensor],
+    x_scale: Tensor,
+    group_list: Tensor,
+    group_list_type: int = 0,
+    dequant_dtype: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """For int8 by int8."""
+    if dequant_dtype in (1, 27):
+        raise NotImplementedError("the pages do not say where the product is rounded to 16 bits")
+    matrices = weight if isinstance(weight, Tensor) else torch.stack(weight)
+    scales = weight_scale if isinstance(weight_scale, Tensor) else torch.stack(weight_scale)
+    if matrices.dim() > 4:
+        matrices = from_tiles(matrices)
+    matrices = matrices.reshape(len(group_list), x.shape[1], -1)
+    parts = _split(x, _counts(group_list, group_list_type))
+    product = _scaled_products(parts, matrices, scales) * x_scale.unsqueeze(-1)
+    act, gate = product.chunk(2, -1)
+    result = functional.silu(act) * gate
+    scale = result.abs().amax(-1) / 127
+    if scale.min() < torch.finfo(torch.float32).tiny or not scale.float().isfinite().all():
+        raise NotImplementedError("a row has no scale that float32 can hold")
+    return (result / scale.unsqueeze(-1)).round().to(torch.int8), scale
+
+
+def finalize_routing(
+    x1: Tensor,
+    x2: Tensor,
+    scale: Tensor,
+    pertoken_scale: Tensor | None,
+    group_list: Tensor,
+    shared_input: Tensor | None,
+    logit: Tensor,
+    row_index: Tensor,
+    shared_input_weight: float,
+    shared_input_offset: int,
+    group_list_type: int,
+    out: Tensor,
+) -> Tensor:
+    """For int8 by int8."""
+    rows = _scaled_products(_split(x1, _counts(group_list, group_list_type)), x2, scale)
+    factors = logit.double() if pertoken_scale is None else logit.double() * pertoken_scale
+    result = out.double().index_add(0, row_index.long(), rows * factors.unsqueeze(-1))
+    if shared_input is not None:
+        end = shared_input_offset + len(shared_input)
+        result[shared_input_offset:end] += shared_input_weight * shared_input.double()
+    return result
+
+
+def _scaled_products(parts: list[Tensor], weights: Tensor, scales: Tensor) -> Tensor:
+    groups = zip(parts, weights, scales.reshape(len(weights), -1), strict=True)
+    return torch.cat([part.double() @ weight.double() * scale for part, weight, scale in groups])
+
+
 def _counts(group_list: Tensor | None, list_type: int) -> list[int]:
     """The size of each group, from running sums, sizes, or rows of a number and a size."""
     if group_list is None:
@@ -84,9 +147,7 @@ def _split(x: Tensor, counts: list[int]) -> list[Tensor]:
     return list(torch.split(x, counts))
 
 
-def _along_k(x: Tensor, weight: Tensor, counts: list[int]) -> Tensor:
-    if 0 in counts:
-        raise NotImplementedError("the pages do not say whether an empty group is written")
+def _products_along_k(x: Tensor, weight: Tensor, counts: list[int]) -> Tensor:
     columns = torch.split(wide(x)[:, : sum(counts)], counts, 1)
     rows = torch.split(wide(weight)[: sum(counts)], counts)
     return torch.stack([left @ right for left, right in zip(columns, rows, strict=True)])
