@@ -9,6 +9,13 @@ from torch import Tensor
 from npufuzz.tensors import unpack_int4, wide
 
 _NO_LIMIT = 2**31 - 1
+_MOST_ELEMENTS = 2**26
+
+
+def _afford(*lengths: int) -> None:
+    """Small arguments can ask for scores or gathered caches that no host has the memory for."""
+    if math.prod(lengths) > _MOST_ELEMENTS:
+        raise NotImplementedError("too large for a reference")
 
 
 def _by_head(tensor: Tensor, layout: str, heads: int) -> Tensor:
@@ -65,6 +72,7 @@ def _from_blocks(blocks: Tensor, table: Tensor, spans: list[_Span]) -> Tensor:
     used = torch.tensor([math.ceil(span.length / size) for span in spans])
     ids = table[: len(spans), : max(int(used.max()), 1)].long()
     ids = ids.where(torch.arange(ids.shape[1]) < used[:, None], 0)
+    _afford(*ids.shape, *blocks.shape[1:])
     return blocks[ids].transpose(1, 2).flatten(2, 3)
 
 
@@ -108,6 +116,7 @@ def _attend(scores: Tensor, values: Tensor, sink: Tensor | None = None) -> tuple
 def _grouped_product(left: Tensor, right: Tensor) -> Tensor:
     """Each head of `right` serves a run of the heads of `left`."""
     heads, rows, width = left.shape
+    _afford(heads, rows, right.shape[-1])
     grouped = left.reshape(len(right), heads // len(right) * rows, width) @ right
     return grouped.reshape(heads, rows, right.shape[-1])
 
@@ -154,6 +163,8 @@ def fused_infer(
     """All versions of aclnnFusedInferAttentionScore."""
     if not query.is_floating_point() or dequant_scale_query is not None or quant_scale2 is not None:
         raise NotImplementedError("the page does not say how quantised products are rounded")
+    if not abs(scale_value) <= 1:
+        raise NotImplementedError("scores so large that their rounding decides the result")
     layout, out_layout = input_layout.split("_")[0], input_layout.split("_")[-1]
     is_packed = layout in ("TND", "NTD")
     kv_heads = num_key_value_heads or num_heads
@@ -210,6 +221,7 @@ def fused_infer(
     if key_shared_prefix is not None and value_shared_prefix is not None:
         if key_antiquant_scale is not None:
             raise NotImplementedError("the page gives a prefix no scales")
+        _afford(len(keys), key_shared_prefix.numel())
         used = actual_shared_prefix_len[0] if actual_shared_prefix_len else None
         key_prefix, value_prefix = (
             _by_head(wide(prefix), layout, kv_heads)[:, :, :used].expand(len(keys), -1, -1, -1)
@@ -297,3 +309,134 @@ def incremental(
         antiquant_offset=antiquant_offset,
         quant_scale2=quant_scale2,
     )[0]
+
+
+def prompt(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    pse_shift: Tensor | None,
+    atten_mask: Tensor | None,
+    actual_seq_lengths: list[int] | None,
+    actual_seq_lengths_kv: list[int] | None,
+    quant_scale2: Tensor | None,
+    num_heads: int,
+    num_key_value_heads: int,
+    scale_value: float,
+    pre_tokens: int,
+    next_tokens: int,
+    input_layout: str,
+    sparse_mode: int,
+    inner_precise: int,
+    attention_out: Tensor,
+) -> Tensor:
+    """aclnnPromptFlashAttentionV3, whose keys and values are single tensors."""
+    return fused_infer(
+        query,
+        [key],
+        [value],
+        num_heads,
+        num_key_value_heads,
+        scale_value,
+        input_layout,
+        attention_out,
+        pse_shift=pse_shift,
+        atten_mask=atten_mask,
+        actual_seq_lengths=actual_seq_lengths,
+        actual_seq_lengths_kv=actual_seq_lengths_kv,
+        quant_scale2=quant_scale2,
+        pre_tokens=pre_tokens,
+        next_tokens=next_tokens,
+        sparse_mode=sparse_mode,
+        inner_precise=inner_precise,
+    )[0]
+
+
+def sparse(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    sparse_indices: Tensor,
+    block_table: Tensor | None,
+    actual_seq_lengths_query: Tensor | None,
+    actual_seq_lengths_kv: Tensor | None,
+    query_rope: Tensor,
+    key_rope: Tensor,
+    scale_value: float,
+    sparse_block_size: int,
+    layout_query: str,
+    layout_kv: str,
+    sparse_mode: int,
+) -> Tensor:
+    """aclnnSparseFlashAttention: each token attends to the runs of keys that its ids name."""
+    if not torch.equal(key, value):
+        raise NotImplementedError("with absorbed weights the keys are the values too")
+
+    def spans(lengths: Tensor | None, layout: str, tensor: Tensor) -> list[_Span]:
+        given = [] if lengths is None else lengths.tolist()
+        if layout == "TND":
+            return _packed_spans(given)
+        return _padded_spans(given, [tensor.shape[1]] * (len(given) or len(tensor)))
+
+    rows = spans(actual_seq_lengths_query, layout_query, query)
+    columns = spans(actual_seq_lengths_kv, layout_kv, key)
+    if sum(row.length for row in rows) < query.shape[:-2].numel():
+        raise NotImplementedError("the page does not say what the padding of the output holds")
+    queries = _by_head(wide(torch.cat([query, query_rope], -1)), layout_query, 0)
+    keys = _by_head(wide(torch.cat([key, key_rope], -1)), layout_kv.removeprefix("PA_"), 0)
+    if block_table is not None:
+        keys = _from_blocks(keys, block_table, columns)
+    width = query.shape[-1]
+    out = queries.new_zeros(*queries.shape[:3], width)
+    for row, column in zip(rows, columns, strict=True):
+        ids = row.of(_by_head(sparse_indices.long(), layout_query, 0))[0]
+        seen = torch.full((row.length, 1), column.length)
+        if sparse_mode == 3:
+            seen -= torch.arange(row.length).flip(0)[:, None]
+        if (ids * sparse_block_size >= seen).any() or (ids[:, 0] < 0).any():
+            raise NotImplementedError("an id that its token cannot see, or a row without any")
+        _afford(row.length, column.length)
+        times = ids.new_zeros(row.length, column.length + 1)
+        times.scatter_add_(1, ids + 1, (ids >= 0).long())
+        if (times > 1).any():
+            raise NotImplementedError("an id twice in a row")
+        positions = torch.arange(column.length)
+        hidden = (times[:, 1 + positions // sparse_block_size] == 0) | (positions >= seen)
+        scores = _grouped_product(row.of(queries), column.of(keys).mT) * scale_value
+        values = column.of(keys)[..., :width]
+        row.of(out)[:] = _attend(scores.masked_fill(hidden, -math.inf), values)[0]
+    return _in_layout(out, layout_query)
+
+
+def merge_parts(
+    lse: list[Tensor], local_out: list[Tensor], update_type: int
+) -> tuple[Tensor, Tensor | None]:
+    """aclnnAttentionUpdate: attention over all keys, from attention over each part of them."""
+    parts = torch.stack(lse)
+    out = (wide(torch.stack(local_out)) * parts.softmax(0)[..., None]).sum(0)
+    return out, parts.logsumexp(0) if update_type else None
+
+
+def latent_query(
+    token_x: Tensor,
+    weight_dq: Tensor,
+    weight_uq_qr: Tensor,
+    weight_uk: Tensor,
+    rmsnorm_gamma_cq: Tensor,
+    rmsnorm_epsilon_cq: float,
+    dequant_scale_w_uq_qr: Tensor | None,
+    qc_qr_scale: float = 1.0,
+) -> Tensor:
+    """The query of aclnnMlaProlog. Its pages do not say which channels the rotary part pairs."""
+    if dequant_scale_w_uq_qr is not None:
+        raise NotImplementedError("the page does not say how the normalised tokens are quantised")
+
+    def stored(tensor: Tensor) -> Tensor:
+        return wide(tensor.to(token_x.dtype))
+
+    down = stored(wide(token_x) @ wide(weight_dq))
+    down = down * (down.square().mean(-1, keepdim=True) + rmsnorm_epsilon_cq).rsqrt()
+    up = stored(stored(down * wide(rmsnorm_gamma_cq) * qc_qr_scale) @ wide(weight_uq_qr))
+    heads, width, _ = weight_uk.shape
+    by_head = torch.unflatten(up, -1, (heads, -1))[..., :width]
+    return torch.einsum("...nd,ndc->...nc", by_head, wide(weight_uk))
