@@ -253,6 +253,7 @@ impl Job<'_, '_> {
             return Ok(true);
         }
         self.bytes_in_flight -= bytes;
+        self.lab.cover(&trial);
         let (call, examining_since) = (trial.observation.elapsed, Instant::now());
         let hits = self.examine(&candidate, trial, is_sample)?;
         // A bug that ends the process is no reason to thin its lane, but a slow call is.

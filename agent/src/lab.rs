@@ -6,7 +6,7 @@ mod notebook;
 use std::sync::Arc;
 use std::time::Duration;
 
-use npufuzz_contract::{Contract, Judgement, Tag};
+use npufuzz_contract::{Contract, Coverage, Judgement, Tag};
 use npufuzz_model::{
     Build, CallOptions, Case, Depth, Ending, Hit, Kind, Observation, Signature, Soc, Trace,
 };
@@ -19,7 +19,7 @@ use notebook::Notes;
 
 pub use crate::oracle::describe as describe_ending;
 
-use crate::oracle::{self, Trial};
+use crate::oracle::{self, Applied, Trial};
 
 pub struct Lab<'a> {
     device: &'a mut dyn Device,
@@ -29,6 +29,8 @@ pub struct Lab<'a> {
     /// Of the call that was observed last.
     trace: Trace,
     drops: Drops,
+    applied: Applied,
+    calls: u64,
 }
 
 #[derive(Debug, Clone)]
@@ -90,7 +92,8 @@ impl<'a> Lab<'a> {
         notebook: &'a mut Notebook,
     ) -> Self {
         let (trace, drops) = (Trace::default(), Drops::default());
-        Self { device, contract, settings: settings.clone(), notebook, trace, drops }
+        let (settings, applied) = (settings.clone(), Applied::default());
+        Self { device, contract, settings, notebook, trace, drops, applied, calls: 0 }
     }
 
     /// Runs a conformed case, waiting out the whole time limit if it hangs.
@@ -101,6 +104,7 @@ impl<'a> Lab<'a> {
     ) -> Result<Examination, DeviceError> {
         let read_back = thoroughness != Thoroughness::AlwaysOn;
         let trial = self.try_out(case, CallOptions { read_back, ..self.options(case) })?;
+        self.cover(&trial);
         let hits = oracle::apply(self, &trial, thoroughness)?;
         Ok(trial.into_examination(hits))
     }
@@ -137,6 +141,24 @@ impl<'a> Lab<'a> {
 
     pub(crate) fn count_drop(&mut self, excuse: &Excuse, hit: Hit) {
         self.drops.count(excuse, hit);
+    }
+
+    /// What the cases of a fuzz job have had since the last time that this was asked.
+    pub(crate) fn take_coverage(&mut self) -> Coverage {
+        std::mem::take(&mut self.applied).into_coverage()
+    }
+
+    pub(crate) fn cover(&mut self, trial: &Trial<'_>) {
+        self.applied.note_call(&self.contract, self.device.build().soc, trial);
+    }
+
+    pub(crate) fn applied(&mut self) -> &mut Applied {
+        &mut self.applied
+    }
+
+    /// How many calls the device has answered.
+    pub(crate) fn calls(&self) -> u64 {
+        self.calls
     }
 
     /// Makes the calls for what they leave behind in the process.
@@ -275,7 +297,7 @@ impl<'a> Lab<'a> {
             return Ok(not_run(reason));
         }
         let observation = wait(self.device, &self.contract.signature)?;
-        self.trace = self.device.take_trace();
+        (self.trace, self.calls) = (self.device.take_trace(), self.calls + 1);
         self.notebook.note_call(case, options, &observation);
         Ok(observation)
     }

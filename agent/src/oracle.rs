@@ -2,6 +2,7 @@
 //! hits. `docs/oracles.md` is the manual.
 
 mod accepted;
+mod applied;
 mod cause;
 mod compare;
 mod control;
@@ -24,6 +25,7 @@ mod vary;
 use npufuzz_model::{CallOptions, Case, Hit, Kind, Observation, StraySite};
 use npufuzz_policy::{Fact, Ruling, excuses_of, leaves_results_sound};
 
+pub(crate) use applied::Applied;
 pub(crate) use cause::gist;
 pub(crate) use control::lifts;
 pub(crate) use outcome::Outcome;
@@ -35,37 +37,39 @@ use values::{Comparison, Results, axis, batch, broadcast, cache, layout, referen
 pub(crate) use values::{Lessons, contradict, first_related_call, witness};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
-use Oracle::{Cache, Call, Relation, Rerun, Trace};
+use Oracle::{Cache, Call, Launch, Relation, Rerun, Trace};
 
 /// Causes come before their effects, and the first hit that spoils the results ends the search. So
 /// one cause gives one hit.
-const ORACLES: &[Oracle] = &[
-    Call(failure::crash),
-    Call(failure::fault),
-    Call(hang::check),
-    Call(refused::wrong_code),
-    Call(refused::allowed_call),
-    Call(accepted::forbidden_call),
-    Call(accepted::unfinished_first_phase),
-    Call(guards::overrun),
-    Call(guards::changed_input),
-    Call(unwritten::check),
+const ORACLES: &[(&str, Oracle)] = &[
+    ("crash", Call(failure::crash)),
+    ("fault", Launch(failure::fault)),
+    ("hang", Call(hang::check)),
+    ("wrong-code", Call(refused::wrong_code)),
+    ("valid-rejected", Call(refused::allowed_call)),
+    ("invalid-accepted", Call(accepted::forbidden_call)),
+    ("unfinished-first-phase", Call(accepted::unfinished_first_phase)),
+    ("overrun", Launch(guards::overrun)),
+    ("changed-input", Launch(guards::changed_input)),
+    ("unwritten", Launch(unwritten::check)),
     // A wrong stride reads poison too, and unsteady results fail every relation.
-    Rerun(layout::check),
-    Rerun(repeat::check),
-    Relation(broadcast::check),
-    Relation(batch::check),
-    Relation(axis::check),
-    Relation(reference::check),
-    Cache(cache::check),
+    ("layout", Rerun(layout::check)),
+    ("repeat", Rerun(repeat::check)),
+    ("broadcast", Relation(broadcast::check)),
+    ("batch", Relation(batch::check)),
+    ("axis", Relation(axis::check)),
+    ("reference", Relation(reference::check)),
+    ("cache", Cache(cache::check)),
     // Last, so that a stray access is reported by its effect where it has one.
-    Trace(stray::check),
+    ("stray", Trace(stray::check)),
 ];
 
 #[derive(Clone, Copy)]
 enum Oracle {
     /// Sees every call. Of its objections, the least excused is the hit.
     Call(fn(&mut Lab<'_>, &Inquiry<'_>) -> Objections),
+    /// Likewise, but only a launch gives it anything to object to.
+    Launch(fn(&mut Lab<'_>, &Inquiry<'_>) -> Objections),
     /// Compares results with those of the same call, and settles by itself whether they are steady.
     Rerun(fn(&mut Lab<'_>, &Results<'_>) -> Found),
     /// Compares steady results with those of a related call or a reference.
@@ -101,7 +105,7 @@ pub(crate) fn apply(
     thoroughness: Thoroughness,
 ) -> Result<Vec<Hit>, DeviceError> {
     run(lab, &Inquiry::new(trial, thoroughness), |oracle| match oracle {
-        Call(_) | Trace(_) => true,
+        Call(_) | Launch(_) | Trace(_) => true,
         Rerun(_) | Relation(_) => thoroughness != Thoroughness::AlwaysOn,
         Cache(_) => thoroughness == Thoroughness::Everything,
     })
@@ -116,7 +120,7 @@ pub(crate) fn apply_like(
     let inquiry = Inquiry::new(trial, Thoroughness::Everything);
     let inquiry = Inquiry { like: Some(like), was_waited_out: false, ..inquiry };
     run(lab, &inquiry, |oracle| match oracle {
-        Call(_) => true,
+        Call(_) | Launch(_) => true,
         Rerun(_) | Relation(_) => like.signature.kind.traits().compares_values,
         Cache(_) => like.signature.kind == Kind::StaleCache,
         Trace(_) => StraySite::of(&like.signature).is_some(),
@@ -129,7 +133,7 @@ pub(crate) fn apply_to_cut_off(
     trial: &Trial<'_>,
 ) -> Result<Vec<Hit>, DeviceError> {
     let inquiry = Inquiry { was_waited_out: false, ..Inquiry::new(trial, Thoroughness::AlwaysOn) };
-    run(lab, &inquiry, |oracle| matches!(oracle, Call(_)))
+    run(lab, &inquiry, |oracle| matches!(oracle, Call(_) | Launch(_)))
 }
 
 pub(crate) fn apply_cache_oracle(
@@ -166,12 +170,16 @@ fn run(
 ) -> Result<Vec<Hit>, DeviceError> {
     let (trial, mut hits) = (inquiry.trial, Vec::new());
     let mut comparison = Comparison::new(trial, inquiry.thoroughness);
-    for &oracle in ORACLES.iter().filter(|oracle| is_wanted(**oracle)) {
+    for &(name, oracle) in ORACLES.iter().filter(|(_, oracle)| is_wanted(*oracle)) {
+        let (calls, comparisons) = (lab.calls(), comparison.count());
         let objections = match oracle {
-            Call(check) | Trace(check) => check(lab, inquiry)?,
+            Call(check) | Launch(check) | Trace(check) => check(lab, inquiry)?,
             Rerun(_) | Relation(_) => Vec::from_iter(comparison.ask(lab, oracle)?),
             Cache(check) => Vec::from_iter(check(lab, inquiry)?),
         };
+        if comparison.count() > comparisons || matches!(oracle, Cache(_)) && lab.calls() > calls {
+            lab.applied().note_comparison(name);
+        }
         let mut found = Vec::new();
         for objection in objections {
             found.extend(rule_on(lab, trial, objection)?);

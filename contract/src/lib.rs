@@ -3,6 +3,7 @@
 mod consequence;
 mod contract;
 mod correction;
+mod coverage;
 mod expr;
 mod extension;
 mod facets;
@@ -21,6 +22,7 @@ mod variants;
 pub use consequence::Consequence;
 pub use contract::Contract;
 pub use correction::Correction;
+pub use coverage::{ArgumentGaps, Coverage, Gaps, ModeGap, Split};
 pub use expr::{EvalError, Expr, ExprError, Measure, Read, Scope, Value};
 pub use extension::Extension;
 pub use judge::{Broken, Judgement, Verdict};

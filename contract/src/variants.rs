@@ -119,6 +119,22 @@ impl Variants {
         layers.map(|layer| &layer.facets).chain([&self.own])
     }
 
+    /// The facets that hold in every call on a SoC, and those with each further layer that may apply.
+    pub fn possible_on(&self, contract: &Contract, soc: Soc) -> Vec<ArgSpec> {
+        let modes = contract.modal().map_or(0, |modal| modal.on(soc));
+        let applies = |layer: &Guarded| match &layer.facets.when {
+            _ if layer.mode & !modes != 0 => Some(false),
+            Some(when) if !contract.modes().iter().any(|mode| contract.mentions(when, mode)) => {
+                decided_by(soc, when, contract).filter(|holds| !holds || layer.mode == 0)
+            }
+            _ => None,
+        };
+        let certain = self.guarded.iter().filter(|layer| applies(layer) == Some(true));
+        let open = self.guarded.iter().filter(|layer| applies(layer).is_none()).map(Some);
+        let further = [None].into_iter().chain(open);
+        further.map(|layer| self.merge(certain.clone().chain(layer))).collect()
+    }
+
     fn merge<'a>(&self, applying: impl Iterator<Item = &'a Guarded>) -> ArgSpec {
         let (mut facets, mut pins) = (self.own.clone(), Vec::new());
         for variant in applying {

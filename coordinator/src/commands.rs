@@ -19,6 +19,8 @@ pub enum Command {
     RemoveSuppressions { expression: String, operators: Option<String>, kinds: Vec<Option<Kind>> },
     /// Replies with an `ExcuseView` for each excuse.
     ListExcuses {},
+    /// Replies with a `CoverageView`.
+    ShowCoverage { operator: String },
 }
 
 #[derive(Deserialize)]
@@ -55,6 +57,9 @@ impl Coordinator {
                 )))
             }
             ActionOrCommand::Command(Command::ListExcuses {}) => to_json(&self.excuses()),
+            ActionOrCommand::Command(Command::ShowCoverage { operator }) => {
+                to_json(&self.coverage(&operator)?)
+            }
         })
     }
 

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use npufuzz_contract::Contract;
+use npufuzz_contract::{Contract, Coverage};
 use npufuzz_corpus::Corpus;
 use npufuzz_model::{Case, Soc};
 use npufuzz_policy::Dropped;
@@ -70,6 +70,7 @@ pub(crate) struct Stored {
     pub filings: Table<String, npufuzz_report::Filing>,
     /// For each operator with findings, the text of its contract, so that drafts need no `--corpus`.
     contracts: Table<String, String>,
+    pub coverage: Table<(Soc, String), Coverage>,
     drop_counts: Table<DropKey, u64>,
     drop_samples: Table<DropKey, Arc<Dropped>>,
     ledger: Ledger,
@@ -123,6 +124,7 @@ impl Stored {
             totals: Table::load("totals", records)?,
             filings: Table::load("filings", records)?,
             contracts: Table::load("contracts", records)?,
+            coverage: Table::load("coverage", records)?,
             drop_counts: Table::load("drop-counts", records)?,
             drop_samples: Table::load("drop-samples", records)?,
             ledger: Ledger::restore(ledger.into_iter().map(|(_, record)| record)),
@@ -144,6 +146,7 @@ impl Stored {
         self.totals.take_changes(&mut changes);
         self.filings.take_changes(&mut changes);
         self.contracts.take_changes(&mut changes);
+        self.coverage.take_changes(&mut changes);
         self.drop_counts.take_changes(&mut changes);
         self.drop_samples.take_changes(&mut changes);
         changes

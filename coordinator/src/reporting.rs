@@ -134,7 +134,7 @@ impl Coordinator {
     }
 
     /// The contract under which the operator's last hit was found.
-    fn contract_of_findings(&self, operator: &str) -> Option<Arc<Contract>> {
+    pub(crate) fn contract_of_findings(&self, operator: &str) -> Option<Arc<Contract>> {
         let (loaded, kept) =
             (self.corpus().contract(operator).ok(), self.farm().kept_contract(operator));
         let differing = kept.filter(|kept| loaded.as_ref().is_none_or(|it| it.text() != kept));

@@ -25,15 +25,6 @@ pub struct Dropped {
     pub case: Option<Case>,
 }
 
-/// A job's result as it travels. A release that counts no drops reads the result alone.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct WithDrops<T> {
-    #[serde(flatten)]
-    pub result: T,
-    #[serde(default)]
-    pub drops: Drops,
-}
-
 impl Drops {
     pub fn count(&mut self, excuse: &Excuse, hit: Hit) {
         let values: usize = hit.case.tensors().map(|(_, tensor)| tensor.values.len()).sum();

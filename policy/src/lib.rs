@@ -8,9 +8,10 @@ mod fact;
 mod facts;
 mod grouping;
 mod region;
+mod reported;
 mod rules;
 
-pub use drops::{Dropped, Drops, WithDrops};
+pub use drops::{Dropped, Drops};
 pub use excuse::{
     Control, Effect, Excuse, Experiment, HABIT_OPERATORS, Ruling, excuses_of, habit_of, judge,
     leaves_results_sound, reasons,
@@ -20,4 +21,5 @@ pub use fact::{Fact, Harm, Promise, Reach, Unsteady};
 pub use facts::{Facts, dtypes, exempts_kernel, holds_data, may_hold_indices};
 pub use grouping::{GROUPING_RULES, Mapped, grouping_rules, is_the_same, shared_pattern};
 pub use region::{Region, is_on_a_size};
+pub use reported::Reported;
 pub use rules::objected_rule;

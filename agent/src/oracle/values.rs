@@ -75,6 +75,12 @@ impl<'a> Comparison<'a> {
         Ok(found)
     }
 
+    /// How often the call's own results have been held against others.
+    pub fn count(&self) -> u32 {
+        let results = self.results.as_ref().and_then(Option::as_ref);
+        results.map_or(0, |results| results.subject.comparisons.get())
+    }
+
     fn gather(&self, lab: &mut Lab<'_>) -> Result<Option<Results<'a>>, DeviceError> {
         let Self { trial, thoroughness, .. } = *self;
         if !are_comparable(lab, trial) {
@@ -127,7 +133,7 @@ pub(super) fn survives_ordinary_contents(
     }
     let again = lab.try_out(&ordinary, trial.options)?;
     let mut comparison = Comparison::new(&again, Thoroughness::Everything);
-    for &oracle in ORACLES {
+    for &(_, oracle) in ORACLES {
         if let Some(found) = comparison.ask(lab, oracle)? {
             return Ok(found.hit.signature.kind == hit.signature.kind);
         }

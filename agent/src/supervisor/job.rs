@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use npufuzz_contract::Contract;
 use npufuzz_model::{Job, JobResult, ServedBy, Work};
-use npufuzz_policy::{Drops, WithDrops};
+use npufuzz_policy::Reported;
 use npufuzz_proto::report::Outcome;
 use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_json, to_json};
 
@@ -47,7 +47,7 @@ pub(super) fn run(
         *notebook = Notebook::default();
         Err(Failure::Failed("the job panicked, which is a bug in npufuzz".into()))
     });
-    let has_hits = attempted.as_ref().is_ok_and(|(_, WithDrops { result, .. })| {
+    let has_hits = attempted.as_ref().is_ok_and(|(_, Reported { result, .. })| {
         !result.hits.is_empty() || result.triage.is_some()
     });
     device.end_job(has_hits);
@@ -55,7 +55,8 @@ pub(super) fn run(
     // Whatever a sick device showed is no evidence.
     let attempted = device.sickness().map_or(attempted, |why| Err(Failure::Failed(why.into())));
     let (served_by, outcome) = match attempted {
-        Ok((served_by, WithDrops { result, drops })) => {
+        Ok((served_by, mut reported)) => {
+            let result = &mut reported.result;
             let (lease, cases) = (assignment.lease.id, result.counts.cases);
             tracing::debug!(
                 lease,
@@ -64,8 +65,8 @@ pub(super) fn run(
                 hits = result.hits.len(),
                 "job done"
             );
-            let result = JobResult { device_time: started.elapsed(), ..result };
-            (served_by, fitted(&WithDrops { result, drops }))
+            result.device_time = started.elapsed();
+            (served_by, fitted(&reported))
         }
         Err(Failure::Unusable(reason)) => (ServedBy::default(), Outcome::Unusable(reason)),
         Err(Failure::Failed(reason)) => (ServedBy::default(), Outcome::Failed(reason)),
@@ -91,7 +92,8 @@ pub(super) fn run(
 
 /// PyTorch takes seconds to load, which would use up the share of the first operator that needs it.
 fn start_reference(assignment: &Assignment, shared: &Shared) {
-    let has_reference = assignment.contract.parsed().is_ok_and(|its| its.spec.reference.is_some());
+    let has_reference =
+        assignment.contract.parsed().is_ok_and(|its| its.references().next().is_some());
     if has_reference && !shared.lab.host_only {
         // Without PyTorch the reference is off, as `doctor` says.
         let _ = PyTorch::shared().version();
@@ -103,7 +105,7 @@ fn attempt(
     device: &mut Watched<'_>,
     shared: &Shared,
     notebook: &mut Notebook,
-) -> Result<(ServedBy, WithDrops<JobResult>), Failure> {
+) -> Result<(ServedBy, Reported), Failure> {
     let contract = assignment.contract.parsed().map_err(Failure::Unusable)?;
     let mut job: Job = from_json("the job", &assignment.lease.job_json)
         .map_err(|status| Failure::Failed(status.message().into()))?;
@@ -122,7 +124,7 @@ fn attempt(
             let (lease, operator) = (assignment.lease.id, &assignment.contract.text.operator);
             tracing::debug!(lease, %operator, first_index = work.first_index, "fuzzing");
             let mut result = fuzz::run(&mut lab, work, deadline)?;
-            let drops = lab.take_drops();
+            let (drops, coverage) = (lab.take_drops(), lab.take_coverage());
             let checked = aside::compare_with_peers(&mut lab, work, &mut result).and_then(|()| {
                 let device = (&shared.target, assignment.lease.device);
                 shared
@@ -133,19 +135,20 @@ fn attempt(
             if let Err(error @ (DeviceError::Sandbox(_) | DeviceError::Sick(_))) = checked {
                 tracing::warn!("the checks after a fuzz job end early: {error}");
             }
-            WithDrops { result, drops }
+            let mut reported = Reported::from(result);
+            (reported.drops, reported.coverage) = (drops, Some(coverage));
+            reported
         }
         Work::Triage(work) => {
             let triage = Some(triage::run(&mut lab, work, deadline)?);
-            let result = JobResult { triage, ..JobResult::default() };
-            WithDrops { result, drops: Drops::default() }
+            JobResult { triage, ..JobResult::default() }.into()
         }
     };
     Ok((served_by, result))
 }
 
 /// A message past the limit would end the stream each time it is sent again.
-fn fitted(result: &WithDrops<JobResult>) -> Outcome {
+fn fitted(result: &Reported) -> Outcome {
     match to_json(result) {
         json if json.len() < MAX_MESSAGE_BYTES / 2 => Outcome::ResultJson(json),
         json => Outcome::Failed(format!("its result of {} bytes is too large", json.len())),

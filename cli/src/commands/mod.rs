@@ -11,6 +11,7 @@ mod campaign;
 mod check;
 mod completions;
 mod coordinator;
+mod coverage;
 mod devices;
 mod doctor;
 mod draft;
@@ -42,6 +43,8 @@ pub enum Command {
     Findings(findings::Args),
     #[command(flatten)]
     Act(act::Command),
+    /// Say what has not been tried of an operator
+    Coverage(coverage::Args),
     /// List the excuses with what each has dropped or keeps suspect, or show one in full
     Excuses(excuses::Args),
     /// List a coordinator's devices and their states
@@ -91,6 +94,7 @@ impl Command {
             Self::Campaign(args) => campaign::run(args),
             Self::Findings(args) => findings::run(args),
             Self::Act(command) => act::run(command),
+            Self::Coverage(args) => coverage::run(args),
             Self::Excuses(args) => excuses::run(args),
             Self::Devices(args) => devices::run(args),
             Self::Backup(args) => backup::run(args),

@@ -4,6 +4,7 @@ mod aside;
 mod browser;
 mod chaos;
 mod corpus;
+mod coverage;
 mod deployment;
 mod doctor;
 mod drafts;

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
+use npufuzz_contract::Coverage;
 use npufuzz_model::{JobResult, ServedBy};
-use npufuzz_policy::WithDrops;
+use npufuzz_policy::Reported;
 use npufuzz_proto::{Report, Usage, from_json, report};
 use tonic::Status;
 
@@ -24,7 +25,7 @@ pub(crate) struct Outcome {
 }
 
 enum Ending {
-    Done(ServedBy, Box<WithDrops<JobResult>>),
+    Done(ServedBy, Box<Reported>),
     Unusable(String),
     Failed(String),
 }
@@ -67,7 +68,7 @@ impl Farm {
         let contract = self.meaning_of(&outcome);
         let Outcome { site, usage, ending, .. } = outcome;
         self.account(&task, &site, &usage);
-        let (served_by, WithDrops { mut result, drops }) = match (ending, &task) {
+        let (served_by, Reported { mut result, drops, coverage, .. }) = match (ending, &task) {
             (Ending::Done(served_by, result), _) => (served_by, *result),
             (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
                 self.edit_arm(arm, |arm, _| arm.left_out = Some(reason));
@@ -89,6 +90,7 @@ impl Farm {
                 }
                 self.stored.ledger.record(&origin, cases_before, hits);
                 self.count_drops(&arm.operator, &drops);
+                coverage.iter().for_each(|coverage| self.cover(&arm, coverage));
                 self.count(&arm, &turn, result, Duration::from_micros(usage.device_micros));
             }
             Task::Triage { work, .. } => match result.triage {
@@ -138,6 +140,21 @@ impl Farm {
         }
         *self.stored.counts.or_default((key.pool.soc, key.operator.clone())) += &counts;
         self.stored.totals.or_default(key.pool.soc).behaviours += new_behaviours;
+    }
+
+    /// Most jobs add nothing, and then nothing is written.
+    fn cover(&mut self, arm: &ArmKey, more: &Coverage) {
+        let key = (arm.pool.soc, arm.operator.clone());
+        let known = self.stored.coverage.get(&key);
+        let mut merged = known.cloned().unwrap_or_default();
+        merged.merge(more);
+        let is_first = known.is_none();
+        if known != Some(&merged) {
+            self.stored.coverage.insert(key, merged);
+        }
+        if is_first && self.corpus.own_names().any(|name| name == arm.operator) {
+            self.keep_contract(&arm.operator);
+        }
     }
 
     /// Without its lease a report may have been counted before, so it adds findings and no counts.

@@ -48,12 +48,14 @@ fn operator_page(coordinator: &Coordinator) -> Page {
         @for (key @ (soc, operator), counts) in &counts {
             tr {
                 td { (findings_link(operator)) }
+                td { a href={ "/operators/" (operator) } { "not tried" } }
                 td { (soc) }
                 (count_cells(counts))
                 td.number { (confirmed.get(key).unwrap_or(&0)) }
             }
         }
     };
-    let headers = [&["Operator", "SoC"][..], &COUNT_HEADERS, &["#Confirmed findings"]].concat();
+    let headers =
+        [&["Operator", "Coverage", "SoC"][..], &COUNT_HEADERS, &["#Confirmed findings"]].concat();
     Page { title: "Operators".into(), body: table(&headers, rows, "Nothing has been fuzzed yet.") }
 }

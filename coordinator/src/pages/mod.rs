@@ -8,6 +8,7 @@ mod findings;
 mod fleet;
 mod layout;
 mod markdown;
+mod operator;
 
 use axum::Router;
 use axum::http::header;
@@ -23,6 +24,7 @@ pub(crate) fn routes() -> Router<Coordinator> {
         .route("/campaigns/{id}/{action}", post(actions::steer))
         .route("/devices", get(fleet::devices))
         .route("/operators", get(fleet::operators))
+        .route("/operators/{name}", get(operator::page))
         .route("/findings", get(findings::list))
         .route("/findings/{id}", get(finding::page).post(actions::on_finding))
         .route("/findings/{id}/draft.tar", get(finding::download))

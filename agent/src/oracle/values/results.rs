@@ -1,5 +1,7 @@
 //! A completed call's comparable outputs, and running related calls for theirs.
 
+use std::cell::Cell;
+
 use npufuzz_model::{
     Against, CallOptions, Case, Direction, Ending, Hit, Kind, Observation, Slot, Tensor,
 };
@@ -16,6 +18,7 @@ pub(super) struct Subject<'a> {
     pub case: &'a Case,
     pub seen: &'a Observation,
     compared: Vec<(Slot, Tolerance)>,
+    pub comparisons: Cell<u32>,
 }
 
 pub(super) struct Deviation {
@@ -42,7 +45,14 @@ impl<'a> Subject<'a> {
             })
             .collect();
         let is_complete = [seen, repoisoned].iter().all(|run| run.ending == Ending::Completed);
-        (is_complete && !compared.is_empty()).then_some(Self { trial, case, seen, compared })
+        let comparisons = Cell::new(0);
+        (is_complete && !compared.is_empty()).then_some(Self {
+            trial,
+            case,
+            seen,
+            compared,
+            comparisons,
+        })
     }
 
     /// Another call with the same outputs, held to the same tolerances.
@@ -50,13 +60,19 @@ impl<'a> Subject<'a> {
     where
         'a: 'b,
     {
-        Subject { trial: self.trial, case, seen, compared: self.compared.clone() }
+        Subject {
+            trial: self.trial,
+            case,
+            seen,
+            compared: self.compared.clone(),
+            comparisons: Cell::new(0),
+        }
     }
 
     /// With no tolerance at all.
     pub fn strictly(&self) -> Self {
         let compared = self.compared.iter().map(|(slot, _)| (*slot, Tolerance::EXACT)).collect();
-        Self { compared, ..*self }
+        Self { compared, comparisons: Cell::new(0), ..*self }
     }
 
     pub fn is_exact(&self) -> bool {
@@ -71,6 +87,7 @@ impl<'a> Subject<'a> {
         let (_, tolerance) =
             self.compared[self.compared.binary_search_by_key(&slot, |output| output.0).ok()?];
         let dtype = self.case.tensor(slot).filter(|_| found.len() == expected.len())?.dtype;
+        self.comparisons.set(self.comparisons.get().saturating_add(1));
         tolerance.difference(dtype, found, expected)
     }
 

@@ -1,0 +1,25 @@
+//! A job's result as it travels.
+
+use npufuzz_contract::Coverage;
+use npufuzz_model::JobResult;
+use serde::{Deserialize, Serialize};
+
+use crate::Drops;
+
+/// The first release reads and writes the result alone.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Reported {
+    #[serde(flatten)]
+    pub result: JobResult,
+    #[serde(default)]
+    pub drops: Drops,
+    #[serde(default)]
+    pub coverage: Option<Coverage>,
+}
+
+impl From<JobResult> for Reported {
+    fn from(result: JobResult) -> Self {
+        Self { result, ..Self::default() }
+    }
+}
