@@ -70,7 +70,7 @@ fn a_far_read_is_mapped_beside_a_habitual_slight_one() {
 #[test]
 fn a_habitual_far_read_hides_no_other_oracle_and_serves_as_its_evidence() {
     for kind in [Kind::WrongValue, Kind::LayoutMismatch, Kind::OutOfBoundsWrite] {
-        let mut bugs = npufuzz_sim::BUGS.iter();
+        let mut bugs = npufuzz_sim::BUGS.iter().filter(|bug| !bug.needs_reference());
         let bug = bugs.rfind(|bug| bug.kind == kind.name() && bug.soc == "910b").unwrap();
         let mut bench = Bench::new(bug.operator, bug.name);
         bench.device.accesses =

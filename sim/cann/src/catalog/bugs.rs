@@ -21,18 +21,18 @@ impl PlantedBug {
     /// another SoC shows it.
     pub fn needs_reference(&self) -> bool {
         use Bug::*;
-        let bugs = [
+        let first = [
             AddThroughFloat,
-            AttentionPagedMask,
             CatBatchOrder,
             CumsumCarry,
             ExpClamp,
-            GroupedEmptyGroup,
             PadValueThroughFloat,
             PoolWindowEnd,
             ScatterSourceShape,
         ];
-        bugs.iter().any(|&bug| Bug::NAMES[bug as usize] == self.name)
+        let later = [LaterBug::AttentionPagedMask, LaterBug::GroupedEmptyGroup];
+        let mut bugs = first.map(|bug| bug as usize).into_iter().chain(later.map(LaterBug::index));
+        bugs.any(|index| Bug::NAMES[index] == self.name)
     }
 
     /// A JSON case near the trigger that behaves.
@@ -48,18 +48,45 @@ impl PlantedBug {
 
 macro_rules! bugs {
     ($($bug:ident $name:literal $operator:ident $kind:literal $soc:literal $factors:literal
-        $mechanism:literal)*) => {
+        $mechanism:literal)*
+    ; $($later:ident $later_name:literal $later_operator:ident $later_kind:literal
+        $later_soc:literal $later_factors:literal $later_mechanism:literal)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Bug {
             $(#[doc = $mechanism] $bug),*
         }
 
+        /// `Bug` is exported, and a program may match on all of it, so new bugs go here.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[allow(dead_code, reason = "each library has only its own operators")]
+        pub(crate) enum LaterBug {
+            $(#[doc = $later_mechanism] $later),*
+        }
+
         impl Bug {
-            pub(super) const NAMES: &[&str] = &[$($name),*];
+            pub(super) const NAMES: &[&str] = &[$($name,)* $($later_name),*];
+        }
+
+        impl LaterBug {
+            /// In `BUGS`.
+            pub(super) fn index(self) -> usize {
+                [$(Bug::$bug),*].len() + self as usize
+            }
         }
 
         /// Every planted bug.
-        pub const BUGS: &[PlantedBug] = &[$(PlantedBug {
+        pub const BUGS: &[PlantedBug] = &[
+            $(planted!($name $operator $kind $soc $factors $mechanism),)*
+            $(planted!($later_name $later_operator $later_kind $later_soc $later_factors
+                $later_mechanism)),*
+        ];
+    };
+}
+
+macro_rules! planted {
+    ($name:literal $operator:ident $kind:literal $soc:literal $factors:literal
+        $mechanism:literal) => {
+        PlantedBug {
             name: $name,
             operator: stringify!($operator),
             kind: $kind,
@@ -67,7 +94,7 @@ macro_rules! bugs {
             factors: $factors,
             mechanism: $mechanism,
             cases: include_str!(concat!("../../../cases/", $name, ".jsonl")),
-        }),*];
+        }
     };
 }
 
@@ -158,6 +185,7 @@ bugs! {
         "The test of whether a row fits on chip forgets the reserved kilobyte."
     SoftmaxRepeatCount "softmax-repeat-count" aclnnSoftmax "wrong-value" "910b" 2
         "Rows of one block are divided by one instruction of at most 255 repeats a tile."
+    ;
     AttentionPagedMask "attention-paged-mask" aclnnIncreFlashAttentionV4 "wrong-value" "910b" 3
         "With a block table, the mask is copied for the first tile of 512 positions alone."
     AttentionFullTable "attention-full-table" aclnnIncreFlashAttentionV4 "device-fault" "910b" 2

@@ -4,6 +4,8 @@
 mod operators;
 mod bugs;
 
+#[cfg(any(clippy, library))]
+pub(crate) use bugs::LaterBug;
 pub use bugs::{BUGS, Bug, PlantedBug};
 pub use operators::{OPERATORS, Operator};
 
@@ -38,6 +40,11 @@ impl BugSet {
 
     pub fn contains(self, bug: Bug) -> bool {
         self.0 >> bug as u32 & 1 == 1
+    }
+
+    #[cfg(any(clippy, library))]
+    pub(crate) fn contains_later(self, bug: LaterBug) -> bool {
+        self.0 >> bug.index() & 1 == 1
     }
 
     /// A version that differs for every set.

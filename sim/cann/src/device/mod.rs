@@ -70,6 +70,12 @@ impl Bug {
     }
 }
 
+impl crate::catalog::LaterBug {
+    pub(crate) fn is_on(self) -> bool {
+        process().settings.bugs.contains_later(self)
+    }
+}
+
 /// A panic aborts, so no lock is ever poisoned.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

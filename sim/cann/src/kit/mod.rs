@@ -25,6 +25,7 @@ pub use tensor::{Format, Tensor, count};
 pub use view::{MAX_AXES, View};
 
 pub use crate::catalog::Bug;
+pub(crate) use crate::catalog::LaterBug;
 pub use crate::device::fault::{Fault, no_kernel};
 pub use crate::device::soc;
 pub use crate::device::status::{INNER_NULLPTR, Status, TILING_ERROR};

@@ -45,7 +45,7 @@ impl Cache {
             Self::Paged { blocks, table, has_head_axis } => (blocks, table, *has_head_axis),
         };
         let block_size = blocks[0].size(2);
-        let counts_one_more = Bug::AttentionFullTable.is_on() && has_head_axis;
+        let counts_one_more = LaterBug::AttentionFullTable.is_on() && has_head_axis;
         if counts_one_more && length / block_size + 1 > table.size(1) {
             return Err(Fault::BufferOverflow);
         }
@@ -92,7 +92,8 @@ impl Attention {
 
     fn hidden(&self, launch: &Launch, sequence: usize, length: usize) -> Run<Vec<i64>> {
         let mut hidden = buffer(length)?;
-        let is_stuck = Bug::AttentionPagedMask.is_on() && matches!(self.cache, Cache::Paged { .. });
+        let is_stuck =
+            LaterBug::AttentionPagedMask.is_on() && matches!(self.cache, Cache::Paged { .. });
         let read = if is_stuck { length.min(SCORE_TILE) } else { length };
         if let Some(mask) = &self.mask {
             launch.view(mask)?.read(sequence * mask.last_size(), &mut hidden[..read]);

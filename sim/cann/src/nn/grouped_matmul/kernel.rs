@@ -44,7 +44,8 @@ impl GroupedMatmul {
         let (mut written, mut skipped) = (0, 0);
         for (group, rows) in groups.iter().enumerate() {
             let follows_tail = group > 0 && !groups[group - 1].len().is_multiple_of(TILE as usize);
-            if Bug::GroupedEmptyGroup.is_on() && has_counts && rows.is_empty() && follows_tail {
+            if LaterBug::GroupedEmptyGroup.is_on() && has_counts && rows.is_empty() && follows_tail
+            {
                 skipped += 1;
             }
             let first = if self.out.len() == 1 { written } else { 0 };
@@ -93,7 +94,7 @@ impl GroupedMatmul {
             launch.view(biases)?.read(matrix * n, &mut bias);
         }
         let is_tiled = self.weights[member].format == Format::FRACTAL_NZ;
-        let drops_tail = Bug::GroupedNzTail.is_on() && is_tiled && n > STRIP;
+        let drops_tail = LaterBug::GroupedNzTail.is_on() && is_tiled && n > STRIP;
         let columns = if drops_tail { n - n % STRIP } else { n };
         let (x, out) = (launch.view(x)?, launch.view(out)?);
         let (mut factors, mut sums) = (buffer::<f64>(k)?, buffer::<f64>(n)?);
