@@ -11,7 +11,13 @@ impl Tensor {
 
     /// All elements in row-major order, computed as they are asked for.
     pub fn elements(&self) -> impl Iterator<Item = Number> {
-        (0..self.numel().unwrap_or(0)).map(self.reader())
+        let (count, parts) = match self.applied() {
+            Some(Applied::Partition(parts)) if !self.is_expanded() => (0, Some(parts.in_order())),
+            _ => (self.numel().unwrap_or(0), None),
+        };
+        let parts = parts.into_iter().flatten();
+        let parts = parts.map(|part| self.dtype.round(Number::Int(part.into())));
+        parts.chain((0..count).map(self.reader()))
     }
 
     /// A few numbers that the tensor holds, rounded to its dtype. Its least and greatest are among
@@ -50,11 +56,15 @@ impl Tensor {
         Some(recipe.apply(&self.distinct_lengths().collect::<Vec<_>>(), self.seed))
     }
 
+    fn is_expanded(&self) -> bool {
+        self.strides.as_ref().is_some_and(|strides| strides.contains(&0))
+    }
+
     fn reader(&self) -> impl Fn(u64) -> Number {
         let applied = self.applied();
         let is_drawn = applied.is_none() && self.values.is_empty();
         let drawn = if is_drawn { self.pattern() } else { Vec::new() };
-        let is_expanded = self.strides.as_ref().is_some_and(|strides| strides.contains(&0));
+        let is_expanded = self.is_expanded();
         move |index| {
             let index = if is_expanded { self.distinct_index(index) } else { index };
             let pattern = if is_drawn { &drawn } else { &self.values };

@@ -39,7 +39,26 @@ impl Partition {
             let [left, right] = self.halve(run);
             run = if part < right.first { left } else { right };
         }
-        if self.form == PartitionForm::Counts { run.size } else { run.start + run.size }
+        self.element_of(run)
+    }
+
+    /// All elements, with one halving for each where [`Self::at`] takes many.
+    pub(crate) fn in_order(self) -> impl Iterator<Item = u64> {
+        let zero = (self.form == PartitionForm::Offsets).then_some(0);
+        let mut waiting = Vec::from_iter(Some(self.whole()).filter(|run| run.parts > 0));
+        zero.into_iter().chain(std::iter::from_fn(move || {
+            let mut run = waiting.pop()?;
+            while run.parts > 1 {
+                let [left, right] = self.halve(run);
+                waiting.push(right);
+                run = left;
+            }
+            Some(self.element_of(run))
+        }))
+    }
+
+    fn element_of(&self, part: Run) -> u64 {
+        if self.form == PartitionForm::Counts { part.size } else { part.start + part.size }
     }
 
     pub(super) fn extremes(&self) -> [u64; 2] {
