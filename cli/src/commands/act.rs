@@ -88,15 +88,26 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
             (store, Action::Suppress(Suppression { expression, operators, kind, reason }))
         }
         Command::Unsuppress { expression, operators, kind, store } => {
+            let is_for_all = operators.is_none() && kind.is_none();
+            let plain = is_for_all.then(|| Action::Unsuppress { expression: expression.clone() });
             let kinds = Vec::from_iter(kind.map(Some));
-            return send(&store, &Request::RemoveSuppressions { expression, operators, kinds });
+            let request = Request::RemoveSuppressions { expression, operators, kinds };
+            return send(&store, &request, plain);
         }
     };
-    send(&store, &Request::Perform(action))
+    send(&store, &Request::Perform(action.clone()), Some(action))
 }
 
-fn send(store: &StoreArgs, request: &Request) -> anyhow::Result<ExitCode> {
-    for note in store.open()?.ask::<Vec<String>>(Body::ActJson(to_json(request)))? {
+/// A coordinator of the first release knows only the `plain` action. Any other refuses both alike.
+fn send(store: &StoreArgs, request: &Request, plain: Option<Action>) -> anyhow::Result<ExitCode> {
+    let mut store = store.open()?;
+    let notes: Vec<String> = match (store.ask(Body::ActJson(to_json(request))), plain) {
+        (Err(_), Some(plain)) => {
+            store.ask_raw(Body::ActJson(to_json(&plain))).map(|_| Vec::new())?
+        }
+        (notes, _) => notes?,
+    };
+    for note in notes {
         writeln!(std::io::stdout(), "{note}")?;
     }
     Ok(ExitCode::SUCCESS)

@@ -21,7 +21,13 @@ fn hostile_text_stays_text_on_every_page() {
     let findings = json(farm.command("ingest").arg(&log));
     let page = format!("/findings/{}", findings[0]["id"].as_str().unwrap());
     let reflected = "/findings?operator=%22%3E%3Cimg%20src=x%3E";
-    for path in ["/findings", &page, reflected, "/findings/%3Cimg%20src=x%3E"] {
+    for path in [
+        "/findings",
+        &page,
+        reflected,
+        "/findings/%3Cimg%20src=x%3E",
+        "/operators/%3Cimg%20src=x%3E",
+    ] {
         let request =
             ureq::get(format!("{}{path}", farm.http)).config().http_status_as_error(false).build();
         let html = request.call().unwrap().into_body().read_to_string().unwrap();
@@ -55,6 +61,11 @@ fn a_page_from_before_a_merge_dismisses_nothing_and_one_suppression_goes_alone()
     text(&mut farm.command(&format!("merge {first} --into {second}")));
     assert_eq!([dismiss(first, ""), dismiss(second, "")], [400, 400]);
     assert_eq!(farm.list("findings")[0]["status"], "new");
+    let approve =
+        |holds| post(&format!("/findings/{second}"), &[("action", "approve"), ("holds", holds)]);
+    assert_eq!([approve(""), approve(first)], [400, 303]);
+    let page_of_the_part = crate::processes::fetch(&format!("{}/findings/{first}", farm.http));
+    assert!(page_of_the_part.unwrap().contains(&format!("action=\"/findings/{second}\"")));
 
     for operators in ["O*", "*"] {
         text(&mut farm.command(&format!("suppress true --operators {operators} --reason why")));

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -98,6 +99,26 @@ fn its_agent_finds_bugs_for_this_coordinator_and_its_commands_read_them() {
     let statuses = Vec::from_iter(list(&findings).iter().map(|it| word(&it["status"])));
     assert_eq!(statuses, ["confirmed"; 3], "{findings}");
     text(&mut old(&format!("dismiss {} --reason known", word(&findings[0]["id"]))));
+}
+
+#[test]
+#[ignore = "builds the first release"]
+fn its_agent_is_sent_no_contract_that_it_cannot_read() {
+    let mut farm = Farm::start();
+    let contract = "format = 2\noperator = 'aclnnAbs'\noutputs = ['out']\n\
+        signature = ['aclTensor* self', 'aclTensor* out']\n\
+        [sizes]\nN = { min = 1 }\n[args.self]\nshape = '[N]'\n[args.out]\nshape = '[N]'\n";
+    fs::create_dir(farm.folder.path().join("own")).unwrap();
+    fs::write(farm.folder.path().join("own/abs.toml"), contract).unwrap();
+    farm.coordinator.end_with(Signal::TERM);
+    farm.restart_with("--corpus own");
+    let agent = format!("agent --sim --devices 0 --spool spool --coordinator {}", farm.url);
+    let _agent = Process::start(&mut released(&agent, farm.folder.path()));
+    farm.json("campaign start --operators aclnnAbs,aclnnAdd --cases 200 --wait");
+    let campaign = farm.json("campaign show 1");
+    let [left_out] = list(&campaign["left_out"]) else { panic!("{campaign}") };
+    assert_eq!(left_out["operator"], "aclnnAbs");
+    assert!(word(&left_out["reason"]).contains("upgrade"), "{left_out}");
 }
 
 #[test]

@@ -27,8 +27,8 @@ impl Snapshot {
         let belongs = |it: &&Entry| it.id == root.id || it.merged_into.as_ref() == Some(&root.id);
         let mut members: Vec<_> = self.entries_of(root.operator()).filter(belongs).collect();
         members.sort_by_key(|entry| {
-            let closed =
-                (entry.dismissed.is_some(), entry.obsolete.is_some(), entry.is_disproved());
+            let is_dismissed = entry.dismissed.is_some() || entry.derived.suppressed.is_some();
+            let closed = (is_dismissed, entry.obsolete.is_some(), entry.is_disproved());
             let by_user = entry.placed_by_user && entry.merged_into.is_some();
             let weak = (entry.is_doubted(), by_user, !entry.tally.shown_on_hardware());
             let unproven = (entry.control.is_none(), is_flaky(entry));

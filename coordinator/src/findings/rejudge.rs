@@ -9,8 +9,8 @@ use super::entry::{Entry, Lapse};
 
 impl Ledger {
     /// Judges an operator's findings again if the meaning of its contract has changed. Those that it
-    /// still objects to are triaged anew, and the others are suspect. Only a curated contract is a
-    /// person's word that the call was right, and dismisses them.
+    /// still objects to are triaged anew, and the others are suspect. Only a curated contract's verdict
+    /// of valid or invalid says that the library was right, and dismisses them.
     pub fn rejudge(&mut self, contract: &Contract) {
         let meaning = contract.meaning_hash();
         let is_current = |entry: &Entry| match &entry.lapse {
@@ -61,6 +61,8 @@ impl Entry {
             return self.advance(Some(Stage::Confirm));
         }
         let reason = format!("the changed contract judges its case {verdict}");
-        self.lapse(reason, meaning, contract.spec.origin == Origin::Curated);
+        let is_vouched_for =
+            contract.spec.origin == Origin::Curated && verdict != Verdict::Unspecified;
+        self.lapse(reason, meaning, is_vouched_for);
     }
 }

@@ -33,7 +33,9 @@ pub(super) enum Choice {
         expression: String,
         reason: String,
     },
-    Approve,
+    Approve {
+        holds: Option<String>,
+    },
     Disapprove,
     BlamePage,
     BlameLibrary,
@@ -52,27 +54,30 @@ pub(super) fn forms(finding: &Finding, filing: &Filing, can_file: bool) -> Marku
     let field = |name: &str, hint: &str| html! { input name=(name) placeholder=(hint) aria-label=(hint) required; };
     let button =
         |action: &str, label: &str| html! { button name="action" value=(action) { (label) } };
+    // The page may have been opened under the id of a part.
+    let address = format!("/findings/{}", finding.id);
+    let holds = html! { input type="hidden" name="holds" value=(finding.merged.join(" ")); };
     html! {
-        form.row method="post" {
+        form.row method="post" action=(address) {
             @if finding.status == Status::Dismissed { (button("reopen", "reopen")) }
             @else {
-                input type="hidden" name="holds" value=(finding.merged.join(" "));
+                (holds)
                 (field("reason", "why this is no bug")) (button("dismiss", "dismiss"))
             }
         }
-        form.row method="post" { (field("into", "id of the same bug")) (button("merge", "merge into it")) }
+        form.row method="post" action=(address) { (field("into", "id of the same bug")) (button("merge", "merge into it")) }
         @if !finding.merged.is_empty() {
-            form.row method="post" {
+            form.row method="post" action=(address) {
                 select name="part" aria-label="merged finding" { @for id in &finding.merged { option { (id) } } }
                 (button("unmerge", "unmerge"))
             }
         }
-        form.row method="post" {
+        form.row method="post" action=(address) {
             input.wide name="expression" value=[&finding.region] placeholder="expression" aria-label="expression" required;
             (field("reason", "why")) (button("suppress", "suppress in this operator"))
         }
-        form.row method="post" {
-            @if filing.approved { (button("disapprove", "withdraw approval")) } @else { (button("approve", "approve for filing")) }
+        form.row method="post" action=(address) {
+            @if filing.approved { (button("disapprove", "withdraw approval")) } @else { (holds) (button("approve", "approve for filing")) }
             @if filing.template == Template::Bug { (button("blame-page", "make it a documentation report")) }
             @else { (button("blame-library", "make it a bug report")) }
             @if can_file { (button("file", "file now")) }
@@ -91,15 +96,15 @@ pub(super) async fn on_finding(
     let review = |id, approved, documentation| {
         Body::ReviewFinding(ReviewFinding { id, approved, documentation })
     };
-    let request = match choice {
-        Choice::Dismiss { reason, holds } => {
-            let was_shown = |part: &String| holds.as_ref().is_none_or(|ids| ids.contains(part));
-            if named != id || !merged.iter().all(was_shown) {
-                let advice = "this finding has been merged since the page was opened; reload it";
-                return Err(Error::refused(advice).into());
-            }
-            act(&Action::Dismiss { id, reason })
+    if let Choice::Dismiss { holds, .. } | Choice::Approve { holds } = &choice {
+        let was_shown = |part: &String| holds.as_ref().is_none_or(|ids| ids.contains(part));
+        if named != id || !merged.iter().all(was_shown) {
+            let advice = "this finding has been merged since the page was opened; reload it";
+            return Err(Error::refused(advice).into());
         }
+    }
+    let request = match choice {
+        Choice::Dismiss { reason, .. } => act(&Action::Dismiss { id, reason }),
         Choice::Reopen => act(&Action::Reopen { id }),
         Choice::Merge { into } => {
             let into = into.trim().to_owned();
@@ -117,7 +122,7 @@ pub(super) async fn on_finding(
             kind: Some(kind),
             reason,
         })),
-        Choice::Approve => review(id, Some(true), None),
+        Choice::Approve { .. } => review(id, Some(true), None),
         Choice::Disapprove => review(id, Some(false), None),
         Choice::BlamePage => review(id, None, Some(true)),
         Choice::BlameLibrary => review(id, None, Some(false)),

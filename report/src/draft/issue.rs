@@ -1,6 +1,6 @@
 //! The text of a report.
 
-use npufuzz_contract::{Consequence, Contract};
+use npufuzz_contract::{Consequence, Contract, Expr};
 use npufuzz_model::{Arg, Case, Evidence, Finding, Format, Hit, Tensor};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -69,7 +69,9 @@ impl<'a> Facts<'a> {
             "sources": reproducer.map(sources),
             "ttk": ttk.filter(|table| table.len() < MAX_ARGUMENTS),
         });
-        let condition = finding.region.clone().filter(|region| region != "true").or(trigger);
+        let reads_the_call =
+            |region: &String| !Expr::parse(region).is_ok_and(|it| it.names().is_empty());
+        let condition = finding.region.clone().filter(reads_the_call).or(trigger);
         Self { finding, repository, condition, variables }
     }
 

@@ -14,10 +14,16 @@ fn with(hit: &Hit) -> Bench {
 
 #[test]
 fn only_a_curated_contract_dismisses_what_it_allows_and_going_back_restores_it() {
-    for (origin, status) in [("", Status::Dismissed), (IMPORTED, Status::Suspect)] {
+    let (complete, silent) =
+        ("complete = true\nsocs = { 910b = true }", "otherwise = { rank = 'unspecified' }");
+    for (heading, ranks, status) in [
+        (complete, "0-8", Status::Dismissed),
+        (IMPORTED, "0-8", Status::Suspect),
+        (&format!("{complete}\n{silent}"), "2-8", Status::Suspect),
+    ] {
         let mut bench = with(&lax_rank(3));
         let before = bench.only();
-        bench.change_contract(&contract(origin, "0-8"));
+        bench.change_contract(&contract(heading, ranks));
         assert_eq!(bench.only().status, status);
         assert!(bench.only().reason.unwrap().starts_with("the changed contract judges its case"));
         bench.change_contract(&contract("", "2-8"));

@@ -104,3 +104,35 @@ fn two_bugs_of_one_signature_never_share_an_id_across_stores() {
     });
     assert!(ids[0] != ids[1] && ids[0] == ids[2], "{ids:?}");
 }
+
+#[test]
+fn a_suppression_that_names_a_retired_rule_still_matches_the_calls_that_break_it() {
+    let mut bench = Bench::default();
+    for (cause, padding) in [("inside", [3, 0, 2, 0]), ("outside", [4, 0, 2, 0])] {
+        let (operator, x) = ("aclnnCircularPad2dBackward", [1, 3, 4]);
+        let x = serde_json::json!({"dtype": "float32", "shape": x});
+        let args =
+            serde_json::json!({"gradOutput": x, "self": x, "padding": padding, "gradInput": x});
+        let mut hit = hit(Kind::HostCrash, cause, 1);
+        hit.case = serde_json::from_value(serde_json::json!({"operator": operator, "args": args}))
+            .unwrap();
+        operator.clone_into(&mut hit.signature.operator);
+        bench.ledger.record_log(hit, 1, None, 0);
+    }
+    let (expression, operators) = ("'padding-rule-1' in broken".to_owned(), "*".to_owned());
+    let suppression = Suppression { expression, operators, kind: None, reason: "known".into() };
+    bench.ledger.act(Action::Suppress(suppression)).unwrap();
+    let dismissed = bench.ledger.findings().into_iter().filter(|it| it.status == Status::Dismissed);
+    assert_eq!(Vec::from_iter(dismissed.map(|it| it.cause)), ["outside"]);
+}
+
+#[test]
+fn a_finding_is_not_named_for_its_suppressed_part() {
+    let (mut bench, [first, second]) = with_two_findings();
+    bench.ledger.act(Action::Merge { id: first, into: second }).unwrap();
+    let (expression, operators) = ("self.numel > 60000".to_owned(), "*".to_owned());
+    let suppression = Suppression { expression, operators, kind: None, reason: "known".into() };
+    bench.ledger.act(Action::Suppress(suppression)).unwrap();
+    let small = hit(Kind::DeviceFault, "mte", 2751).case;
+    assert_eq!((bench.only().status, bench.only().case), (Status::Confirmed, Some(small)));
+}
