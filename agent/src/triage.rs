@@ -5,6 +5,7 @@ mod broadcast;
 mod conditions;
 mod control;
 mod early_return;
+mod full_part;
 mod hypothesis;
 mod law;
 mod map;

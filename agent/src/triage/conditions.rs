@@ -90,12 +90,17 @@ pub(super) fn of_integers(case: &Case, factor: &Factor, law: &Law) -> Vec<Condit
 /// For other contents; `culprit` is a number that shows the hit when it fills the tensor.
 pub(super) fn of_contents(case: &Case, factor: &Factor, culprit: Option<Number>) -> Vec<Condition> {
     let name = name(case, factor, factor.member);
+    let slot = Slot { param: factor.param, member: factor.member };
     let mut texts =
         vec![format!("!{name}.finite"), format!("{name}.has_nan"), format!("{name}.has_inf")];
+    if case.tensor(slot).is_some_and(|tensor| tensor.dtype.is_integer()) {
+        // An empty group among counts.
+        texts.push(format!("0 in {name}.values"));
+    }
     let members = culprit.into_iter().flat_map(|culprit| of_float("x", culprit));
     texts.extend(members.map(|member| format!("{name}.values.exists(x, {member})")));
     texts.extend([format!("{name}.min < 0"), format!("!distinct({name}.values)")]);
-    if let Some(tensor) = case.tensor(Slot { param: factor.param, member: factor.member }) {
+    if let Some(tensor) = case.tensor(slot) {
         let numbers = tensor.outline().into_iter().map(Number::as_f64);
         let greatest = numbers.fold(f64::MIN, f64::max);
         texts.extend(greatest.is_finite().then(|| format!("{name}.max >= {greatest:?}")));

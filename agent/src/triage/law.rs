@@ -218,6 +218,16 @@ impl Law {
         *self == Self::default()
     }
 
+    /// For a law that was found over multiples of `unit`, counted in those.
+    pub fn in_steps_of(self, unit: i64) -> Self {
+        let scale = |value: i64| value.saturating_mul(unit);
+        let cycle = self.cycle.map(|Cycle { period, residues }| Cycle {
+            period: scale(period),
+            residues: residues.into_iter().map(scale).collect(),
+        });
+        Self { from: self.from.map(scale), to: self.to.map(scale), cycle }
+    }
+
     /// The least value that shows, where the law has one.
     pub fn least(&self) -> Option<i64> {
         let cycle = self.cycle.as_ref();

@@ -10,7 +10,9 @@ use super::hypothesis::Hypothesis;
 use super::law::{Law, Search};
 use super::prober::Prober;
 use super::shrink::{length, whole_number};
-use super::{Stop, broadcast, conditions, control, early_return, in_time, relations, terms};
+use super::{
+    Stop, broadcast, conditions, control, early_return, full_part, in_time, relations, terms,
+};
 use crate::lab::DeviceError;
 
 /// A factor does not matter if so many other values show the hit before any behaves.
@@ -99,6 +101,9 @@ impl Mapper<'_, '_, '_> {
         // Trials at other ranks named other axes too, and may have behaved for that reason.
         for wordings in terms::axis_conditions(&self.contract, self.prober.case()) {
             self.hypothesis.add_preferred(self.prober, wordings);
+        }
+        for condition in full_part::conditions(self.prober, self.editor) {
+            self.hypothesis.add_preferred(self.prober, vec![condition]);
         }
         Ok(())
     }
@@ -327,11 +332,16 @@ impl Mapper<'_, '_, '_> {
     ) -> Result<Option<(Law, Vec<i64>)>, Stop> {
         let ceiling =
             length(factor).map_or(start.saturating_mul(8).max(MODEST_NUMBER), |_| i64::MAX);
-        let mut ask =
-            |value: i64| if value > ceiling { Ok(None) } else { self.ask(factor, &value.into()) };
+        let unit = self.unit(factor, start);
+        let mut ask = |units: i64| match units.checked_mul(unit).filter(|value| *value <= ceiling) {
+            Some(value) => self.ask(factor, &value.into()),
+            None => Ok(None),
+        };
         let mut search = Search::new(floor, &mut ask);
-        let law = search.law(start, hints)?;
-        let points = search.points.into_iter().filter_map(|(value, shows)| Some((value, shows?)));
+        let hints = Vec::from_iter(hints.iter().map(|hint| hint / unit));
+        let law = search.law(start / unit, &hints)?.in_steps_of(unit);
+        let points = search.points.into_iter();
+        let points = points.filter_map(|(units, shows)| Some((units.checked_mul(unit)?, shows?)));
         let points: Vec<_> = points.collect();
         if law.holds_everywhere() {
             return Ok(None);
@@ -339,6 +349,18 @@ impl Mapper<'_, '_, '_> {
         let absent = points.iter().filter(|point| !point.1).map(|point| point.0).collect();
         self.sweep.get_or_insert(Sweep { term: factor.term.clone(), points });
         Ok(Some((law, absent)))
+    }
+
+    /// The step of a length that the contract allows only in multiples, as it does for a tile's.
+    fn unit(&self, factor: &Factor, start: i64) -> i64 {
+        let allows = |value: i64| {
+            let case = self.editor.set(self.prober.case(), factor, &value.into());
+            case.is_some_and(|case| self.prober.is_comparable(&case))
+        };
+        let mut units = (0..=9).map(|shift| 1 << shift).take_while(|unit| start % unit == 0);
+        let is_a_step = |unit: &i64| allows(start.saturating_add(*unit)) || allows(start - unit);
+        let is_a_length = length(factor).is_some() && start > 1;
+        is_a_length.then(|| units.find(is_a_step)).flatten().unwrap_or(1)
     }
 
     /// `None` also where the conditions so far already say that the hit is absent.

@@ -5,6 +5,7 @@ use npufuzz_model::Arg;
 
 use super::compile::Node;
 use super::eval::Machine;
+use super::value::Field;
 use super::{Expr, Scope};
 use crate::modes::{Anchor, Measured};
 use crate::{ArgSpec, Contract};
@@ -14,6 +15,11 @@ pub(crate) fn measure(size: usize, scope: &Scope<'_>) -> Option<Measured> {
 }
 
 impl Expr {
+    /// The first length, count or number of the call that this is computed from.
+    pub(crate) fn source(&self, scope: &Scope<'_>) -> Option<Anchor> {
+        Machine::new(scope).source(&self.0.root)
+    }
+
     /// The rank of the shape that this spells, even if some of its lengths have no value.
     pub(crate) fn axis_count(&self, scope: &Scope<'_>) -> Option<usize> {
         let mut axes = Vec::new();
@@ -81,6 +87,38 @@ impl<'a> Machine<'_, 'a> {
         axes.into_iter().enumerate().find_map(|(axis, node)| {
             self.solve(node?, tensor.shape[axis], unknown).map(at(Anchor::Length { param, axis }))
         })
+    }
+
+    fn source(&mut self, node: &'a Node) -> Option<Anchor> {
+        let length = |machine: &mut Self, tensor: &'a Node, axis: i64| {
+            let param = machine.param_of(tensor)?;
+            let rank = machine.scope.case().args[param].members().first()?.as_tensor()?.rank();
+            let axis = axis.checked_rem_euclid(rank as i64)? as usize;
+            Some(Anchor::Length { param, axis })
+        };
+        match self.resolved(node)? {
+            Node::Index(parts) => {
+                let Node::Field(tensor, Field::Shape) = self.resolved(&parts[0])? else {
+                    return None;
+                };
+                let axis = self.eval(&parts[1]).ok()?.int().ok()?;
+                length(self, tensor, axis)
+            }
+            Node::Field(tensor, Field::Numel) => length(self, tensor, 0),
+            Node::Count(list) => Some(Anchor::Count { param: self.param_of(list)? }),
+            Node::Call(_, _, parts) => parts.iter().find_map(|part| self.source(part)),
+            name @ Node::Name(_) => Some(Anchor::Value { param: self.param_of(name)? }),
+            _ => None,
+        }
+    }
+
+    /// The parameter that a node names, or a member of.
+    fn param_of(&mut self, node: &'a Node) -> Option<usize> {
+        match self.resolved(node)? {
+            Node::Name(name) => self.scope.case().args.get_index_of(name),
+            Node::Index(parts) => self.param_of(&parts[0]),
+            _ => None,
+        }
     }
 
     /// The expression that a facet has in this call.

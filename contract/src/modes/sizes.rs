@@ -111,6 +111,15 @@ impl Modal {
         crate::expr::measure(size, scope)
     }
 
+    /// What to change in a call so that the size changes, also where its `of` gives it.
+    pub fn handle(&self, size: usize, scope: &Scope<'_>) -> Option<Anchor> {
+        let mut stated = self.sizes[size].statements_in(scope.modes()).rev();
+        match stated.find_map(|stated| stated.of.as_ref()) {
+            Some(of) => of.source(scope),
+            None => self.measure(size, scope)?.anchor,
+        }
+    }
+
     pub fn measure_all(&self, scope: &Scope<'_>) -> Vec<Option<i64>> {
         (0..self.sizes.len()).map(|size| Some(self.measure(size, scope)?.value)).collect()
     }

@@ -96,8 +96,7 @@ impl Plan {
 
 /// The places from which a call's sizes are read.
 pub(crate) fn anchors(modal: &Modal, case: &Case, scope: &Scope<'_>) -> Vec<Place> {
-    let anchors =
-        (0..modal.size_names().len()).filter_map(|size| modal.measure(size, scope)?.anchor);
+    let anchors = (0..modal.size_names().len()).filter_map(|size| modal.handle(size, scope));
     anchors.filter_map(|anchor| place_of(anchor, case)).collect()
 }
 

@@ -1,0 +1,53 @@
+//! The condition that a part fills its room, as a sequence does that uses its whole cache.
+//!
+//! Varied one at a time, each size that makes up the room looks like a bound of its own.
+
+use npufuzz_contract::{Expr, Scope, StructureKind};
+use npufuzz_corpus::{Editor, FactorKind};
+use npufuzz_model::{Arg, Condition, Pattern};
+
+use super::prober::Prober;
+use super::shrink::whole_number;
+
+/// For each argument whose greatest part is at its limit, the wording that the trials like best.
+pub(super) fn conditions(prober: &mut Prober<'_, '_>, editor: &Editor<'_>) -> Vec<Condition> {
+    let contract = prober.lab().contract().clone();
+    let (case, scope) = (prober.case(), contract.scope(prober.case(), prober.soc()));
+    let mut sizes = editor.factors(case);
+    sizes.retain(|it| matches!(it.kind, FactorKind::Length { .. } | FactorKind::Value));
+    let best_wording = |(param, (name, arg)): (usize, (&String, &Arg))| {
+        let structure = contract.structure(param, &scope)?.ok()?;
+        let room = structure.max_part.iter().copied().max();
+        let room = room.filter(|_| structure.kind == StructureKind::Counts)?;
+        let greatest = match arg {
+            Arg::Tensor(_) => format!("{name}.max"),
+            _ => format!("max({name})"),
+        };
+        let others = sizes.iter().filter(|size| size.param != param);
+        let others = Vec::from_iter(others.filter_map(|it| Some((&it.term, whole_number(it)?))));
+        let mut rooms = Vec::new();
+        for (position, &(term, size)) in others.iter().enumerate() {
+            rooms.extend((size == room).then(|| term.clone()));
+            let partners = others[position + 1..].iter();
+            let partners = partners.filter(|other| size.checked_mul(other.1) == Some(room));
+            rooms.extend(partners.map(|(other, _)| format!("{term} * {other}")));
+        }
+        let texts = rooms.into_iter().map(|room| format!("{greatest} == {room}"));
+        let scored = texts.filter_map(|text| Some((unexplained(prober, &text)?, text.len(), text)));
+        let (.., text) = scored.min()?;
+        Some(Condition { text, term: name.clone(), pattern: Pattern::LengthWithin })
+    };
+    case.args.iter().enumerate().filter_map(best_wording).collect()
+}
+
+/// The trials that behave although `text` holds. `None` if one shows the hit where it does not.
+fn unexplained(prober: &Prober<'_, '_>, text: &str) -> Option<usize> {
+    let expr = Expr::parse(text).ok()?;
+    prober.trials().iter().try_fold(0, |count, trial| {
+        match (prober.meaning(trial.answer), expr.holds(&Scope::new(&trial.case, prober.soc()))) {
+            (Some(true), false) => None,
+            (Some(false), true) => Some(count + 1),
+            _ => Some(count),
+        }
+    })
+}
