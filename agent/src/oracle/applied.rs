@@ -22,7 +22,8 @@ impl Applied {
         let (outcome, depth) = (trial.outcome(), trial.options.depth);
         // Descriptors alone would pass for a call of their size, and a void call for an answer.
         let is_no_call = outcome == Outcome::Void || depth == Depth::Descriptors;
-        let is_refused = matches!(outcome, Outcome::Refused(_) | Outcome::Assertion);
+        let is_refused =
+            matches!(outcome, Outcome::Refused(_) | Outcome::Assertion | Outcome::Crash);
         if depth != Depth::Descriptors || !trial.judgement.broken.is_empty() {
             let call = (trial.case, soc);
             self.coverage.record(contract, call, &trial.judgement, is_refused || is_no_call);

@@ -115,13 +115,16 @@ fn check_tensors(x: &[Tensor], weights: &[Tensor], biases: &[Tensor], out: &[Ten
         same_dtype(&x[0], tensor)?;
     }
     require!(!x.iter().any(|x| is_transposed(x) && !x.is_contiguous()), "x cannot be transposed.");
+    // A row or a column lies alike either way.
+    let mut matrices = weights.iter().filter(|it| it.shape.iter().rev().take(2).all(|n| *n > 1));
+    let first = matrices.next().map(is_transposed);
+    require!(
+        matrices.all(|weight| Some(is_transposed(weight)) == first),
+        "Either all weights are transposed or none."
+    );
     for weight in weights {
         same_dtype(&x[0], weight)?;
         weight.has_rank(2..=3)?;
-        require!(
-            is_transposed(weight) == is_transposed(&weights[0]),
-            "Either all weights are transposed or none."
-        );
         match weight.format {
             Format::FRACTAL_NZ => check_tiles(weight)?,
             _ => weight.is_of(&[Dtype::FLOATS])?,
