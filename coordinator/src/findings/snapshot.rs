@@ -15,12 +15,15 @@ use super::entry::Entry;
 use super::family::Family;
 use super::habits::Habits;
 
+type Operator = Arc<str>;
+type Entries = Arc<Vec<Arc<Entry>>>;
+
 #[derive(Clone, Default)]
 pub(crate) struct Snapshot {
     /// Each operator's entries, oldest first.
-    entries: Arc<BTreeMap<Arc<str>, Arc<Vec<Arc<Entry>>>>>,
+    entries: Arc<BTreeMap<Operator, Entries>>,
     /// By id, the operator and the position.
-    places: Arc<HashMap<Arc<str>, (Arc<str>, usize)>>,
+    places: Arc<HashMap<Arc<str>, (Operator, usize)>>,
     pub(super) builds: Arc<Builds>,
     pub(super) suppressions: Arc<Vec<Suppression>>,
 }
