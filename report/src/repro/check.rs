@@ -45,7 +45,7 @@ impl<'a> Check<'a> {
             (Kind::HostCrash | Kind::Sanitizer, _) => status("false"),
             (Kind::InvalidAccepted, _) => status("call.status == 0"),
             (Kind::ValidRejected, _) if hit.code.is_none() => {
-                status("call.status != 0 || !call.executor")
+                status("call.status != 0 || !call.HasExecutor()")
             }
             (Kind::ValidRejected, _) => status("call.status != 0"),
             // The runtime's own time-outs and faults; their codes differ between releases.
@@ -54,9 +54,9 @@ impl<'a> Check<'a> {
             {
                 status("call.status / 1000 == 507")
             }
-            (Kind::UnwrittenOutput, None) => {
-                status("call.status == 0 && (call.workspaceSize == kUntouched || !call.executor)")
-            }
+            (Kind::UnwrittenOutput, None) => status(
+                "call.status == 0 && (call.workspaceSize == kUntouched || !call.HasExecutor())",
+            ),
             (_, None) => status(&format!("call.status == {}", hit.code.unwrap_or(0))),
             (Kind::InputModified, Some(mismatch)) => Self::on_tensor("input", hit, mismatch),
             (Kind::UnwrittenOutput, Some(mismatch)) => Self::on_tensor("poison", hit, mismatch),
