@@ -6,6 +6,8 @@ use super::{Limits, Modal};
 use crate::facets::{self, Check};
 use crate::{Broken, Consequence, Contract, Facet, Rule, Scope};
 
+const LONG_AXIS: &str = "axis-past-int32";
+
 impl Modal {
     /// Why the call is in no described mode; nothing if it is in one.
     pub(crate) fn gaps(&self, scope: &Scope<'_>) -> Vec<Broken> {
@@ -89,6 +91,11 @@ impl Modal {
             if let Some(&(consequence, line)) = worst.or(found.first()) {
                 broken.push(Broken::free(Facet::Size.rule_id(&size.name), consequence, line));
             }
+        }
+        // Such operators keep lengths in 32 bits, and their pages take that for granted.
+        let is_long = |length: &i64| *length > i32::MAX.into();
+        if scope.case().tensors().any(|(_, tensor)| tensor.shape.iter().any(is_long)) {
+            broken.push(Broken::free(LONG_AXIS.to_owned(), Consequence::Unspecified, None));
         }
         all_evaluated
     }

@@ -198,3 +198,15 @@ fn a_correction_reaches_into_modes_and_keeps_the_others() {
             .contains(r#"it replaces "8", but the contract has "32""#)
     );
 }
+
+#[test]
+fn one_axis_past_int32_is_not_promised_but_as_many_elements_are() {
+    let verdicts = [(1 << 31) - 1, 1 << 31].map(|rows| {
+        let changes = json!({
+            "x": tensor("float16", &[rows, 2, 16]), "layout": "SND", "heads": 2,
+            "out": tensor("float16", &[rows, 2, 16]),
+        });
+        contract().judge(&call(changes), SOC).verdict
+    });
+    assert_eq!(verdicts, [Verdict::Valid, Verdict::Unspecified]);
+}
