@@ -55,7 +55,10 @@ fn without_a_promise(trial: &Trial<'_>) -> Objection {
 /// be written for another SoC. A real installation without its kernel lacks the package, while
 /// kernels for a model are built one dtype at a time.
 pub(crate) fn refuses_example(lab: &Lab<'_>, trial: &Trial<'_>) -> bool {
-    trial.judgement.verdict != Verdict::Invalid
+    // A complete contract also knows the modes that only another SoC has.
+    let is_for_another_soc = trial.judgement.verdict == Verdict::Invalid
+        || lab.contract().spec.complete && !trial.judgement.broken.is_empty();
+    !is_for_another_soc
         && (matches!(trial.outcome(), Outcome::Refused(_))
             || trial.lacks_kernel() && !lab.build().simulated)
 }

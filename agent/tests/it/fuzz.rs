@@ -89,6 +89,20 @@ fn a_refused_known_good_call_pauses_the_operator() {
 }
 
 #[test]
+fn a_known_good_call_that_is_not_promised_on_this_soc_pauses_nothing() {
+    let contract = edited("aclnnRepeat", |spec| {
+        let rule = "holds = \"soc == '950' || out.shape != [6, 9]\"\notherwise = 'unspecified'";
+        spec.rules.insert("only-950".to_owned(), toml::from_str(rule).unwrap());
+        spec.args["out"].shape = None;
+        spec.example = spec.example.as_ref().map(|example| example.replace("[6,8]", "[6,9]"));
+    });
+    let work = FuzzWork { cases: 5, ..FuzzWork::default() };
+    let deadline = Instant::now() + std::time::Duration::from_secs(300);
+    let result = fuzz::run(&mut Rig::new("none").lab(&contract), &work, deadline).unwrap();
+    assert_eq!((result.pause, result.counts.cases), (None, 5));
+}
+
+#[test]
 fn a_fault_s_history_is_in_the_order_in_which_calls_ran() {
     let mut rig = Rig::new("flip-leftover-mask");
     let (contract, mut faults) = (shipped("aclnnFlip"), Vec::new());
