@@ -94,7 +94,10 @@ fn a_user_reads_a_finding_and_dismisses_it() {
     browser.click("nav a[href='/findings']");
     shows("h1", "Findings");
     browser.screenshot("findings");
-    assert_eq!(browser.texts("tbody td:nth-child(4)")[2..], ["invalid-accepted"; 2]);
+    let mut kinds = browser.texts("tbody td:nth-child(4)");
+    kinds[1..].sort();
+    let lax = "invalid-accepted";
+    assert_eq!(kinds, ["device-fault", lax, lax, "out-of-bounds-write"], "the worst comes first");
 
     browser.type_into("input[name=operator]", "fakequant\n");
     wait_for("the filter", || (browser.texts("tbody tr").len() == 1).then_some(()));

@@ -127,7 +127,7 @@ fn its_contracts_judge_as_they_did() {
     let contracts = SOURCE.join("corpus/contracts");
     let corpus = "--corpus imported --corpus corrected --corpus families --corpus curated";
     let (folder, operators) =
-        (TempDir::new().unwrap(), ["aclnnRepeat", "aclnnAddcdiv", "aclnnMoeInitRouting"]);
+        (TempDir::new().unwrap(), ["aclnnRepeat", "aclnnAddcdiv", "aclnnBincount"]);
     text(command(&format!("operators {corpus}")).current_dir(&contracts));
     for operator in operators {
         let cases = folder.path().join(operator);
