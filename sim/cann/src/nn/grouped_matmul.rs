@@ -60,7 +60,11 @@ pub fn plan(
     let biases = optional(bias, "biasOptional")?;
     check_tensors(&x, &weights, &biases, &out)?;
     let rows = x.iter().map(|x| x.shape[0]).max().unwrap_or(0);
-    let expected = tuning.and_then(|tuning| tuning.first().copied()).unwrap_or(0);
+    let tuning = tuning.unwrap_or_default();
+    let expected = tuning.first().copied().unwrap_or(0);
+    // The third is a limit on the workspace, where -1 is none.
+    let is_negative = |(position, value): (usize, &i64)| *value < -i64::from(position == 2);
+    require!(!tuning.iter().enumerate().any(is_negative), "tuningConfigOptional is negative.");
     require!((0..=rows).contains(&expected), "tuningConfigOptional starts with {expected}.");
 
     let splits = if group_type == NO_GROUPS { 0..=1 } else { 2..=3 };
@@ -75,7 +79,7 @@ pub fn plan(
         let (k, n) = (weight.shape[rank - 2], weight.shape[rank - 1]);
         require!(x.last_size() as i64 == k, "x and weight differ in k.");
         require!(k > 0 || n == 0 || x.shape[..x.rank() - 1].contains(&0), "k cannot be 0.");
-        let inner = if is_transposed(weight) { k } else { n };
+        let inner = if is_transposed(weight) && !weight.is_contiguous() { k } else { n };
         require!(soc().is_950 || k.max(inner) < 65536, "A last axis must be below 65536.");
         if let Some(bias) = biases.get(group) {
             bias.has_shape(&[&weight.shape[..rank - 2], &[n]].concat())?;
