@@ -2,7 +2,7 @@
 //! A test holds the table in `docs/excuses.md` to this one.
 
 use npufuzz_contract::{Facet, Tag};
-use npufuzz_model::{Doubt, Kind, Phase, Severity};
+use npufuzz_model::{Arg, Doubt, Kind, Phase, Severity};
 
 use super::Applies::{If, No};
 use super::Control::*;
@@ -81,6 +81,15 @@ pub(super) const EXCUSES: &[Excuse] = &[
         "larger-than-any-device",
         "a call whose tensors take over 512 GiB is refused",
         |it| when(it.is_refusal() && it.dense_bytes() > MOST_DEVICE_BYTES),
+    ),
+    Excuse::drop(
+        "zero-as-float32",
+        "a call is refused that has a double so small that it is 0 as a float32",
+        |it| {
+            let vanishes =
+                |arg: &Arg| matches!(arg, Arg::Float(x) if *x != 0.0 && *x as f32 == 0.0);
+            when(it.is_refusal() && it.case().args.values().any(vanishes))
+        },
     ),
     Excuse::drop(
         "kernel-assertion",

@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 const CONTRACT: &str = r#"
 operator = "aclnnOp"
 release = "9.1.0"
-signature = ["aclTensor* x", "aclTensor* index", "int64_t k", "aclTensorList* list", "aclTensor* out"]
+signature = ["aclTensor* x", "aclTensor* index", "int64_t k", "aclTensorList* list", "aclTensor* out", "double eps"]
 outputs = ["out"]
 socs = { 910b = true }
-example = '{"x":{"dtype":"float32","shape":[2]},"index":null,"k":1,"list":null,"out":{"dtype":"float32","shape":[2]}}'
+example = '{"x":{"dtype":"float32","shape":[2]},"index":null,"k":1,"list":null,"out":{"dtype":"float32","shape":[2]},"eps":0.5}'
 [args.x]
 dtypes = ["float32", "float16"]
 ranks = "1-2"
@@ -58,8 +58,7 @@ struct Call {
 }
 
 fn call(heading: &str, changes: Value) -> Call {
-    let mut args =
-        json!({"x": floats(&[3]), "index": null, "k": 1, "list": null, "out": floats(&[3])});
+    let mut args = json!({"x": floats(&[3]), "index": null, "k": 1, "list": null, "out": floats(&[3]), "eps": 0.5});
     args.as_object_mut().unwrap().extend(changes.as_object().cloned().unwrap_or_default());
     let (heading, installed, shown) = (heading.to_owned(), "9.1.0", Vec::new());
     Call { heading, args, installed, shown, stopped_at: None, ending: (None, "") }
@@ -173,6 +172,11 @@ fn rows() -> Vec<(&'static str, Vec<&'static str>, Vec<&'static str>)> {
         ("unread-line", unknown.refused(None), valid.refused(None)),
         // A counter of 32 bits overflows far below the limit.
         ("larger-than-any-device", sized(1 << 56).refused(None), sized(1 << 33).refused(None)),
+        (
+            "zero-as-float32",
+            call(CURATED, json!({"eps": 1e-300})).refused(None),
+            call(CURATED, json!({"eps": 1e-40})).refused(None),
+        ),
         (
             "kernel-assertion",
             unknown.with(Fact::Fault { is_assertion: true }),
