@@ -22,6 +22,13 @@ async fn fill(state: &Path) -> (Vec<Finding>, String) {
     assert_eq!(findings.len(), 1);
     drop(agent);
     rig.stop().await;
+    // A connection's task may hold the store a moment longer than the server runs.
+    for _ in 0..3000 {
+        if fs::File::open(state.join("lock")).unwrap().try_lock().is_ok() {
+            break;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
     (findings, String::from_utf8(backup).unwrap())
 }
 
