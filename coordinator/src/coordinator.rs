@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use npufuzz_corpus::Corpus;
-use npufuzz_model::Finding;
+use npufuzz_model::Assessed;
 
 use crate::farm::{Farm, Stored};
 use crate::findings::Snapshot;
@@ -72,11 +72,11 @@ impl Coordinator {
         self.farm().ledger().snapshot()
     }
 
-    pub(crate) fn finding(&self, id: &str) -> Result<Finding, Error> {
+    pub(crate) fn finding(&self, id: &str) -> Result<Assessed, Error> {
         let unknown = || {
             Error::refused(format!("no finding has the id {id:?}; `npufuzz findings` lists them"))
         };
-        self.ledger().finding(id).ok_or_else(unknown)
+        self.ledger().assessed_one(id).ok_or_else(unknown)
     }
 
     pub(crate) fn desk(&self) -> &Desk {

@@ -57,7 +57,7 @@ impl Coordinator {
         let only = request
             .ids
             .iter()
-            .map(|id| Ok(self.finding(id)?.id))
+            .map(|id| Ok(self.finding(id)?.finding.id))
             .collect::<Result<Vec<_>, Error>>()?;
         let findings = self.ledger().findings();
         let round = Round {

@@ -15,7 +15,7 @@ impl Coordinator {
             Body::SteerCampaign(steer) => self.change(|farm| farm.steer(steer.id, steer.action())),
             Body::ShowCampaign(show) => self.read(|farm| farm.campaign_in_full(show.id)),
             Body::ListCampaigns(_) => self.read(|farm| Ok(farm.campaigns())),
-            Body::ListFindings(_) => Ok(to_json(&self.ledger().findings())),
+            Body::ListFindings(_) => Ok(to_json(&self.ledger().assessed())),
             Body::ListDevices(_) => self.read(|farm| Ok(farm.devices())),
             Body::Backup(_) => {
                 self.commit()?;

@@ -1,5 +1,6 @@
 //! The words that all parts of the farm share. This crate does no I/O.
 
+mod assessment;
 mod build;
 mod case;
 mod case_json;
@@ -28,6 +29,7 @@ mod tiles;
 mod trace;
 mod triage;
 
+pub use assessment::{Assessed, Assessment, RegionState, Score};
 pub use build::{Build, ServedBy};
 pub use case::{Arg, Case, CaseError, Scalar, Slot};
 pub use contents::{PATTERN_LENGTH, pattern_fraction};

@@ -1,7 +1,7 @@
 //! A job's result as it travels.
 
 use npufuzz_contract::Coverage;
-use npufuzz_model::JobResult;
+use npufuzz_model::{JobResult, Score};
 use serde::{Deserialize, Serialize};
 
 use crate::Drops;
@@ -16,6 +16,9 @@ pub struct Reported {
     pub drops: Drops,
     #[serde(default)]
     pub coverage: Option<Coverage>,
+    /// Of the region that a triage job mapped.
+    #[serde(default)]
+    pub score: Option<Score>,
 }
 
 impl From<JobResult> for Reported {

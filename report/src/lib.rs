@@ -2,6 +2,7 @@
 
 mod draft;
 mod filing;
+mod headline;
 mod repro;
 mod sanitizer;
 mod templates;
@@ -13,5 +14,6 @@ pub use draft::{
 pub use filing::{
     Filed, Filer, Filing, FilingConfig, FilingError, FilingState, Journal, Report, Round, Step,
 };
+pub use headline::{description, headline, region_note};
 pub use sanitizer::{Artefacts, Cause, read_sanitizer_log};
 pub use tracker::{Service, TrackerError};

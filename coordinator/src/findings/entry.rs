@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use npufuzz_model::{
-    Build, Case, Hit, Kind, KnownRegion, Reliability, ServedBy, Soc, Stage, Sweep, Trigger,
+    Build, Case, Hit, Kind, KnownRegion, Reliability, Score, ServedBy, Soc, Stage, Sweep, Trigger,
 };
 use npufuzz_policy::{Excuse, Known, Mapped, Region, habit_of};
 use serde::{Deserialize, Serialize};
@@ -38,6 +38,9 @@ pub(super) struct Entry {
     /// Whether its confirmation was tried on a device that had not hit it.
     pub tried_elsewhere: bool,
     pub trigger: Option<Trigger>,
+    /// How the trigger fared on fresh cases.
+    #[serde(default)]
+    pub score: Option<Score>,
     pub sweep: Option<Sweep>,
     /// Hits of its bucket that came during its triage, and may have another cause.
     pub waiting: Vec<Sighting>,
@@ -134,6 +137,7 @@ impl Entry {
             harms_later_calls: false,
             tried_elsewhere: false,
             trigger: None,
+            score: None,
             sweep: None,
             waiting: Vec::new(),
             provisional: false,
@@ -184,7 +188,7 @@ impl Entry {
     }
 
     pub fn set_trigger(&mut self, trigger: Option<Trigger>) {
-        (self.trigger, self.derived.region) = (trigger, Arc::default());
+        (self.trigger, self.score, self.derived.region) = (trigger, None, Arc::default());
     }
 
     pub fn region(&self) -> Option<&Region> {

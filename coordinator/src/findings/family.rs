@@ -1,6 +1,6 @@
 //! A finding as users see it: an entry and those that were merged into it.
 
-use npufuzz_model::{Evidence, Finding, Status, Trigger};
+use npufuzz_model::{Assessed, Assessment, Evidence, Finding, RegionState, Status, Trigger};
 use npufuzz_policy::{Excuse, excuses_of, shared_pattern};
 
 use super::Snapshot;
@@ -63,10 +63,6 @@ impl<'a> Family<'a> {
         let mut socs: Vec<_> = shown.map(|evidence| evidence.build.soc).chain(lead.soc).collect();
         socs.sort();
         socs.dedup();
-        // What passed for harmless was mapped as that, and its region is too wide for the bug.
-        let is_harmless = |entry: &Entry| excuses_of(&entry.hit).iter().any(|it| it.is_harmless());
-        let proven = self.variants().filter(|entry| lead.is_doubted() || !is_harmless(entry));
-        let triggers = [lead].into_iter().chain(proven).flat_map(|entry| &entry.trigger);
         let merged = self.members().filter(|entry| entry.id != self.root.id);
         let mut finding = Finding {
             id: self.root.id.clone(),
@@ -77,7 +73,7 @@ impl<'a> Family<'a> {
             socs,
             hits: tallies().map(|tally| tally.hits).fold(0, u64::saturating_add),
             first_case: tallies().map(|tally| tally.first_case).min()?,
-            region: Trigger::region(triggers),
+            region: Trigger::region(self.mapped().flat_map(|entry| &entry.trigger)),
             case: (lead.source != Source::Log).then(|| lead.hit.case.clone()),
             control: lead.control.clone(),
             severity: self
@@ -102,6 +98,26 @@ impl<'a> Family<'a> {
         };
         finding.reason = finding.reason.take().or_else(|| unseen_on_hardware(&finding));
         Some(finding)
+    }
+
+    pub fn assessed(&self, habits: &Habits) -> Option<Assessed> {
+        let state = |entry: &Entry| match &entry.trigger {
+            Some(trigger) if trigger.partial => RegionState::Partial,
+            _ => entry.score.unwrap_or_default().state(),
+        };
+        let mut assessment = Assessment::default();
+        assessment.region_state = self.mapped().map(state).max();
+        assessment.region_score = self.mapped().filter_map(|it| it.score).reduce(|a, b| a + b);
+        Some(Assessed::new(self.finding(habits)?, assessment))
+    }
+
+    /// The members whose triggers make up the region.
+    fn mapped(&self) -> impl Iterator<Item = &'a Entry> {
+        let lead = self.lead();
+        // What passed for harmless was mapped as that, and its region is too wide for the bug.
+        let is_harmless = |entry: &Entry| excuses_of(&entry.hit).iter().any(|it| it.is_harmless());
+        let proven = self.variants().filter(move |entry| lead.is_doubted() || !is_harmless(entry));
+        [lead].into_iter().chain(proven).filter(|entry| entry.trigger.is_some())
     }
 
     /// What keeps it suspect.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-use npufuzz_model::Finding;
+use npufuzz_model::{Assessed, Finding};
 use npufuzz_policy::Excuse;
 
 use super::Suppression;
@@ -30,16 +30,24 @@ pub(crate) struct Snapshot {
 
 impl Snapshot {
     /// The worst first.
-    pub fn findings(&self) -> Vec<Finding> {
+    pub fn assessed(&self) -> Vec<Assessed> {
         let habits = Habits::among(self.all());
-        let mut findings: Vec<_> = self.families().filter_map(|it| it.finding(&habits)).collect();
+        let mut findings: Vec<_> = self.families().filter_map(|it| it.assessed(&habits)).collect();
         findings.sort_by_key(|finding| finding.severity);
         findings
     }
 
+    pub fn findings(&self) -> Vec<Finding> {
+        self.assessed().into_iter().map(|assessed| assessed.finding).collect()
+    }
+
     /// The finding with this id, or the one that it was merged into.
+    pub fn assessed_one(&self, id: &str) -> Option<Assessed> {
+        self.family(self.find(id)?).assessed(&Habits::among(self.all()))
+    }
+
     pub fn finding(&self, id: &str) -> Option<Finding> {
-        self.family(self.find(id)?).finding(&Habits::among(self.all()))
+        self.assessed_one(id).map(|assessed| assessed.finding)
     }
 
     /// Each excuse that keeps a finding suspect, with that finding's operator and id.

@@ -4,7 +4,7 @@ use axum::Form;
 use axum::extract::{Path, State};
 use axum::response::Redirect;
 use maud::{Markup, html};
-use npufuzz_model::{Finding, Status};
+use npufuzz_model::{Assessed, Finding, Status};
 use npufuzz_proto::request::Body;
 use npufuzz_proto::{FileFindings, ReviewFinding, SteerCampaign, steer_campaign, to_json};
 use npufuzz_report::{Filing, Step, Template};
@@ -91,7 +91,7 @@ pub(super) async fn on_finding(
     Form(choice): Form<Choice>,
 ) -> Result<Redirect, Failure> {
     let named = id;
-    let Finding { id, operator, kind, merged, status, .. } = coordinator.finding(&named)?;
+    let Finding { id, operator, kind, merged, status, .. } = coordinator.finding(&named)?.finding;
     let back = Redirect::to(&format!("/findings/{id}"));
     let review = |id, approved, documentation| {
         Body::ReviewFinding(ReviewFinding { id, approved, documentation })
@@ -108,7 +108,7 @@ pub(super) async fn on_finding(
         Choice::Reopen => act(&Action::Reopen { id }),
         Choice::Merge { into } => {
             let into = into.trim().to_owned();
-            let is_dismissed = |other: Finding| other.status == Status::Dismissed;
+            let is_dismissed = |other: Assessed| other.status == Status::Dismissed;
             if status != Status::Dismissed && coordinator.finding(&into).is_ok_and(is_dismissed) {
                 let advice = format!("{into} is dismissed; reopen it, or dismiss this one, first");
                 return Err(Error::refused(advice).into());

@@ -56,7 +56,7 @@ pub(super) async fn download(
     Path(id): Path<String>,
 ) -> Result<Response, Failure> {
     // The stored id, unlike the one in the address, is known to be a plain file name.
-    let id = coordinator.finding(&id)?.id;
+    let id = coordinator.finding(&id)?.finding.id;
     let attachment = format!("attachment; filename=\"{id}.tar\"");
     let pack = move |coordinator: &Coordinator| {
         archive(&id, &coordinator.draft(&id)?).map_err(|error| Error::Server(error.to_string()))

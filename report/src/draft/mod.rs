@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{repro, templates};
-pub(crate) use wording::symptom_words;
+pub(crate) use wording::{symptom, symptom_words};
 
 const SCRIPT: &str = "build_and_run_repro.sh";
 

@@ -4,7 +4,7 @@ use npufuzz_model::{Finding, Kind, StraySite};
 
 use super::{Language, Template};
 
-pub(super) fn symptom(finding: &Finding, language: Language) -> &'static str {
+pub(crate) fn symptom(finding: &Finding, language: Language) -> &'static str {
     let (zh, en) = match finding.kind {
         Kind::Sanitizer if is_stray(finding) => ("越界访问内存", "accesses memory out of bounds"),
         Kind::InvalidAccepted => ("未拦截文档禁止的参数", "accepts a call that its page forbids"),
