@@ -11,6 +11,7 @@ mod commands;
 mod corpus;
 mod finding_table;
 mod gate;
+mod local_farm;
 mod progress;
 mod scope;
 mod service;

@@ -6,7 +6,7 @@ use anyhow::Context;
 use npufuzz_coordinator::{Config, Coordinator, Error};
 use npufuzz_corpus::Corpus;
 use npufuzz_proto::request::Body;
-use npufuzz_proto::{Client, Remote, Token};
+use npufuzz_proto::{Client, ClientError, Remote, Token};
 use serde::de::DeserializeOwned;
 use tokio::runtime::{Builder, Runtime};
 
@@ -77,4 +77,10 @@ impl Store {
             Self::Remote(client, runtime) => runtime.block_on(client.ask(request))?,
         })
     }
+}
+
+/// Whether a coordinator of the first release has refused a command that it takes for an action.
+pub fn is_unknown_command(error: &anyhow::Error) -> bool {
+    let is_its_text = |text: &str| text.starts_with("cannot read the action: unknown variant");
+    matches!(error.downcast_ref(), Some(ClientError::Refused(text)) if is_its_text(text))
 }

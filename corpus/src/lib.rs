@@ -2,6 +2,7 @@
 
 mod case_file;
 mod catalogue;
+mod contents_file;
 mod contract_file;
 mod dice;
 mod domain;
@@ -18,7 +19,7 @@ mod structure;
 mod ties;
 mod view;
 
-pub use case_file::{CaseFileError, CaseLine, CaseLines, read_cases};
+pub use case_file::{CaseFileError, CaseLine, CaseLines, RecordedCall, read_calls, read_cases};
 pub use catalogue::{Corpus, CorpusError};
 pub use contract_file::ContractFile;
 pub use editor::{Editor, Factor, complexity, refilled};

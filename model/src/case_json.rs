@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, MapAccess, SeqAccess, Visitor};
+use serde::de::{Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::tensor::is_default;
@@ -46,6 +46,8 @@ struct Object {
     seed: Option<u64>,
     recipe: Option<Recipe>,
     shares: Option<String>,
+    /// Only the reader of a case file, which knows its folder, takes this key.
+    file: Option<IgnoredAny>,
 }
 
 /// A tensor with its recipe and its shared input under keys of their own.
@@ -168,6 +170,9 @@ impl<'de> Visitor<'de> for ArgVisitor {
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Arg, A::Error> {
         let object = Object::deserialize(MapAccessDeserializer::new(map))?;
         match (object.shape, object.value) {
+            _ if object.file.is_some() => Err(Error::custom(
+                "`file` is read only for a tensor in a file of cases, from that file's folder",
+            )),
             (None, Some(value)) => Ok(Arg::Scalar(Scalar { dtype: object.dtype, value })),
             (Some(shape), None) => Spelt {
                 dtype: object.dtype,

@@ -75,8 +75,13 @@ impl Tensor {
     /// The pattern as packed elements. A pseudo-random complex one takes the next as its second part.
     fn packed_pattern(&self) -> Vec<u8> {
         let (part, length) = (self.dtype.component(), self.pattern_length());
-        let mut packed = vec![0; (length * part.bits() as usize).div_ceil(8)];
         let recipe = self.applied();
+        if let Some(Applied::Stored(stored)) = &recipe
+            && stored.description().dtype == self.dtype
+        {
+            return stored.packed();
+        }
+        let mut packed = vec![0; (length * part.bits() as usize).div_ceil(8)];
         // Naming the type in each arm gives each a loop of its own.
         macro_rules! pack {
             ($($known:ident)*) => {

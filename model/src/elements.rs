@@ -6,22 +6,24 @@ use crate::{Number, Tensor};
 impl Tensor {
     /// The element at a row-major index, rounded to the dtype; of a complex one, the real part.
     pub fn element(&self, index: u64) -> Option<Number> {
-        (index < self.numel()?).then(|| self.reader()(index))
+        (index < self.numel()?).then(|| self.reader(self.applied())(index))
     }
 
     /// All elements in row-major order, computed as they are asked for.
     pub fn elements(&self) -> impl Iterator<Item = Number> {
-        let (count, parts) = match self.applied() {
-            Some(Applied::Partition(parts)) if !self.is_expanded() => (0, Some(parts.in_order())),
-            _ => (self.numel().unwrap_or(0), None),
-        };
+        let (mut parts, mut others) = (None, None);
+        match self.applied() {
+            Some(Applied::Partition(all)) if !self.is_expanded() => parts = Some(all.in_order()),
+            applied => others = Some((0..self.numel().unwrap_or(0)).map(self.reader(applied))),
+        }
         let parts = parts.into_iter().flatten();
         let parts = parts.map(|part| self.dtype.round(Number::Int(part.into())));
-        parts.chain((0..count).map(self.reader()))
+        parts.chain(others.into_iter().flatten())
     }
 
     /// A few numbers that the tensor holds, rounded to its dtype. Its least and greatest are among
-    /// them, and any infinity or NaN. Only for ids and partitions are some numbers left out.
+    /// them, and any infinity or NaN. Only of ids, partitions and stored contents are some
+    /// numbers left out.
     pub fn outline(&self) -> Vec<Number> {
         let mut numbers = self.applied().map_or_else(|| self.pattern(), |recipe| recipe.outline());
         numbers.iter_mut().for_each(|number| *number = self.dtype.round(*number));
@@ -30,15 +32,11 @@ impl Tensor {
 
     /// The least and the greatest element that is no NaN.
     pub fn extremes(&self) -> Option<[Number; 2]> {
-        let is_below = |left: Number, right: Number| match (left, right) {
-            (Number::Int(left), Number::Int(right)) => left < right,
-            _ => left.as_f64() < right.as_f64(),
-        };
         let numbers = self.outline().into_iter().filter(|number| !number.as_f64().is_nan());
         numbers.map(|number| [number; 2]).reduce(|[least, greatest], [next, _]| {
             [
-                if is_below(next, least) { next } else { least },
-                if is_below(greatest, next) { next } else { greatest },
+                if next.is_below(least) { next } else { least },
+                if greatest.is_below(next) { next } else { greatest },
             ]
         })
     }
@@ -60,8 +58,7 @@ impl Tensor {
         self.strides.as_ref().is_some_and(|strides| strides.contains(&0))
     }
 
-    fn reader(&self) -> impl Fn(u64) -> Number {
-        let applied = self.applied();
+    fn reader(&self, applied: Option<Applied>) -> impl Fn(u64) -> Number {
         let is_drawn = applied.is_none() && self.values.is_empty();
         let drawn = if is_drawn { self.pattern() } else { Vec::new() };
         let is_expanded = self.is_expanded();

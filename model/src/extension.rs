@@ -6,7 +6,7 @@
 //! byte to a number. So code that assigns `range` or `values` replaces a recipe as it would any
 //! contents, and `seed` keeps its meaning. Nothing outside this file knows the encoding.
 
-use crate::{MaskStyle, Number, PartitionForm, Recipe, Tensor};
+use crate::{Excerpt, MaskStyle, Number, PartitionForm, Recipe, Tensor};
 
 const MARKS: [[u8; 2]; 2] = [[0x52, 0x7e], [0x52, 0x81]];
 const HALF: usize = 14;
@@ -117,6 +117,7 @@ impl Payload {
                 wide: [total as i64, most.map_or(-1, i64::from)],
                 narrow: [least, 0],
             },
+            Recipe::Stored(excerpt) => Self { kind: 7, wide: [excerpt.0 as i64, 0], ..base },
         }
     }
 
@@ -143,6 +144,7 @@ impl Payload {
                 empty: self.percent,
                 even: self.flag,
             },
+            7 => Recipe::Stored(Excerpt::at(first as usize)?),
             _ => return None,
         })
     }

@@ -1,6 +1,7 @@
 //! The words that all parts of the farm share. This crate does no I/O.
 
 mod assessment;
+mod blob;
 mod build;
 mod case;
 mod case_json;
@@ -18,6 +19,7 @@ pub mod limits;
 mod names;
 mod number;
 mod observation;
+mod real_contents;
 mod recipe;
 mod region;
 mod signature;
@@ -30,6 +32,7 @@ mod trace;
 mod triage;
 
 pub use assessment::{Assessed, Assessment, RegionState, Score};
+pub use blob::{Blob, BlobId};
 pub use build::{Build, ServedBy};
 pub use case::{Arg, Case, CaseError, Scalar, Slot};
 pub use contents::{PATTERN_LENGTH, pattern_fraction};
@@ -46,7 +49,7 @@ pub use number::Number;
 pub use observation::{
     CallOptions, Depth, Ending, Frame, Observation, Overrun, Phase, TensorEffects,
 };
-pub use recipe::{MaskStyle, PartitionForm, Recipe};
+pub use recipe::{Excerpt, MaskStyle, PartitionForm, Recipe, Run, pick_runs};
 pub use region::{Condition, Pattern, Sweep, Trigger};
 pub use signature::{CType, Direction, Param, Signature, SignatureError};
 pub use soc::Soc;

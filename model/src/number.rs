@@ -36,6 +36,15 @@ impl Number {
         }
     }
 
+    /// Exact for two integers, which floats would round.
+    #[inline]
+    pub(crate) fn is_below(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Int(left), Self::Int(right)) => left < right,
+            _ => self.as_f64() < other.as_f64(),
+        }
+    }
+
     /// The number that an argument spells, if it spells one.
     pub(crate) fn of_arg(arg: &Arg) -> Option<Self> {
         match arg {

@@ -1,17 +1,22 @@
 //! Contents with structure, at any size. `report/templates/repro_recipes.h` has the same
 //! arithmetic in C++, and stored cases depend on it.
 
+mod excerpt;
 mod ids;
 mod mask;
 mod partition;
+mod stored;
 
 use serde::{Deserialize, Serialize};
 
 use crate::tensor::is_default;
 use crate::{Number, limits};
+pub(crate) use excerpt::{Description, Only, length_of};
+pub use excerpt::{Excerpt, Run, pick_runs};
 use ids::Ids;
 pub(crate) use mask::Mask;
 use partition::Partition;
+pub(crate) use stored::{Stored, real_part};
 
 /// How to compute a tensor's elements from its shape and seed. A row is a run along the last axis.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -71,6 +76,8 @@ pub enum Recipe {
         #[serde(default, skip_serializing_if = "is_default")]
         even: bool,
     },
+    /// Real contents, or a part of them, in a [`crate::Blob`].
+    Stored(Excerpt),
 }
 
 /// What a mask holds where it keeps a position, and where it hides one.
@@ -107,6 +114,7 @@ pub(crate) enum Applied {
     Mask(Mask),
     Ids(Ids),
     Partition(Partition),
+    Stored(Stored),
 }
 
 impl Recipe {
@@ -148,6 +156,7 @@ impl Recipe {
                 let most = most.map_or(total, u64::from).max(total.div_ceil(parts.max(1)));
                 Applied::Partition(Partition { total, form, parts, least, most, empty, even, seed })
             }
+            Self::Stored(excerpt) => Applied::Stored(Stored::new(excerpt, shape, count)),
         }
     }
 
@@ -173,6 +182,11 @@ impl Recipe {
             (Self::Partition { .. }, _) if element_count(shape) > limits::MAX_PARTS => {
                 format!("a partition has at most {} elements", limits::MAX_PARTS)
             }
+            (Self::Stored(excerpt), _) if Stored::new(excerpt, shape, 0).bytes().is_none() => {
+                "its `stored` contents are not at hand. They lie in the folder `contents` of a \
+                 state, and `npufuzz draft` writes them out with the case"
+                    .to_owned()
+            }
             _ => return Ok(()),
         };
         Err(format!("`recipe`: {problem}"))
@@ -186,6 +200,7 @@ impl Applied {
             Self::Mask(mask) => mask.at(index),
             Self::Ids(ids) => ids.at(index).into(),
             Self::Partition(partition) => Number::Int(partition.at(index).into()),
+            Self::Stored(stored) => stored.at(index),
         }
     }
 
@@ -195,6 +210,7 @@ impl Applied {
             Self::Mask(mask) => mask.members(),
             Self::Ids(ids) => ids.extremes().map(Number::from).to_vec(),
             Self::Partition(parts) => parts.extremes().map(|end| Number::Int(end.into())).to_vec(),
+            Self::Stored(stored) => stored.outline(),
         }
     }
 }

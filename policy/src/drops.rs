@@ -28,7 +28,8 @@ pub struct Dropped {
 impl Drops {
     pub fn count(&mut self, excuse: &Excuse, hit: Hit) {
         let values: usize = hit.case.tensors().map(|(_, tensor)| tensor.values.len()).sum();
-        let case = (values <= MAX_SAMPLE_VALUES).then_some(hit.case);
+        let is_small = values <= MAX_SAMPLE_VALUES && hit.case.blob_ids().next().is_none();
+        let case = is_small.then_some(hit.case);
         self.add(
             excuse.id,
             Dropped { count: 1, kind: hit.signature.kind, actual: hit.actual, case },

@@ -29,6 +29,10 @@ impl History {
         };
         let members = copy.args.values_mut().flat_map(Arg::members_mut);
         for tensor in members.filter_map(Arg::as_tensor_mut) {
+            // A history outlives the job that holds the blob.
+            if tensor.blob_id().is_some() {
+                *tensor = tensor.summarised();
+            }
             tensor.values.truncate(MAX_VALUES);
             tensor.values.shrink_to(MAX_VALUES);
         }

@@ -71,6 +71,7 @@ impl Tally {
 
 pub(super) fn may_be_parent(case: &Case) -> bool {
     case.tensors().map(|(_, tensor)| tensor.values.len()).sum::<usize>() <= MAX_PARENT_VALUES
+        && case.blob_ids().next().is_none()
 }
 
 #[cfg(test)]

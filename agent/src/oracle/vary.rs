@@ -40,7 +40,12 @@ pub(super) fn relength(case: &Case, from: i64, to: i64) -> Case {
 
 /// Whether other contents would make it ill formed, or are not its own to have.
 pub(super) fn has_structure(tensor: &Tensor) -> bool {
-    tensor.recipe().is_some() || tensor.shares().is_some()
+    tensor.recipe().is_some() && !is_real_data(tensor) || tensor.shares().is_some()
+}
+
+/// Stored floats are data like any other, while stored integers may be indices.
+pub(super) fn is_real_data(tensor: &Tensor) -> bool {
+    tensor.blob_id().is_some() && tensor.dtype.integer_range().is_none()
 }
 
 /// Whether an output lies in an input's memory otherwise than element on element. Its results then

@@ -9,7 +9,7 @@ use npufuzz_model::Kind;
 use npufuzz_proto::request::Body;
 use npufuzz_proto::to_json;
 
-use crate::store::StoreArgs;
+use crate::store::{StoreArgs, is_unknown_command};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -98,11 +98,12 @@ pub fn run(command: Command) -> anyhow::Result<ExitCode> {
     send(&store, &Request::Perform(action.clone()), Some(action))
 }
 
-/// A coordinator of the first release knows only the `plain` action. Any other refuses both alike.
+/// A coordinator of the first release knows only the `plain` action. After any other error the
+/// request may have been carried out, so it is not repeated.
 fn send(store: &StoreArgs, request: &Request, plain: Option<Action>) -> anyhow::Result<ExitCode> {
     let mut store = store.open()?;
     let notes: Vec<String> = match (store.ask(Body::ActJson(to_json(request))), plain) {
-        (Err(_), Some(plain)) => {
+        (Err(error), Some(plain)) if is_unknown_command(&error) => {
             store.ask_raw(Body::ActJson(to_json(&plain))).map(|_| Vec::new())?
         }
         (notes, _) => notes?,

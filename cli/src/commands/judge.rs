@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use npufuzz_contract::{Expr, Verdict};
-use npufuzz_corpus::{CaseLine, Corpus, read_cases, retired_rules_broken};
+use npufuzz_corpus::{Corpus, RecordedCall, read_calls, retired_rules_broken};
 use npufuzz_model::Soc;
 use serde::Serialize;
 
@@ -50,7 +50,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let corpus = args.corpus.load()?;
     let (mut out, mut status) = (BufWriter::new(std::io::stdout().lock()), ExitCode::SUCCESS);
     let mut warned = false;
-    for read in read_cases(&args.cases)? {
+    for read in read_calls(&args.cases, u64::MAX)? {
         let judged = read
             .map_err(anyhow::Error::from)
             .and_then(|read| judge(&args, &corpus, read, &mut warned));
@@ -64,8 +64,13 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(status)
 }
 
-fn judge(args: &Args, corpus: &Corpus, read: CaseLine, warned: &mut bool) -> anyhow::Result<Line> {
-    let CaseLine { line, mut case } = read;
+fn judge(
+    args: &Args,
+    corpus: &Corpus,
+    read: RecordedCall,
+    warned: &mut bool,
+) -> anyhow::Result<Line> {
+    let RecordedCall { line, mut case, blobs: _held, .. } = read;
     let place = || format!("{}:{line}", args.cases.display());
     let contract = corpus.conform(&mut case).with_context(place)?;
     let judgement = contract.judge(&case, args.soc);

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow};
 use npufuzz_agent::lab::{
     Device, Examination, Lab, LabSettings, Notebook, Thoroughness, describe_ending,
 };
-use npufuzz_corpus::{CaseLine, Corpus, read_cases};
+use npufuzz_corpus::{Corpus, read_calls};
 use npufuzz_model::{Case, Ending};
 use npufuzz_policy::reasons;
 use npufuzz_sandbox::Sandbox;
@@ -34,7 +34,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (lines, corpus) = (read_cases(&args.cases)?, args.corpus.load()?);
+    let lines = read_calls(&args.cases, args.target.memory_limit)?;
+    let corpus = args.corpus.load()?;
     let open = args.target.open()?;
     let device = *open.devices.first().context("the installation has no device")?;
     let mut bench = Bench {
@@ -45,10 +46,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     };
     let (mut out, mut reproduced, mut failed) = (io::stdout().lock(), false, false);
     for line in lines {
-        let replayed = line.map_err(anyhow::Error::from).and_then(|CaseLine { line, mut case }| {
-            let place = format!("{}:{line}", args.cases.display());
-            let replay = bench.examine(&mut case).with_context(|| place.clone())?;
-            Ok((format!("{place}: {}", case.operator), replay))
+        let replayed = line.map_err(anyhow::Error::from).and_then(|mut call| {
+            let place = format!("{}:{}", args.cases.display(), call.line);
+            let replay = bench.examine(&mut call.case).with_context(|| place.clone())?;
+            Ok((format!("{place}: {}", call.case.operator), replay))
         });
         reproduced |= replayed.as_ref().is_ok_and(|(_, replay)| !replay.seen.kinds().is_empty());
         failed |= replayed.is_err();

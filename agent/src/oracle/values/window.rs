@@ -187,6 +187,7 @@ fn stays_well_formed(tensor: &Tensor, axis: Option<usize>) -> bool {
     let keeps_last = |axes| axis.is_some_and(|axis| axis + axes < tensor.rank());
     match tensor.recipe() {
         None => true,
+        Some(_) if crate::oracle::vary::is_real_data(tensor) => true,
         Some(Recipe::Causal { .. } | Recipe::Band { .. }) => keeps_last(2),
         Some(Recipe::Ragged { style: MaskStyle::Data(_), .. }) => true,
         Some(
