@@ -11,6 +11,7 @@ mod dtype;
 mod elements;
 mod encoding;
 mod extension;
+mod fault;
 mod finding;
 mod format;
 mod job;
@@ -38,6 +39,7 @@ pub use case::{Arg, Case, CaseError, Scalar, Slot};
 pub use contents::{PATTERN_LENGTH, pattern_fraction};
 pub use doubt::Doubt;
 pub use dtype::Dtype;
+pub use fault::{CoreRecord, Fault, FaultText};
 pub use finding::{
     Against, Evidence, Finding, Hit, HitSignature, Mismatch, Reliability, Severity, Status,
 };
@@ -53,7 +55,7 @@ pub use recipe::{Excerpt, MaskStyle, PartitionForm, Recipe, Run, pick_runs};
 pub use region::{Condition, Pattern, Sweep, Trigger};
 pub use signature::{CType, Direction, Param, Signature, SignatureError};
 pub use soc::Soc;
-pub use status::{Fault, StatusClass};
+pub use status::StatusClass;
 pub use stray::StraySite;
 pub use tensor::Tensor;
 pub use trace::{Launch, SourceLine, StrayAccess, Trace};

@@ -1,6 +1,6 @@
-//! What CANN's return codes and fault texts mean.
+//! What CANN's return codes mean.
 
-use serde::{Deserialize, Serialize};
+use crate::{CoreRecord, FaultText};
 
 crate::named_enum! {
     pub enum StatusClass as "status class" {
@@ -37,7 +37,6 @@ const MISSING_KERNEL: &[&str] = &[
     "does not support opType",
 ];
 const LATE_REFUSAL: &[&str] = &["failed to execute tiling", "tiling failed", "infershape failed"];
-const ASSERTION: &[&str] = &["[assert]", "assertion", "param invalid"];
 /// Such lines are the same for every error of a code, and name causes that this one did not have.
 const ADVICE: [&str; 2] = ["Possible Cause:", "Solution:"];
 
@@ -61,14 +60,20 @@ impl StatusClass {
             Self::RejectedLate | Self::Ambiguous if lacks_kernel() => Self::Environment,
             // A generated operator answers a missing kernel with the code for a null pointer.
             Self::Rejected if code == 161_001 && lacks_kernel() => Self::Environment,
+            // It answers a chip that is not on its list with the code for a bad argument.
+            Self::Rejected if wrong_soc() => Self::Environment,
             Self::Ambiguous if says(LATE_REFUSAL) => Self::RejectedLate,
             Self::KernelFault | Self::Hang if says(&["EZ2001"]) => Self::Doubtful,
-            Self::KernelFault if says(ASSERTION) => Self::KernelAssertion,
+            Self::KernelFault if stopped_itself(code, message) => Self::KernelAssertion,
+            // Whichever call meets a fault first reports it, under a code of its own.
+            Self::Internal | Self::Ambiguous | Self::Unknown if a_core_faulted(message) => {
+                if says(&["EZ2001"]) { Self::Doubtful } else { Self::KernelFault }
+            }
             class => class,
         }
     }
 
-    fn of_code(code: i32) -> Self {
+    pub(crate) fn of_code(code: i32) -> Self {
         match code {
             0 => Self::Success,
             161_001..=161_999 => Self::Rejected,
@@ -96,56 +101,16 @@ impl StatusClass {
     }
 }
 
-/// The part of a device fault's text that is the same on every run, core and build.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Fault {
-    /// Such as `aivec`.
-    pub core: Option<String>,
-    /// The core's error code as printed: hexadecimal on 910B, decimal on 950.
-    pub error_code: Option<String>,
-    /// The kernel's name without hash, mode and tiling key.
-    pub kernel: Option<String>,
-    pub tiling_key: Option<u64>,
-}
-
-impl Fault {
-    /// Reads by field name, since the sentences around the fields change between releases.
-    pub fn parse(message: &str) -> Self {
-        let cores = ["fftsplus aivector", "fftsplus aicore", "aivec", "aicore"];
-        let core = cores.into_iter().find(|core| message.contains(&format!("{core} error")));
-        let name = field(message, "kernel_name").or_else(|| field(message, "kernelName"));
-        let (kernel, tiling_key) = name.filter(|name| *name != "none").map(split_kernel).unzip();
-        Self {
-            core: core.map(str::to_owned),
-            error_code: field(message, "error code").map(str::to_owned),
-            kernel,
-            tiling_key: tiling_key.flatten(),
-        }
+fn stopped_itself(code: i32, message: &str) -> bool {
+    if message.trim().is_empty() {
+        return FaultText::is_trap(code);
     }
-
-    /// Such as `aivec 0x800000`; empty if the text names neither.
-    pub fn class(&self) -> String {
-        let parts = [self.core.as_deref(), self.error_code.as_deref()];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" ")
-    }
+    FaultText::parse(message).is_assertion(code)
 }
 
-/// The word after the first `name=` or `name = `.
-fn field<'a>(message: &'a str, name: &str) -> Option<&'a str> {
-    message.match_indices(name).find_map(|(at, _)| {
-        let value = message[at + name.len()..].trim_start().strip_prefix('=')?.trim_start();
-        let word = value.split(|next: char| !next.is_ascii_alphanumeric() && next != '_').next();
-        word.filter(|word| !word.is_empty())
-    })
-}
-
-/// A name is operator, hash, optional mode and tiling key, and on mixed cores a last suffix.
-fn split_kernel(name: &str) -> (String, Option<u64>) {
-    let is_hash = |part: &str| part.len() >= 16 && part.bytes().all(|b| b.is_ascii_hexdigit());
-    let parts: Vec<_> = name.split('_').collect();
-    let key_at = parts.iter().rposition(|part| !is_hash(part) && part.parse::<u64>().is_ok());
-    let end = parts.iter().position(|part| is_hash(part)).or(key_at).unwrap_or(parts.len());
-    (parts[..end].join("_"), key_at.filter(|&at| at >= end).and_then(|at| parts[at].parse().ok()))
+fn a_core_faulted(message: &str) -> bool {
+    let is_faulty = |core: &CoreRecord| core.kind.is_some() && core.has_error();
+    message.contains("core id") && FaultText::parse(message).cores.iter().any(is_faulty)
 }
 
 #[cfg(test)]
@@ -164,6 +129,18 @@ mod tests {
             (507_035, "[ASSERT] demo.h:7", StatusClass::KernelAssertion),
             (507_018, "errcode:1, msg:execute kernel param invalid.", StatusClass::KernelAssertion),
             (161_001, "The binary does not support opType [Demo]", StatusClass::Environment),
+            (161_001, "Reason: 1.SoC version x verification failed.", StatusClass::Environment),
+            (161_002, "Reason: SoC version x verification failed.", StatusClass::Environment),
+            (507_036, "", StatusClass::KernelAssertion),
+            (507_036, "words of a later release", StatusClass::KernelFault),
+            (507_044, "errorStr: timeout or trap error.", StatusClass::KernelFault),
+            (
+                507_035,
+                "fault kernel_name=AssertionCheck_1, param invalid",
+                StatusClass::KernelFault,
+            ),
+            (507_018, "paramAddr=0x10. The argument is invalid.", StatusClass::KernelFault),
+            (507_000, "aivec error, core id is 1, error code = 0x10,", StatusClass::KernelFault),
             (161_001, "x is nullptr", StatusClass::Rejected),
             (561_002, "Reason: The tiling function does not exist.", StatusClass::Environment),
             (
@@ -175,16 +152,5 @@ mod tests {
         ] {
             assert_eq!(StatusClass::of(code, text), class, "{code} {text}");
         }
-    }
-
-    #[test]
-    fn a_fault_keeps_only_its_stable_fields() {
-        let fault = Fault::parse(
-            "serial number is 7, the error is aivec error, core id is 12, error code = 0x800000, \
-             fault kernel_name=Demo_V2_0123456789abcdef0123456789abcdef_high_performance_1001_mix_aiv, id=3",
-        );
-        assert_eq!(fault.class(), "aivec 0x800000");
-        assert_eq!((fault.kernel.as_deref(), fault.tiling_key), (Some("Demo_V2"), Some(1001)));
-        assert_eq!(Fault::parse("fault kernel_name=none, x"), Fault::default());
     }
 }

@@ -16,7 +16,7 @@ pub struct Known<'a> {
 
 pub fn explains(known: &Known<'_>, hit: &Hit, soc: Soc) -> bool {
     let lies_inside = || {
-        known.signature.is_like(&hit.signature)
+        known.hit.map_or_else(|| known.signature.is_like(&hit.signature), |own| own.is_like(hit))
             && known.region.is_some_and(|region| region.contains(hit, soc))
     };
     match known.hit {

@@ -1,6 +1,6 @@
 //! Host crashes and device faults.
 
-use npufuzz_model::{Ending, Fault, Kind};
+use npufuzz_model::{Ending, FaultText, Kind};
 use npufuzz_policy::Fact;
 
 use super::{Inquiry, Objection, Objections, Outcome, cause};
@@ -20,10 +20,7 @@ pub(super) fn fault(_: &mut Lab<'_>, inquiry: &Inquiry<'_>) -> Objections {
     if !matches!(outcome, Outcome::Fault | Outcome::Assertion) {
         return Ok(Vec::new());
     }
-    let fault = Fault::parse(&trial.observation.message);
-    // Error bits and tiling keys vary with shape and dtype for one bug; regions tell bugs apart.
-    let class = fault.core.or_else(|| trial.code().map(|code| code.to_string()));
-    let cause = [class, fault.kernel].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let cause = FaultText::parse(&trial.observation.message).cause(trial.code());
     let hit = trial.hit(Kind::DeviceFault, cause, "a result or a refusal");
     Ok(vec![Objection { fact: Fact::Fault { is_assertion: outcome == Outcome::Assertion }, hit }])
 }

@@ -49,8 +49,9 @@ impl Outcome {
             Class::Environment => Self::Void,
             Class::Hang => Self::Hang,
             Class::KernelAssertion => Self::Assertion,
-            Class::KernelFault if stopped_itself(code, message) => Self::Assertion,
             Class::KernelFault => Self::Fault,
+            // A later release may have codes and words for a fault that fit no pattern.
+            Class::Internal | Class::Unknown if phase == Phase::Synchronize => Self::Fault,
             _ if phase == Phase::Synchronize => Self::Void,
             Class::RejectedLate => Self::Refused(Refusal::Late),
             _ if phase == Phase::Launch => Self::Refused(Refusal::Late),
@@ -58,18 +59,6 @@ impl Outcome {
         }
     }
 }
-
-/// A core that traps sets no error bit, and an AI CPU kernel words its parameter errors freely.
-fn stopped_itself(code: i32, message: &str) -> bool {
-    let message = message.to_ascii_lowercase();
-    match code {
-        507_016 | 507_036 | 507_050 => true,
-        AI_CPU_FAULT => message.contains("param") && message.contains("invalid"),
-        _ => message.contains("timeout or trap error"),
-    }
-}
-
-const AI_CPU_FAULT: i32 = 507_018;
 
 /// Such as `161002 from the first phase`.
 pub fn describe(ending: &Ending) -> String {
@@ -94,6 +83,9 @@ pub fn describe(ending: &Ending) -> String {
 mod tests {
     use super::*;
 
+    const BESIDE_AN_IDLE_CORE: &str = "aicore error, core id is 0, error code = 95, \
+        aivec error, core id is 0, error code = 0, errcode:(0) errorStr: timeout or trap error.";
+
     #[test]
     fn code_and_text_decide_together() {
         let (first, sync) = (Phase::First, Phase::Synchronize);
@@ -110,6 +102,16 @@ mod tests {
             (sync, 507_035, "Assertion `n > 0' failed", Outcome::Assertion),
             (sync, 507_035, "EZ2001 error code = 0x800000", Outcome::Void),
             (sync, 507_036, "", Outcome::Assertion),
+            (sync, 507_015, BESIDE_AN_IDLE_CORE, Outcome::Fault),
+            (sync, 507_036, BESIDE_AN_IDLE_CORE, Outcome::Fault),
+            (
+                sync,
+                507_035,
+                "errcode:(0, 0, 0) errorStr: timeout or trap error.",
+                Outcome::Assertion,
+            ),
+            (sync, 507_035, "words of a later release", Outcome::Fault),
+            (sync, 507_777, "words of a later release", Outcome::Fault),
             (sync, 507_054, "", Outcome::Void),
             (sync, 507_046, "", Outcome::Hang),
         ] {

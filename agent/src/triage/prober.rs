@@ -234,7 +234,7 @@ impl<'l, 'd> Prober<'l, 'd> {
 
     fn is_same(&self, hit: &Hit) -> bool {
         let same_cause = hit.signature.cause == self.hit.signature.cause;
-        hit.signature.is_like(&self.hit.signature)
+        hit.is_like(&self.hit)
             && hit.lacks_kernel() == self.hit.lacks_kernel()
             && (same_cause || self.rule().is_none_or(|rule| hit.broken.iter().any(|id| id == rule)))
             && !is_excused(hit, &self.hit)

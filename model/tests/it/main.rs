@@ -1,5 +1,6 @@
 mod cases;
 mod contents;
 mod encoding;
+mod faults;
 mod recipes;
 mod tiles;

@@ -133,20 +133,12 @@ impl Runtime {
         Err(format!("{function} returned {status}. {remedy}.\n{message}").trim_end().to_owned())
     }
 
-    /// Error text piles up until it is read. A fault's repeats for each core and names its kernel
-    /// last, so a long text keeps both its ends.
+    /// Error text piles up until it is read.
     pub fn take_message(&self) -> String {
         // SAFETY: the function returns null or a C string, which is copied before the next call.
-        let mut text =
+        let text =
             self.acl.aclGetRecentErrMsg.map_or_else(String::new, |read| unsafe { text_at(read()) });
-        if text.len() > MESSAGE_BYTES {
-            let kept = MESSAGE_BYTES / 2 - 8;
-            text.replace_range(
-                text.floor_char_boundary(kept)..text.ceil_char_boundary(text.len() - kept),
-                "\n…\n",
-            );
-        }
-        text
+        npufuzz_model::FaultText::shorten(&text, MESSAGE_BYTES)
     }
 
     /// nnopbase reads the process's option, while operator pages name the context's.
