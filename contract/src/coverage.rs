@@ -107,20 +107,39 @@ impl Coverage {
         }
     }
 
-    pub fn merge(&mut self, other: &Self) {
+    /// Says whether that added anything.
+    pub fn merge(&mut self, other: &Self) -> bool {
+        let before = self.extent();
+        let mut has_grown = false;
         for (mode, more) in other.modes.iter().take(MAX_NAMES) {
             let counts = self.modes.entry(mode.clone()).or_default();
             counts.calls = counts.calls.saturating_add(more.calls);
             counts.accepted = counts.accepted.saturating_add(more.accepted);
+            has_grown |= *more != ModeCounts::default();
         }
         for (name, more) in other.arguments.iter().take(MAX_NAMES) {
-            self.arguments.entry(name.clone()).or_default().merge(more);
+            has_grown |= self.arguments.entry(name.clone()).or_default().merge(more);
         }
         grow(&mut self.broken_rules, other.broken_rules.iter().cloned(), MAX_NAMES);
         grow(&mut self.tiling_keys, other.tiling_keys.iter().cloned(), MAX_TILING_KEYS);
         for (name, has_applied) in other.oracles.iter().take(MAX_NAMES) {
             self.record_oracle(name, *has_applied);
         }
+        has_grown || self.extent() != before
+    }
+
+    /// Nothing is ever taken out, so what has as many members has the same ones.
+    fn extent(&self) -> [usize; 6] {
+        let Self { modes, arguments, broken_rules, tiling_keys, oracles } = self;
+        let applied = oracles.values().filter(|has_applied| **has_applied).count();
+        [
+            modes.len(),
+            arguments.len(),
+            broken_rules.len(),
+            tiling_keys.len(),
+            oracles.len(),
+            applied,
+        ]
     }
 }
 
@@ -158,7 +177,8 @@ impl Argument {
         self.longest_axis = tensor.shape.iter().copied().fold(self.longest_axis, i64::max);
     }
 
-    fn merge(&mut self, other: &Self) {
+    fn merge(&mut self, other: &Self) -> bool {
+        let before = self.extent();
         self.dtypes.extend(&other.dtypes);
         grow(&mut self.ranks, other.ranks.iter().copied(), MAX_NAMES);
         self.formats.extend(&other.formats);
@@ -166,6 +186,13 @@ impl Argument {
         grow(&mut self.values, other.values.iter().cloned(), MAX_NAMES);
         self.most_elements = self.most_elements.max(other.most_elements);
         self.longest_axis = self.longest_axis.max(other.longest_axis);
+        self.extent() != before
+    }
+
+    fn extent(&self) -> ([usize; 5], u64, i64) {
+        let Self { dtypes, ranks, formats, forms, values, most_elements, longest_axis } = self;
+        let members = [dtypes.len(), ranks.len(), formats.len(), forms.len(), values.len()];
+        (members, *most_elements, *longest_axis)
     }
 }
 
@@ -173,6 +200,32 @@ fn grow<T: Ord>(set: &mut BTreeSet<T>, more: impl IntoIterator<Item = T>, limit:
     for member in more {
         if set.len() < limit {
             set.insert(member);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_merge_says_whether_it_added_anything() {
+        let mut known = Coverage::default();
+        for more in [
+            r#"{"oracles":{"layout":false}}"#,
+            r#"{"oracles":{"layout":true}}"#,
+            r#"{"broken_rules":["x-rank"]}"#,
+            r#"{"tiling_keys":[["add",1]]}"#,
+            r#"{"arguments":{"x":{}}}"#,
+            r#"{"arguments":{"x":{"ranks":[2]}}}"#,
+            r#"{"arguments":{"x":{"most_elements":9}}}"#,
+            r#"{"modes":{"paged":{"calls":1,"accepted":0}}}"#,
+        ] {
+            let more: Coverage = serde_json::from_str(more).unwrap();
+            for _ in 0..2 {
+                let before = known.clone();
+                assert_eq!(known.merge(&more), known != before, "{more:?}");
+            }
         }
     }
 }

@@ -145,13 +145,8 @@ impl Farm {
     /// Most jobs add nothing, and then nothing is written.
     fn cover(&mut self, arm: &ArmKey, more: &Coverage) {
         let key = (arm.pool.soc, arm.operator.clone());
-        let known = self.stored.coverage.get(&key);
-        let mut merged = known.cloned().unwrap_or_default();
-        merged.merge(more);
-        let is_first = known.is_none();
-        if known != Some(&merged) {
-            self.stored.coverage.insert(key, merged);
-        }
+        let is_first = !self.stored.coverage.contains_key(&key);
+        self.stored.coverage.update(key, |known| known.merge(more));
         if is_first && self.corpus.own_names().any(|name| name == arm.operator) {
             self.keep_contract(&arm.operator);
         }

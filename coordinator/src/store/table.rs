@@ -91,6 +91,17 @@ where
         self.entries.entry(key).or_default()
     }
 
+    /// Like [`Self::or_default`], but an old entry is marked only if `change` says that it changed.
+    pub fn update(&mut self, key: K, change: impl FnOnce(&mut V) -> bool)
+    where
+        V: Default,
+    {
+        let is_new = !self.entries.contains_key(&key);
+        if change(self.entries.entry(key.clone()).or_default()) || is_new {
+            self.changed.insert(key);
+        }
+    }
+
     pub fn take_changes(&mut self, changes: &mut Vec<Change>) {
         let changed = std::mem::take(&mut self.changed);
         changes
