@@ -40,6 +40,11 @@ pub enum Store {
 }
 
 impl StoreArgs {
+    /// For a command that changes nothing, and so needs no disk that can be written.
+    pub fn read(&self) -> anyhow::Result<Store> {
+        self.open_with(Coordinator::open_read_only)
+    }
+
     pub fn open(&self) -> anyhow::Result<Store> {
         self.open_with(|state, corpus| Coordinator::open_existing(state, corpus, Config::default()))
     }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use npufuzz_proto::files::read_small;
 use serde::Deserialize;
 
 use crate::Error;
@@ -58,7 +59,7 @@ pub struct SecurityConfig {
 impl Config {
     pub fn read(path: &Path) -> Result<Self, Error> {
         let error = |problem: String| Error::Config { path: path.to_owned(), problem };
-        let text = std::fs::read_to_string(path).map_err(|cause| error(cause.to_string()))?;
+        let text = read_small(path).map_err(|cause| error(cause.to_string()))?;
         let mut config: Self = toml::from_str(&text).map_err(|cause| error(cause.to_string()))?;
         config.check().map_err(error)?;
         let SecurityConfig { token_file, tls_cert, tls_key } = &mut config.security;

@@ -29,18 +29,30 @@ struct Shared {
 impl Coordinator {
     /// Creates the store if `state` has none.
     pub fn open(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
-        let (store, stored) = Store::open(state, &config.storage, Stored::load)?;
+        let opened = Store::open(state, &config.storage, Stored::load)?;
+        Self::on(opened, state, corpus, config)
+    }
+
+    pub fn open_existing(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
+        Self::open(existing(state)?, corpus, config)
+    }
+
+    /// Answers from the store as it is now, and refuses changes. The disk may be full or read-only,
+    /// and any number can read at once.
+    pub fn open_read_only(state: &Path, corpus: Corpus) -> Result<Self, Error> {
+        Self::on(Store::read(existing(state)?, Stored::load)?, state, corpus, Config::default())
+    }
+
+    fn on(
+        (store, stored): (Store, Stored),
+        state: &Path,
+        corpus: Corpus,
+        config: Config,
+    ) -> Result<Self, Error> {
         let corpus = Arc::new(corpus);
         let farm = Farm::new(stored, corpus.clone(), config.jobs.clone());
         let desk = Desk::new(state, config.filing.clone())?;
         Ok(Self(Arc::new(Shared { config, corpus, farm: farm.into(), store: store.into(), desk })))
-    }
-
-    pub fn open_existing(state: &Path, corpus: Corpus, config: Config) -> Result<Self, Error> {
-        if !Store::exists(state) {
-            return Err(StoreError::Absent(state.to_owned()).into());
-        }
-        Self::open(state, corpus, config)
     }
 
     /// Makes a store in `state` from a backup or a snapshot, and returns its number of records.
@@ -57,6 +69,13 @@ impl Coordinator {
         store.commit(changes)?;
         receipts.into_iter().for_each(|receipt| receipt.send());
         Ok(bytes)
+    }
+
+    pub(crate) fn backup(&self) -> Result<Vec<u8>, Error> {
+        if self.store().is_writable() {
+            self.commit()?;
+        }
+        Ok(self.store().backup()?)
     }
 
     pub(crate) fn config(&self) -> &Config {
@@ -91,4 +110,8 @@ impl Coordinator {
     pub(crate) fn store(&self) -> MutexGuard<'_, Store> {
         self.0.store.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn existing(state: &Path) -> Result<&Path, StoreError> {
+    Some(state).filter(|state| Store::exists(state)).ok_or(StoreError::Absent(state.to_owned()))
 }

@@ -167,10 +167,8 @@ impl Page {
 
     fn store(&self, coordinator: &Coordinator) -> Written {
         let store = coordinator.store();
-        // sled may remove a file while its folder is being measured.
-        if let Ok(size) = store.size_bytes() {
-            self.single("store_size_bytes", "The size of the store on disk.", size as f64)?;
-        }
+        let size = store.size_bytes()?;
+        self.single("store_size_bytes", "The size of the store on disk.", size as f64)?;
         self.single("store_free_bytes", "Room on the store's disk.", store.free_bytes()? as f64)?;
         let Some(time) = store.last_snapshot() else { return Ok(()) };
         self.single("last_snapshot_timestamp_seconds", "The newest snapshot.", time as f64)

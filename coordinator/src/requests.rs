@@ -17,10 +17,7 @@ impl Coordinator {
             Body::ListCampaigns(_) => self.read(|farm| Ok(farm.campaigns())),
             Body::ListFindings(_) => Ok(to_json(&self.ledger().assessed())),
             Body::ListDevices(_) => self.read(|farm| Ok(farm.devices())),
-            Body::Backup(_) => {
-                self.commit()?;
-                Ok(self.store().backup()?)
-            }
+            Body::Backup(_) => self.backup(),
             Body::ShowDraft(show) => Ok(to_json(&self.draft(&show.id)?)),
             Body::FileFindings(request) => Ok(to_json(&self.file(&request)?)),
             Body::ReviewFinding(review) => {

@@ -127,7 +127,7 @@ fn trusting(endpoint: Endpoint, path: &Path) -> Result<Endpoint, ClientError> {
         path: path.to_owned(),
         cause: root_cause(error),
     };
-    let pem = std::fs::read(path).map_err(|error| unusable(&error))?;
+    let pem = crate::files::read_small(path).map_err(|error| unusable(&error))?;
     let tls = ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem));
     endpoint.tls_config(tls).map_err(|error| unusable(&error))
 }

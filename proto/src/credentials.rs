@@ -60,7 +60,7 @@ impl Token {
     pub fn find(file: Option<&Path>) -> Result<Option<Self>, TokenError> {
         const VARIABLE: &str = "NPUFUZZ_TOKEN";
         if let Some(path) = file {
-            let text = std::fs::read_to_string(path)
+            let text = crate::files::read_small(path)
                 .map_err(|cause| TokenError::Read { path: path.to_owned(), cause })?;
             return Self::parse(&text, &path.display().to_string()).map(Some);
         }

@@ -2,6 +2,7 @@
 
 mod client;
 mod credentials;
+pub mod files;
 mod json;
 
 pub use client::{Client, ClientError, Remote};

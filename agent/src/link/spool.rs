@@ -7,7 +7,7 @@ use std::fs;
 use std::io;
 use std::path::PathBuf;
 
-use npufuzz_proto::Report;
+use npufuzz_proto::{Report, files};
 use prost::Message;
 
 use crate::AgentError;
@@ -20,7 +20,7 @@ pub(crate) struct Spool(Option<PathBuf>);
 impl Spool {
     pub fn open(folder: Option<PathBuf>) -> Result<Self, AgentError> {
         if let Some(path) = &folder {
-            let writable = fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path));
+            let writable = files::create_folder(path).and_then(|()| tempfile::tempfile_in(path));
             writable.map_err(|cause| AgentError::Spool { path: path.clone(), cause })?;
         }
         Ok(Self(folder))
@@ -32,17 +32,19 @@ impl Spool {
             return;
         };
         let write = || -> io::Result<()> {
-            fs::create_dir_all(&folder)?;
+            files::create_folder(&folder)?;
             let mut file = tempfile::NamedTempFile::new_in(&folder)?;
             io::Write::write_all(&mut file, &report.encode_to_vec())?;
-            file.persist(&path).map(drop).map_err(|failed| failed.error)
+            file.as_file().sync_all()?;
+            file.persist(&path)?;
+            files::sync(&folder)
         };
         if let Err(error) = write() {
             tracing::warn!("cannot keep hits in {}: {error}", path.display());
         }
     }
 
-    /// Most reports have no file.
+    /// Most reports have no file. One that a power cut brings back is sent again, and counts once.
     pub fn remove(&self, farm: u64, lease: u64) {
         self.file(farm, lease).map(fs::remove_file);
     }

@@ -39,7 +39,7 @@ fn read_folder(folder: &Path, package: &str, modules: &mut Modules) -> io::Resul
     for entry in fs::read_dir(folder).map_err(|error| at(folder, error))? {
         let file = entry?.path();
         if file.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("py")) {
-            let text = fs::read_to_string(&file).map_err(|error| at(&file, error))?;
+            let text = npufuzz_proto::files::read_small(&file).map_err(|error| at(&file, error))?;
             let stem = file.file_stem().unwrap_or_default().to_string_lossy();
             modules.insert(name(package, &stem), text.trim_start_matches('\u{feff}').to_owned());
         }

@@ -76,7 +76,7 @@ pub fn run(Args { command, json }: Args) -> anyhow::Result<ExitCode> {
         Command::Pause(campaign) => steer(&campaign, Action::Pause, json)?,
         Command::Resume(campaign) => steer(&campaign, Action::Resume, json)?,
         Command::Stop(campaign) => steer(&campaign, Action::Stop, json)?,
-        Command::Show(One { id, store }) => Summary::of(&mut store.open()?, id)?.print(json)?,
+        Command::Show(One { id, store }) => Summary::of(&mut store.read()?, id)?.print(json)?,
         Command::List(store) => list(&store, json)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -129,7 +129,7 @@ fn print_state(campaign: &CampaignView, json: bool) -> anyhow::Result<()> {
 }
 
 fn list(store: &StoreArgs, json: bool) -> anyhow::Result<()> {
-    let campaigns: Vec<CampaignView> = store.open()?.ask(Body::ListCampaigns(ListCampaigns {}))?;
+    let campaigns: Vec<CampaignView> = store.read()?.ask(Body::ListCampaigns(ListCampaigns {}))?;
     let header = ["ID", "STATE", "CASES", "TIME", "PRIORITY", "SOC", "OPERATORS"];
     let text = match json {
         true => serde_json::to_string(&campaigns)?,

@@ -21,7 +21,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let request = Body::ActJson(to_json(&Command::ShowCoverage { operator: args.operator }));
-    let view: CoverageView = args.store.open()?.ask(request)?;
+    let view: CoverageView = args.store.read()?.ask(request)?;
     let mut out = io::stdout().lock();
     if args.json {
         writeln!(out, "{}", serde_json::to_string(&view)?)?;

@@ -20,7 +20,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let devices: Vec<DeviceView> = args.store.open()?.ask(Body::ListDevices(ListDevices {}))?;
+    let devices: Vec<DeviceView> = args.store.read()?.ask(Body::ListDevices(ListDevices {}))?;
     let text = match args.json {
         true => serde_json::to_string(&devices)?,
         false => {

@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { id, store, out, documentation } = args;
-    let mut store = store.open()?;
+    let mut store = if documentation.is_some() { store.open()? } else { store.read()? };
     if documentation.is_some() {
         store.ask::<()>(Body::ReviewFinding(ReviewFinding {
             id: id.clone(),

@@ -24,7 +24,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let request = Body::ActJson(to_json(&Command::ListExcuses {}));
-    let all: Vec<ExcuseView> = args.store.open()?.ask(request)?;
+    let all: Vec<ExcuseView> = args.store.read()?.ask(request)?;
     let one = args.id.as_deref().map(|id| find(&all, id)).transpose()?;
     let mut out = io::stdout().lock();
     match (one, args.json) {

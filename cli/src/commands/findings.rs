@@ -45,7 +45,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut findings: Vec<Finding> = args.store.open()?.ask(Body::ListFindings(ListFindings {}))?;
+    let mut findings: Vec<Finding> = args.store.read()?.ask(Body::ListFindings(ListFindings {}))?;
     if let Some(id) = &args.id {
         findings = vec![with_id(findings, id)?];
     }

@@ -1,63 +1,73 @@
 //! Backups that the coordinator takes by itself, as `snapshots/UNIX_SECONDS.jsonl`.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{Store, StoreError, at};
+use npufuzz_proto::files;
+
+use super::backup::Reader;
+use super::{Store, StoreError, at, replace_file};
 use crate::unix_now;
 
 const FOLDER: &str = "snapshots";
 
+/// The newest is the greatest. The clock may have been wrong, so the time only breaks ties.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Snapshot {
+    /// 0 for those of the first release.
+    number: u64,
+    is_past: bool,
+    time: u64,
+    path: PathBuf,
+}
+
 impl Store {
     pub fn snapshot(&self) -> Result<(), StoreError> {
-        if self.config.snapshots_kept == 0 {
-            return Ok(());
-        }
-        let folder = self.directory.join(FOLDER);
-        save(&folder, &self.backup()?).map_err(at(&folder))?;
-        let mut old = list(&self.directory).into_iter().rev().skip(self.config.snapshots_kept);
-        old.try_for_each(|(_, path)| fs::remove_file(path)).map_err(at(&folder))
+        let Some(older_kept) = self.config.snapshots_kept.checked_sub(1) else { return Ok(()) };
+        let (folder, mut older) = (self.directory.join(FOLDER), newest_first(&self.directory));
+        let number = older.first().map_or(0, |last| last.number).saturating_add(1);
+        let backup = self.backup_as(Some(number))?;
+        let path = folder.join(format!("{}.jsonl", unix_now()));
+        files::create_folder(&folder)
+            .and_then(|()| replace_file(&path, &backup))
+            .map_err(at(&folder))?;
+        older.retain(|snapshot| snapshot.path != path);
+        let mut surplus = older.into_iter().skip(older_kept);
+        surplus.try_for_each(|snapshot| fs::remove_file(snapshot.path)).map_err(at(&folder))
     }
 
     /// In seconds since the Unix epoch.
     pub fn last_snapshot(&self) -> Option<u64> {
-        list(&self.directory).pop().map(|(time, _)| time)
+        newest_first(&self.directory).first().map(|snapshot| snapshot.time)
     }
 }
 
 /// What a user whose store is gone can do.
 pub(super) fn offer(directory: &Path) -> String {
-    match list(directory).pop() {
-        Some((_, last)) => format!(
+    // What damaged the store may have reached a snapshot too.
+    let is_whole = |snapshot: &Snapshot| {
+        Reader::open(&snapshot.path).and_then(|reader| reader.records(|_| Ok(()))).is_ok()
+    };
+    match newest_first(directory).into_iter().find(is_whole) {
+        Some(last) => format!(
             "To go on from the last snapshot, run `npufuzz restore {} --state {}`",
-            last.display(),
+            last.path.display(),
             directory.display()
         ),
         None => "There is no snapshot: `npufuzz restore` a backup, or use a new --state".into(),
     }
 }
 
-fn save(folder: &Path, backup: &[u8]) -> io::Result<()> {
-    fs::create_dir_all(folder)?;
-    let partial = folder.join("partial");
-    let mut file = File::create(&partial)?;
-    if let Err(error) = file.write_all(backup).and_then(|()| file.sync_all()) {
-        // The store needs the room more.
-        return fs::remove_file(partial).and(Err(error));
-    }
-    fs::rename(partial, folder.join(format!("{}.jsonl", unix_now())))
-}
-
-/// The oldest first.
-fn list(directory: &Path) -> Vec<(u64, PathBuf)> {
+fn newest_first(directory: &Path) -> Vec<Snapshot> {
     let entries = fs::read_dir(directory.join(FOLDER)).into_iter().flatten().flatten();
-    let mut snapshots: Vec<_> = entries
-        .filter_map(|entry| {
-            let time = entry.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()?;
-            Some((time, entry.path()))
-        })
-        .collect();
-    snapshots.sort();
+    let snapshot = |entry: fs::DirEntry| {
+        let time = entry.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()?;
+        let path = entry.path();
+        let header = Reader::open(&path).and_then(|mut reader| reader.header());
+        let number = header.ok().and_then(|header| header.snapshot).unwrap_or(0);
+        Some(Snapshot { number, is_past: time <= unix_now(), time, path })
+    };
+    let mut snapshots = Vec::from_iter(entries.filter_map(snapshot));
+    snapshots.sort_by(|one, other| other.cmp(one));
     snapshots
 }

@@ -18,7 +18,7 @@ use tokio::task::JoinHandle;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(300);
 
 pub fn config() -> Config {
     let mut config = Config::default();
@@ -48,6 +48,7 @@ pub struct Rig {
     pub url: String,
     pub http: String,
     pub remote: Remote,
+    lock: std::path::PathBuf,
     stop: CancellationToken,
     serving: JoinHandle<Result<(), Error>>,
 }
@@ -69,6 +70,7 @@ impl Rig {
             url: grpc.url(),
             http: http.url(),
             serving: tokio::spawn(coordinator.unwrap().serve(grpc, Some(http), stop.clone())),
+            lock: state.join("lock"),
             stop,
         }
     }
@@ -79,7 +81,13 @@ impl Rig {
     }
 
     pub async fn ended(self) -> Result<(), Error> {
-        self.serving.await.unwrap()
+        let (ended, since) = (self.serving.await.unwrap(), Instant::now());
+        // A connection's task may hold the store a moment longer than the server runs.
+        while std::fs::File::open(&self.lock).unwrap().try_lock().is_err() {
+            assert!(since.elapsed() < PATIENCE, "the store stays locked");
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        ended
     }
 
     pub async fn try_ask<T: DeserializeOwned>(&self, request: Body) -> Result<T, ClientError> {

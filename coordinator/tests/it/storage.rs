@@ -22,13 +22,6 @@ async fn fill(state: &Path) -> (Vec<Finding>, String) {
     assert_eq!(findings.len(), 1);
     drop(agent);
     rig.stop().await;
-    // A connection's task may hold the store a moment longer than the server runs.
-    for _ in 0..3000 {
-        if fs::File::open(state.join("lock")).unwrap().try_lock().is_ok() {
-            break;
-        }
-        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-    }
     (findings, String::from_utf8(backup).unwrap())
 }
 
@@ -77,6 +70,8 @@ async fn a_broken_backup_makes_no_store() {
         (backup[..lines[0].len() + 20].to_owned(), "line 2 is not a whole record"),
         (backup.replace("\"running\"", "7"), "record campaigns/1"),
         (backup.replacen(":1,", ":2,", 1), "use the newer npufuzz"),
+        (backup.replace("aclnnAbs", "aclnnAbt"), "its checksum is wrong"),
+        (format!("{backup}\n{backup}"), "follows the last line"),
         (String::new(), "does not start with the header"),
     ] {
         let (file, restored) = (folder.path().join("backup.jsonl"), folder.path().join("new"));
@@ -168,21 +163,57 @@ fn a_bad_configuration_names_the_file_and_the_key() {
 }
 
 #[tokio::test]
-async fn a_garbled_backup_is_refused_or_gives_a_store_that_opens() {
+async fn a_backup_with_a_flipped_bit_or_a_cut_is_refused() {
     let folder = tempfile::tempdir().unwrap();
     let (_, backup) = fill(&folder.path().join("state")).await;
-    let (file, mut random) = (folder.path().join("backup"), Xoshiro256PlusPlus::seed_from_u64(1));
-    for round in 0..100 {
-        let mut bytes = backup.clone().into_bytes();
-        let [at, from] = [(); 2].map(|()| random.random_range(0..bytes.len()));
-        bytes[at] = if round % 2 == 0 { bytes[from] } else { random.random() };
+    let [file, restored] = ["backup", "restored"].map(|name| folder.path().join(name));
+    let assert_refused = |bytes: &[u8]| {
         fs::write(&file, bytes).unwrap();
-        let restored = folder.path().join(round.to_string());
-        match Coordinator::restore(&file, &restored) {
-            Ok(_) => assert!(findings(&restored).len() <= 1),
-            Err(_) => assert!(!restored.exists()),
+        let is_refused = Coordinator::restore(&file, &restored).is_err() && !restored.exists();
+        assert!(is_refused, "{}", String::from_utf8_lossy(bytes));
+    };
+    // The first and the last line say how to check the rest, so each of their bits is tried.
+    let ends = (0..=backup.find('\n').unwrap()).chain(backup.rfind('\n').unwrap()..backup.len());
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(1);
+    let others = (0..30).map(|_| random.random_range(0..backup.len()));
+    for at in ends.chain(others) {
+        assert_refused(&backup.as_bytes()[..at]);
+        for bit in 0..8 {
+            let mut bytes = backup.clone().into_bytes();
+            bytes[at] ^= 1 << bit;
+            assert_refused(&bytes);
         }
     }
+}
+
+#[tokio::test]
+async fn a_file_that_sled_was_writing_when_it_died_is_no_damage() {
+    let state = tempfile::tempdir().unwrap();
+    let (before, _) = fill(state.path()).await;
+    fs::write(state.path().join("db/snap.0000000000FFFFFF.generating"), []).unwrap();
+    assert_eq!(findings(state.path()), before);
+}
+
+#[tokio::test]
+async fn a_damaged_snapshot_is_not_offered() {
+    let state = tempfile::tempdir().unwrap();
+    fill(state.path()).await;
+    let whole = entries(&state.path().join("snapshots")).into_iter().max().unwrap();
+    let later = fs::read_to_string(&whole).unwrap().replace("\"snapshot\":", "\"snapshot\":9");
+    fs::write(whole.with_file_name("1.jsonl"), later).unwrap();
+    fs::remove_dir_all(state.path().join("db")).unwrap();
+    assert!(refusal(state.path()).contains(&format!("restore {}", whole.display())));
+}
+
+#[tokio::test]
+async fn a_store_that_is_open_for_reading_refuses_changes_and_keeps_no_writer_out() {
+    let state = tempfile::tempdir().unwrap();
+    let (before, _) = fill(state.path()).await;
+    let corpus = npufuzz_corpus::Corpus::load(&[]).unwrap();
+    let reader = Coordinator::open_read_only(state.path(), corpus).unwrap();
+    let refusal = reader.ask(Body::StartCampaign(scope(&["aclnnAbs"], None))).unwrap_err();
+    assert!(refusal.to_string().contains("only for reading"), "{refusal}");
+    assert_eq!(findings(state.path()), before);
 }
 
 /// Never regenerate these fixtures: they stand for what users have on disk.

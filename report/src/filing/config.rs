@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::FilingError;
 use crate::{Language, Service};
 
+const MAX_TOKEN_BYTES: u64 = 64 << 10;
 const TOKEN_VARIABLE: &str = "NPUFUZZ_TRACKER_TOKEN";
 
 #[derive(Debug, Clone, Deserialize)]
@@ -57,9 +58,13 @@ fn default_timeout() -> Duration {
 impl FilingConfig {
     pub(super) fn token(&self) -> Result<String, FilingError> {
         let text = match &self.token_file {
-            Some(path) => std::fs::read_to_string(path).map_err(|cause| {
-                FilingError::Config(format!("cannot read {}: {cause}", path.display()))
-            })?,
+            Some(path) => std::fs::File::open(path)
+                .and_then(|file| {
+                    std::io::read_to_string(std::io::Read::take(file, MAX_TOKEN_BYTES))
+                })
+                .map_err(|cause| {
+                    FilingError::Config(format!("cannot read {}: {cause}", path.display()))
+                })?,
             None => std::env::var(TOKEN_VARIABLE).unwrap_or_default(),
         };
         let token = text.trim_start_matches('\u{feff}').trim();
