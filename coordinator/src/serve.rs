@@ -1,5 +1,7 @@
 //! A coordinator at work: its two ports, its clock and its writer.
 
+mod admission;
+mod connection;
 mod grpc;
 mod guard;
 mod http;

@@ -7,14 +7,15 @@ use npufuzz_proto::farm_server::{Farm, FarmServer};
 use npufuzz_proto::from_agent::Body;
 use npufuzz_proto::{FromAgent, MAX_MESSAGE_BYTES, ReplyChunk, ToAgent, admit};
 use tokio::sync::mpsc;
-use tokio_stream::Stream;
 use tokio_stream::wrappers::UnboundedReceiverStream;
+use tokio_stream::{Stream, StreamExt};
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
+use tonic::transport::server::Connected;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::Port;
+use super::connection::{Activity, Connection, Serving};
+use super::{Port, admission};
 use crate::farm::{Outcome, Session};
 use crate::{Coordinator, Error};
 
@@ -34,24 +35,39 @@ pub(super) async fn serve(coordinator: Coordinator, port: Port) -> Result<(), Er
         server =
             server.tls_config(tls.for_grpc()).map_err(|error| Error::Tls(error.to_string()))?;
     }
-    let incoming = TcpIncoming::from(listener).with_nodelay(Some(true));
-    let served = server.serve_with_incoming(guarded, incoming).await;
-    served.map_err(|error| Error::Server(error.to_string()))
+    let (incoming, accepting) = admission::accept(listener, admission::grpc_limit());
+    let incoming = UnboundedReceiverStream::new(incoming).map(std::io::Result::Ok);
+    tokio::select! {
+        served = server.serve_with_incoming(guarded, incoming) => {
+            served.map_err(|error| Error::Server(error.to_string()))
+        }
+        never = accepting => match never {},
+    }
+}
+
+impl Connected for Connection {
+    type ConnectInfo = Activity;
+
+    fn connect_info(&self) -> Activity {
+        self.activity().clone()
+    }
 }
 
 struct Service(Coordinator);
 
+type Replies<T> = Pin<Box<dyn Stream<Item = Result<T, Status>> + Send>>;
+
 #[tonic::async_trait]
 impl Farm for Service {
-    type WorkStream = UnboundedReceiverStream<Result<ToAgent, Status>>;
-    type AskStream = Pin<Box<dyn Stream<Item = Result<ReplyChunk, Status>> + Send>>;
+    type WorkStream = Replies<ToAgent>;
+    type AskStream = Replies<ReplyChunk>;
 
     async fn work(
         &self,
         request: Request<Streaming<FromAgent>>,
     ) -> Result<Response<Self::WorkStream>, Status> {
         let is_outdated = !npufuzz_proto::reads_format_2(request.metadata());
-        let mut incoming = request.into_inner();
+        let (serving, mut incoming) = (serving(&request), request.into_inner());
         let first = tokio::time::timeout(HELLO_TIMEOUT, incoming.message()).await;
         let first = first.map_err(|_| Status::deadline_exceeded("no Hello came"))??;
         let Some(Body::Hello(hello)) = first.and_then(|message| message.body) else {
@@ -65,21 +81,36 @@ impl Farm for Service {
             let ended = listen(&coordinator, &session, incoming).await;
             coordinator.farm().disconnect(&session, ended.err());
         });
-        Ok(Response::new(UnboundedReceiverStream::new(outgoing)))
+        Ok(respond(UnboundedReceiverStream::new(outgoing), serving))
     }
 
     async fn ask(
         &self,
         request: Request<npufuzz_proto::Request>,
     ) -> Result<Response<Self::AskStream>, Status> {
-        let body = request.into_inner().body;
+        let (serving, body) = (serving(&request), request.into_inner().body);
         let body = body.ok_or_else(|| Status::unimplemented("a request of a later release"))?;
         let reply = self.0.blocking(|coordinator| coordinator.ask(body)).await?;
         let chunks = (0..reply.len()).step_by(CHUNK_BYTES).map(move |start| {
             Ok(ReplyChunk { data: reply[start..reply.len().min(start + CHUNK_BYTES)].to_vec() })
         });
-        Ok(Response::new(Box::pin(tokio_stream::iter(chunks))))
+        Ok(respond(tokio_stream::iter(chunks), serving))
     }
+}
+
+fn serving<T>(request: &Request<T>) -> Option<Serving> {
+    request.extensions().get().map(Activity::serving)
+}
+
+/// The connection is not idle until the last of `replies` has been taken.
+fn respond<T>(
+    replies: impl Stream<Item = Result<T, Status>> + Send + 'static,
+    serving: Option<Serving>,
+) -> Response<Replies<T>> {
+    Response::new(Box::pin(replies.map(move |reply| {
+        let _held = &serving;
+        reply
+    })))
 }
 
 /// Ends when the agent closes its stream, breaks the protocol or has been replaced.

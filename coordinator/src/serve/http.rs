@@ -1,12 +1,23 @@
 //! The HTTP port.
 
-use axum::extract::{DefaultBodyLimit, State};
+use std::io;
+
+use axum::body::to_bytes;
+use axum::extract::connect_info::Connected;
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::{StatusCode, header};
-use axum::middleware;
+use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
+use axum::serve::{IncomingStream, Listener};
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
+use tokio_util::either::Either;
 
-use super::{Port, guard};
+use super::connection::{Activity, Connection};
+use super::{Port, Tls, admission, guard};
 use crate::{Coordinator, Error, metrics};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -17,13 +28,31 @@ pub(super) async fn serve(coordinator: Coordinator, port: Port) -> Result<(), Er
         .layer(middleware::from_fn_with_state(port.token, guard::check))
         .route("/healthz", get("ok\n"))
         .route("/metrics", get(scrape))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(coordinator);
-    let served = match port.tls {
-        Some(tls) => axum::serve(tls.for_http(port.listener), routes).await,
-        None => axum::serve(port.listener, routes).await,
+        .layer(middleware::from_fn(receive))
+        .with_state(coordinator)
+        .into_make_service_with_connect_info::<Activity>();
+    let (incoming, accepting) = admission::accept(port.listener, admission::http_limit());
+    let clients =
+        Clients { incoming, tls: port.tls.map(Tls::for_http), handshakes: JoinSet::new() };
+    tokio::select! {
+        served = axum::serve(clients, routes) => served.map_err(|error| Error::Server(error.to_string())),
+        never = accepting => match never {},
+    }
+}
+
+/// A request is served only once it is whole, so that a body that never comes leaves it idle.
+async fn receive(
+    ConnectInfo(activity): ConnectInfo<Activity>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (head, body) = request.into_parts();
+    let Ok(body) = to_bytes(body, MAX_BODY_BYTES).await else {
+        return (StatusCode::PAYLOAD_TOO_LARGE, "A request's body has at most 64 KiB.\n")
+            .into_response();
     };
-    served.map_err(|error| Error::Server(error.to_string()))
+    let _serving = activity.serving();
+    next.run(Request::from_parts(head, body.into())).await
 }
 
 async fn scrape(State(coordinator): State<Coordinator>) -> Result<Response, Error> {
@@ -38,5 +67,46 @@ impl IntoResponse for Error {
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         };
         (status, self.to_string()).into_response()
+    }
+}
+
+/// Handshakes run side by side, so that a silent client holds up no other.
+struct Clients {
+    incoming: UnboundedReceiver<Connection>,
+    tls: Option<TlsAcceptor>,
+    handshakes: JoinSet<io::Result<TlsStream<Connection>>>,
+}
+
+impl Listener for Clients {
+    type Io = Either<Connection, TlsStream<Connection>>;
+    type Addr = ();
+
+    async fn accept(&mut self) -> (Self::Io, ()) {
+        loop {
+            tokio::select! {
+                Some(connection) = self.incoming.recv() => match &self.tls {
+                    Some(tls) => drop(self.handshakes.spawn(tls.accept(connection))),
+                    None => return (Either::Left(connection), ()),
+                },
+                Some(handshake) = self.handshakes.join_next() => {
+                    if let Ok(Ok(stream)) = handshake {
+                        return (Either::Right(stream), ());
+                    }
+                }
+            }
+        }
+    }
+
+    fn local_addr(&self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Connected<IncomingStream<'_, Clients>> for Activity {
+    fn connect_info(stream: IncomingStream<'_, Clients>) -> Self {
+        match stream.io() {
+            Either::Left(connection) => connection.activity().clone(),
+            Either::Right(stream) => stream.get_ref().0.activity().clone(),
+        }
     }
 }

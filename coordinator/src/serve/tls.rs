@@ -1,24 +1,16 @@
 //! TLS for both ports.
 
-use std::io;
-use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use axum::serve::Listener;
-use tokio::net::{TcpListener, TcpStream};
-use tokio::task::JoinSet;
+use npufuzz_proto::files::read_small;
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use tokio_rustls::server::TlsStream;
 use tonic::transport::{Identity, ServerTlsConfig};
 
 use crate::{Error, SecurityConfig};
-
-const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Tls {
@@ -36,8 +28,8 @@ impl Tls {
     }
 
     fn read(cert_file: &Path, key_file: &Path) -> Result<Self, Error> {
-        let cert_pem = std::fs::read(cert_file).map_err(in_file(cert_file))?;
-        let key_pem = std::fs::read(key_file).map_err(in_file(key_file))?;
+        let cert_pem = read_small(cert_file).map_err(in_file(cert_file))?.into_bytes();
+        let key_pem = read_small(key_file).map_err(in_file(key_file))?.into_bytes();
         let chain = CertificateDer::pem_slice_iter(&cert_pem).collect::<Result<_, _>>();
         let key = PrivateKeyDer::from_pem_slice(&key_pem).map_err(in_file(key_file))?;
         #[allow(deprecated, reason = "the build has one provider, ring, which tonic uses too")]
@@ -52,46 +44,14 @@ impl Tls {
     }
 
     pub(super) fn for_grpc(self) -> ServerTlsConfig {
-        ServerTlsConfig::new().identity(self.identity).timeout(HANDSHAKE_TIMEOUT)
+        ServerTlsConfig::new().identity(self.identity)
     }
 
-    pub(super) fn for_http(self, tcp: TcpListener) -> impl Listener<Addr = SocketAddr> {
-        TlsListener { tcp, acceptor: self.acceptor, handshakes: JoinSet::new() }
+    pub(super) fn for_http(self) -> TlsAcceptor {
+        self.acceptor
     }
 }
 
 fn in_file<E: std::fmt::Display>(path: &Path) -> impl FnOnce(E) -> Error {
     move |error| Error::Tls(format!("{}: {error}", path.display()))
-}
-
-/// Handshakes run side by side, so that a silent client holds up no other.
-struct TlsListener {
-    tcp: TcpListener,
-    acceptor: TlsAcceptor,
-    handshakes: JoinSet<io::Result<(TlsStream<TcpStream>, SocketAddr)>>,
-}
-
-impl Listener for TlsListener {
-    type Io = TlsStream<TcpStream>;
-    type Addr = SocketAddr;
-
-    async fn accept(&mut self) -> (Self::Io, SocketAddr) {
-        loop {
-            tokio::select! {
-                (stream, peer) = Listener::accept(&mut self.tcp) => {
-                    let accept = tokio::time::timeout(HANDSHAKE_TIMEOUT, self.acceptor.accept(stream));
-                    self.handshakes.spawn(async move { Ok((accept.await??, peer)) });
-                }
-                Some(handshake) = self.handshakes.join_next() => {
-                    if let Ok(Ok(connection)) = handshake {
-                        return connection;
-                    }
-                }
-            }
-        }
-    }
-
-    fn local_addr(&self) -> io::Result<SocketAddr> {
-        self.tcp.local_addr()
-    }
 }
