@@ -79,7 +79,10 @@ impl Agent {
         for (device, started) in starts {
             outcomes.push(started.await.map_err(|_| AgentError::Supervisor(device))?);
         }
-        outcomes.into_iter().reduce(|first, next| next.or(first)).transpose()?;
+        // A start that was abandoned is no failure.
+        if !stop.is_cancelled() {
+            outcomes.into_iter().reduce(|first, next| next.or(first)).transpose()?;
+        }
         Ok(Self { link, stop })
     }
 

@@ -121,6 +121,7 @@ impl Supervisor {
             let pause = sandbox.map_or_else(|pause| pause, |sandbox| self.work(sandbox));
             let goes_on = match pause {
                 Pause::Drained => false,
+                _ if self.shared.stop.is_cancelled() => false,
                 Pause::NewBuild => true,
                 Pause::Rest(time) => self.rest(time),
                 Pause::Sick(reason) => self.sit_out(reason),

@@ -17,6 +17,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::progress::Progress;
+use crate::service::STOP;
 use crate::store::Store;
 
 const POLL: Duration = Duration::from_millis(40);
@@ -132,7 +133,7 @@ impl LocalFarm {
             let port = Port::bind(address, Token::find(token_file)?, None).await?;
             tracing::info!("pages and metrics are at {}", http.insert(port).url());
         }
-        let (stop_agent, stop_coordinator) = (CancellationToken::new(), CancellationToken::new());
+        let (stop_agent, stop_coordinator) = (STOP.child_token(), CancellationToken::new());
         let agent = Agent::start(options, &stop_agent).await?;
         Ok(Self {
             coordinator: tokio::spawn(coordinator.serve(grpc, http, stop_coordinator.clone())),

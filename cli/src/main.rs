@@ -1,6 +1,6 @@
 //! A fuzzing farm for Ascend aclnn operators.
 
-use std::io::{ErrorKind, IsTerminal};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -51,7 +51,8 @@ fn main() -> ExitCode {
         {
             return ExitCode::SUCCESS;
         }
-        eprintln!("error: {error:#}");
+        // After a hangup there is no terminal to write to.
+        writeln!(std::io::stderr(), "error: {error:#}").ok();
         ExitCode::FAILURE
     })
 }

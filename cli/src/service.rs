@@ -1,34 +1,70 @@
 //! What the long-running commands share: a runtime, signals, and addresses.
 
-use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::LazyLock;
+use std::{fs, thread};
 
+use anyhow::Context;
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-/// A runtime, and a token that Ctrl-C or SIGTERM cancels. A second signal ends the process at once.
-pub fn start() -> io::Result<(Runtime, CancellationToken)> {
-    let (runtime, stop) = (Runtime::new()?, CancellationToken::new());
+use crate::target::{OpenTarget, TargetArgs};
+
+/// Ctrl-C, SIGTERM or SIGHUP cancels it. A second Ctrl-C or SIGTERM ends the process at once.
+pub static STOP: LazyLock<CancellationToken> = LazyLock::new(CancellationToken::new);
+
+/// A runtime that watches for signals, and [`STOP`].
+pub fn start() -> anyhow::Result<(Runtime, CancellationToken)> {
+    // The runtime would panic.
+    let thread = thread::Builder::new().spawn(|| ());
+    thread
+        .context("cannot start a thread; raise `ulimit -u` or the service's TasksMax")?
+        .join()
+        .ok();
+    let runtime = Runtime::new()?;
     let entered = runtime.enter();
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;
-    let asked = stop.clone();
+    let mut hangup = (!ignores_hangups()).then(|| signal(SignalKind::hangup())).transpose()?;
     runtime.spawn(async move {
         loop {
             tokio::select! {
                 _ = interrupt.recv() => {}
                 _ = terminate.recv() => {}
+                // A terminal that closes may send two.
+                Some(()) = async { hangup.as_mut()?.recv().await }, if !STOP.is_cancelled() => {}
             }
-            if asked.is_cancelled() {
+            if STOP.is_cancelled() {
                 std::process::exit(130);
             }
             tracing::info!("stopping; a second signal ends it at once");
-            asked.cancel();
+            STOP.cancel();
+            npufuzz_sandbox::abandon_slow_starts();
         }
     });
     drop(entered);
-    Ok((runtime, stop))
+    Ok((runtime, STOP.clone()))
+}
+
+/// Told to stop while the runtime starts, it gives a target without devices, so that the command
+/// comes to its usual end.
+pub fn open_target(args: &TargetArgs) -> anyhow::Result<OpenTarget> {
+    let opened = args.open();
+    if !STOP.is_cancelled() {
+        return opened;
+    }
+    let mut target = opened.or_else(|_| args.locate())?;
+    target.devices.clear();
+    Ok(target)
+}
+
+/// As under `nohup`. A handler would undo that.
+fn ignores_hangups() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let ignored = ignored.and_then(|mask| u128::from_str_radix(mask.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask >> (SignalKind::hangup().as_raw_value() - 1) & 1 == 1)
 }
 
 pub fn parse_address(text: &str) -> Result<SocketAddr, String> {

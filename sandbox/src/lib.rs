@@ -27,6 +27,7 @@ mod sandbox;
 mod self_test;
 mod shared;
 mod spare;
+mod stopping;
 mod symbols;
 mod target;
 mod trace;
@@ -38,6 +39,7 @@ pub use plan::CallPlan;
 pub use platform::Platform;
 pub use protocol::{Descriptor, Value};
 pub use sandbox::{Sandbox, describe_platform};
+pub use stopping::abandon_slow_starts;
 pub use target::Target;
 
 /// The first argument on which [`Target::executable`] must call [`child_main`].

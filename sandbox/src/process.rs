@@ -65,6 +65,7 @@ impl Process {
     }
 
     pub fn hello(&self) -> io::Result<Hello> {
+        crate::stopping::await_word(&self.socket, START_LIMIT)?;
         self.socket.set_read_timeout(Some(START_LIMIT))?;
         protocol::receive(&self.socket)
     }

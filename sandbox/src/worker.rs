@@ -206,6 +206,9 @@ impl Worker {
             deaths += 1;
             return Err(SandboxError::Start(match hello {
                 Ok(Err(problem)) => problem,
+                Err(error) if error.kind() == std::io::ErrorKind::Interrupted => {
+                    "npufuzz is stopping".to_owned()
+                }
                 _ if silent => {
                     "the runtime hangs while it opens the device; check it with `npu-smi info`"
                         .to_owned()

@@ -33,7 +33,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let remote = args.access.remote(&args.coordinator)?;
     let (runtime, stop) = service::start()?;
-    let target = args.target.open()?;
+    let target = service::open_target(&args.target)?;
     let host = || rustix::system::uname().nodename().to_string_lossy().into_owned();
     let mut options =
         args.cards.agent_options(args.name.unwrap_or_else(host), &target, args.target.sim);

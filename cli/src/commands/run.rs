@@ -47,7 +47,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let started = Instant::now();
     let (runtime, interrupted) = service::start()?;
-    let target = args.target.open()?;
+    let target = service::open_target(&args.target)?;
     let temporary = tempfile::Builder::new().prefix("npufuzz-state-").tempdir()?;
     let gate = args.gate.open(args.state.as_deref(), temporary.path())?;
     let state = gate.as_ref().map(|gate| gate.state.as_path()).or(args.state.as_deref());
