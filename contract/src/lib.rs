@@ -23,7 +23,7 @@ pub use consequence::Consequence;
 pub use contract::Contract;
 pub use correction::Correction;
 pub use coverage::{ArgumentGaps, Coverage, Gaps, ModeGap, Split};
-pub use expr::{EvalError, Expr, ExprError, Measure, Read, Scope, Value};
+pub use expr::{EvalError, Expr, ExprError, Measure, Read, Scope, TooCostly, Value, within_steps};
 pub use extension::Extension;
 pub use judge::{Broken, Judgement, Verdict};
 pub use load::ContractError;

@@ -10,6 +10,10 @@ use serde_json::Value;
 
 use crate::contents_file::read_contents;
 
+/// What may lie between two cases. A file without end has more.
+const MAX_GAP_LINES: usize = 50_000;
+const MAX_GAP_BYTES: usize = 256 << 20;
+
 /// The cases of a file, as they are read and not yet conformed. Blank lines are passed over, and a
 /// bad line costs only itself. `-` is standard input. Contents from files stay in memory for good.
 pub fn read_cases(path: &Path) -> Result<CaseLines, CaseFileError> {
@@ -86,6 +90,8 @@ pub struct CaseLines {
     /// Gone after an I/O error, which would only repeat.
     reader: Option<Box<dyn BufRead + Send>>,
     line: usize,
+    /// The lines and the bytes since the last case.
+    gap: (usize, usize),
 }
 
 impl RecordedCall {
@@ -118,7 +124,7 @@ impl Iterator for CaseLines {
 impl CaseLines {
     pub(crate) fn new(path: &Path, reader: Box<dyn BufRead + Send>) -> Self {
         let (path, reader) = (path.to_owned(), Some(reader));
-        Self { path, folder: None, memory_limit: u64::MAX, reader, line: 0 }
+        Self { path, folder: None, memory_limit: u64::MAX, reader, line: 0, gap: (0, 0) }
     }
 
     pub(crate) fn error(&self, line: usize, problem: String) -> CaseFileError {
@@ -138,6 +144,9 @@ impl CaseLines {
                 Ok("") => continue,
                 text => text.and_then(|text| self.parse(text)),
             };
+            if call.is_ok() {
+                self.gap = (0, 0);
+            }
             return Some(call.map_err(|problem| self.error(self.line, problem)));
         }
     }
@@ -147,10 +156,17 @@ impl CaseLines {
         let Some(reader) = &mut self.reader else { return Ok(None) };
         let mut bytes = Vec::new();
         reader.take(limits::MAX_CASE_BYTES as u64 + 1).read_until(b'\n', &mut bytes)?;
-        if bytes.len() > limits::MAX_CASE_BYTES && !bytes.ends_with(b"\n") {
-            reader.skip_until(b'\n')?;
+        let mut length = bytes.len();
+        if length > limits::MAX_CASE_BYTES && !bytes.ends_with(b"\n") {
+            length += reader.take(MAX_GAP_BYTES as u64).skip_until(b'\n')?;
         }
-        self.line += 1;
+        (self.line, self.gap) = (self.line + 1, (self.gap.0 + 1, self.gap.1 + length));
+        if self.gap.0 > MAX_GAP_LINES || self.gap.1 > MAX_GAP_BYTES {
+            let (line, mib) = (self.line, MAX_GAP_BYTES >> 20);
+            return Err(io::Error::other(format!(
+                "up to line {line} there is no case in {MAX_GAP_LINES} lines or {mib} MiB"
+            )));
+        }
         Ok((!bytes.is_empty()).then_some(bytes))
     }
 

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use npufuzz_corpus::{Corpus, untried, weaknesses};
 use serde::Serialize;
 
-use crate::corpus::CorpusArgs;
+use crate::corpus::{CorpusArgs, check_cost};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,6 +54,10 @@ fn check(paths: &[PathBuf]) -> Report {
     for name in names {
         match corpus.contract(name) {
             Ok(contract) => {
+                if let Err(error) = check_cost(&contract) {
+                    report.errors.push(format!("{error:#}"));
+                    continue;
+                }
                 let found = weaknesses(&contract).into_iter().chain(untried(&contract));
                 report.warnings.extend(found.map(|weak| {
                     format!(

@@ -6,11 +6,14 @@ use npufuzz_corpus::{Generator, Settings};
 use npufuzz_model::{Case, Soc, Strategy};
 use serde::Serialize;
 
-use crate::corpus::CorpusArgs;
+use crate::corpus::{CorpusArgs, MAX_STEPS_PER_CASE, afford};
 use crate::target::parse_size;
 
 /// So many indices in a row without a case mean that none will come.
 const MAX_GAP: u64 = 1000;
+/// What expressions may take for an index on average, so that no rule just within the limit for
+/// one case takes a second for each.
+const STEPS_PER_INDEX: usize = 500_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -71,12 +74,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             contract.supports(soc) != Some(false),
             "the {soc} does not support {operator}; `npufuzz operators {operator}` shows what to pass as --soc"
         );
-        let mut generator = Generator::new(contract.clone(), soc, args.settings());
+        let mut steps = MAX_STEPS_PER_CASE;
+        let new = || Generator::new(contract.clone(), soc, args.settings());
+        let mut generator = afford(&contract, &mut steps, new)?;
         let modes = Vec::from_iter(args.modes.iter().map(String::as_str));
         generator.limit_to_modes(&modes).map_err(anyhow::Error::msg)?;
         let (mut printed, mut gap, mut indices) = (0, 0, 0..);
         while let Some(index) = indices.next().filter(|_| printed < args.cases) {
-            let wanted = generator.case(args.seed, index).filter(|generated| {
+            steps = MAX_STEPS_PER_CASE.min(steps + STEPS_PER_INDEX);
+            let generated = afford(&contract, &mut steps, || generator.case(args.seed, index))?;
+            let wanted = generated.filter(|generated| {
                 (generated.meant_valid || !args.valid)
                     && (args.host_only || !generated.descriptors_only)
                     && generator.is_in_its_modes(&generated.case)

@@ -8,7 +8,7 @@ use npufuzz_corpus::{Corpus, RecordedCall, read_calls, retired_rules_broken};
 use npufuzz_model::Soc;
 use serde::Serialize;
 
-use crate::corpus::CorpusArgs;
+use crate::corpus::{CorpusArgs, MAX_STEPS_PER_CASE, afford};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -73,7 +73,8 @@ fn judge(
     let RecordedCall { line, mut case, blobs: _held, .. } = read;
     let place = || format!("{}:{line}", args.cases.display());
     let contract = corpus.conform(&mut case).with_context(place)?;
-    let judgement = contract.judge(&case, args.soc);
+    let judge = || contract.judge(&case, args.soc);
+    let judgement = afford(&contract, &mut { MAX_STEPS_PER_CASE }, judge).with_context(place)?;
     let broken = judgement.broken_ids();
     // A file may mix operators, so a foreign name is no error; but it may be a typing mistake.
     if let Some(Err(problem)) = args.expr.as_ref().map(|expr| contract.check_names(expr))

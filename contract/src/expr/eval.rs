@@ -6,7 +6,7 @@ use super::compile::Node;
 use super::functions::size;
 use super::operators::position;
 use super::value::{Field, OVERFLOW, tensor_field};
-use super::{EvalError, Scope, Value};
+use super::{EvalError, Scope, Value, allowance};
 use crate::modes::Meaning;
 
 /// Bounds loops inside loops; a value counts with its length.
@@ -55,11 +55,19 @@ pub(super) struct Machine<'s, 'a> {
     pub measuring: u64,
 }
 
+impl Drop for Machine<'_, '_> {
+    #[inline]
+    fn drop(&mut self) {
+        allowance::spend(self.steps);
+    }
+}
+
 impl<'s, 'a> Machine<'s, 'a> {
     #[inline(always)]
     pub fn new(scope: &'s Scope<'a>) -> Self {
         let known = [const { None }; KNOWN_NAMES];
-        Self { scope, locals: Vec::new(), known, steps: 0, measuring: 0 }
+        let steps = if allowance::is_spent() { MAX_STEPS } else { 0 };
+        Self { scope, locals: Vec::new(), known, steps, measuring: 0 }
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 //! The `cel` crate parses them. They are evaluated here, on the case as it lies: every generated
 //! case meets dozens of rules, too many to convert it into an interpreter's values first.
 
+mod allowance;
 mod compile;
 pub(crate) mod contents;
 mod eval;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use npufuzz_model::{Arg, nearest};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+pub use allowance::{TooCostly, within_steps};
 use compile::{Constant, Node};
 pub(crate) use measure::measure;
 pub use scope::Scope;
@@ -90,12 +92,12 @@ impl Expr {
     }
 
     pub fn eval<'a>(&'a self, scope: &Scope<'a>) -> Result<Value<'a>, EvalError> {
-        eval::eval(&self.0.root, scope)
+        allowance::watch(self, eval::eval(&self.0.root, scope))
     }
 
     /// The value as a list of integers, unless it is null or no such list.
     pub fn ints(&self, scope: &Scope<'_>) -> Option<Vec<i64>> {
-        eval::ints(&self.0.root, scope)
+        allowance::watch(self, eval::ints(&self.0.root, scope))
     }
 
     /// Whether the expression is true; one that has no value for the case is not.
