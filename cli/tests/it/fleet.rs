@@ -6,6 +6,7 @@ use std::process::Command;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::bad_host::{Disk, Loss};
 use crate::processes::{Farm, Process, command, failure_of, fetch, files_in};
 use crate::support::{json, wait_for};
 
@@ -21,7 +22,9 @@ fn find_one_bug_on_two_socs(farm: &Farm) -> (Vec<Value>, [Process; 2]) {
         let devices = farm.list("devices");
         (devices.iter().filter(|device| device["state"] == "idle").count() == 2).then_some(())
     });
-    let summary = farm.json("campaign start --operators aclnnRepeat --cases 1500 --seed 1 --wait");
+    let summary = farm.json(
+        "campaign start --operators aclnnRepeat --cases 1500 --seed 1 --triage-time 10m --wait",
+    );
     assert_eq!(summary["cases"], 1500);
     let findings = farm.list("findings");
     assert_eq!(findings.len(), 1, "{findings:?}");
@@ -106,27 +109,34 @@ fn a_killed_agent_s_cases_go_to_another_and_are_counted_once() {
 }
 
 #[test]
-fn hits_wait_on_disk_and_outlive_their_agent() {
-    let mut farm = Farm::start();
+fn hits_wait_on_disk_and_outlive_their_agent_and_a_power_cut() {
+    let (mut farm, disk) = (Farm::start(), Disk::new());
+    let start_agent = |farm: &Farm, (name, value): (&str, &str)| {
+        let mut agent = farm.command("agent --sim --spool spool --devices 0");
+        Process::start(disk.serve(&mut agent).env(name, value))
+    };
     // A coordinator that is slow to write is killed with reports that it has not acknowledged.
     farm.coordinator.end_with(Signal::TERM);
     let config = "[storage]\nflush_every = '10s'\nmax_write_kib_per_second = 1\n";
     let quick = fs::read(farm.folder.path().join("farm.toml")).unwrap();
     fs::write(farm.folder.path().join("farm.toml"), config).unwrap();
     farm.restart();
-    let mut agent = farm.agent("--devices 0", &[ONE_BUG]);
+    let mut agent = start_agent(&farm, ONE_BUG);
     farm.json("campaign start --operators aclnnRepeat");
-    let spool = farm.folder.path().join("spool");
+    let spool = disk.path("spool");
     let spooled = || files_in(&spool).iter().flat_map(|farm| files_in(farm)).count();
     wait_for("a spooled report", || (spooled() > 0).then_some(()));
     farm.coordinator.end_with(Signal::KILL);
     agent.says("cannot reach the coordinator");
     assert!(agent.end_with(Signal::TERM).success());
+    let before = spooled();
+    disk.cut_power(Loss::Everything);
+    assert_eq!(spooled(), before);
 
     fs::write(farm.folder.path().join("farm.toml"), quick).unwrap();
     farm.restart();
     farm.json("campaign stop 1");
-    let _healthy = farm.agent("--devices 0", &[NO_BUGS]);
+    let _healthy = start_agent(&farm, NO_BUGS);
     wait_for("the spool to empty", || (spooled() == 0).then_some(()));
     assert_eq!(farm.list("findings")[0]["kind"], "invalid-accepted");
 }
@@ -140,6 +150,7 @@ fn a_sick_device_is_quarantined_reset_and_retried_and_produces_no_findings() {
             farm.command("agent --sim --spool spool --devices 0,1 --quarantine 200ms");
         command.args(["--reset-command", "echo {card} >> resets"]).envs([
             NO_BUGS,
+            ("NPUFUZZ_SIM_LAUNCH_US", "2000"),
             ("NPUFUZZ_SIM_DEVICES", "2"),
             ("NPUFUZZ_SIM_SICK_DEVICE", "1"),
             ("NPUFUZZ_SIM_SICK_CODE", code),

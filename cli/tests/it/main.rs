@@ -1,6 +1,7 @@
 //! End-to-end tests of the command line.
 
 mod aside;
+mod bad_host;
 mod browser;
 mod chaos;
 mod corpus;
@@ -11,6 +12,7 @@ mod drafts;
 mod filing;
 mod findings;
 mod fleet;
+mod hard_days;
 mod ingest;
 mod judge;
 mod pages;

@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 /// Long enough for a machine that is badly overloaded.
-const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(300);
+/// A look may start a process, so a long wait looks seldom.
+const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 
 pub fn npufuzz(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_npufuzz"));
@@ -45,6 +47,6 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
             return found;
         }
         assert!(start.elapsed() < PATIENCE, "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(100));
+        std::thread::sleep((start.elapsed() / 4).clamp(Duration::from_millis(10), LONGEST_PAUSE));
     }
 }

@@ -6,6 +6,7 @@ mod habits;
 mod life_cycle;
 mod model;
 mod promises;
+mod untriaged;
 mod users;
 
 use std::collections::BTreeMap;

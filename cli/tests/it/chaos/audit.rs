@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use npufuzz_sim::{BUGS, PlantedBug};
 use serde_json::Value;
 
+use super::doubles::are_doubles;
 use crate::support::{list, word};
 
 pub const STORED: &str = "report stored";
@@ -44,6 +45,7 @@ impl Audit {
 
     /// A log may be read again as it grows.
     pub fn read_log(&mut self, log: &str) {
+        assert!(!log.contains("is damaged"), "a spooled report is damaged: {log}");
         for line in log.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
             let fields = line.split_whitespace().filter_map(|word| word.split_once('='));
             let fields: BTreeMap<_, _> =
@@ -107,14 +109,11 @@ impl Audit {
             let is_planted = self.planted.iter().any(|bug| finding["operator"] == bug.operator);
             assert!(is_planted, "a finding without a bug: {finding}");
         }
-        let untriaged = findings.iter().filter(|finding| finding["status"] == "new");
-        let mut signatures = BTreeSet::new();
-        for finding in untriaged {
-            let signature = ["operator", "kind", "cause"].map(|field| word(&finding[field]));
-            // A lax check's hits that may be a habit are triaged apart, and merge only after that.
-            let origin = (finding["kind"] == "invalid-accepted")
-                .then(|| (number(&finding["first_case"]), finding["case"].to_string()));
-            assert!(signatures.insert((signature, origin)), "a second finding: {finding}");
+        let untriaged =
+            Vec::from_iter(findings.iter().filter(|finding| finding["status"] == "new"));
+        for (at, finding) in untriaged.iter().enumerate() {
+            let double = untriaged[..at].iter().find(|other| are_doubles(finding, other));
+            assert_eq!(double, None, "a second finding: {finding}");
         }
     }
 

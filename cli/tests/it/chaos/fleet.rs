@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::audit::{Audit, STORED};
 use super::network::{COORDINATOR, Network};
+use crate::bad_host::{Disk, Loss};
 use crate::processes::{Process, command, is_running};
 use crate::support::{json, text, wait_for, word};
 
@@ -23,6 +24,8 @@ pub struct Fleet {
     audit: Audit,
     ingested: usize,
     pub network: Network,
+    /// One for each agent, and then the coordinator's.
+    disks: Vec<Disk>,
     folder: TempDir,
 }
 
@@ -35,6 +38,7 @@ impl Fleet {
             audit: Audit::expecting(&BUGS),
             ingested: 0,
             network,
+            disks: (0..=COORDINATOR).map(|_| Disk::new()).collect(),
             folder: TempDir::new().unwrap(),
         };
         fs::write(fleet.folder.path().join("farm.toml"), CONFIG).unwrap();
@@ -73,7 +77,7 @@ impl Fleet {
         });
     }
 
-    pub fn kill_agent(&mut self, agent: usize) {
+    pub fn kill_agent(&mut self, agent: usize, loss: Option<Loss>) {
         let sandboxes = self.agents[agent].children();
         let status = self.agents[agent].end_with(Signal::KILL);
         assert_eq!(status.code(), None, "the agent had ended by itself");
@@ -81,14 +85,22 @@ impl Fleet {
             (!sandboxes.iter().copied().any(is_running)).then_some(())
         });
         self.audit.read_log(&self.agents[agent].log());
+        loss.into_iter().for_each(|loss| self.disks[agent].cut_power(loss));
         self.agents[agent] = self.start_agent(agent);
     }
 
-    pub fn kill_coordinator(&mut self) {
+    pub fn kill_coordinator(&mut self, loss: Option<Loss>) {
         let status = self.coordinator.as_mut().unwrap().end_with(Signal::KILL);
         assert_eq!(status.code(), None, "the coordinator had ended by itself");
+        loss.into_iter().for_each(|loss| self.disks[COORDINATOR].cut_power(loss));
         self.audit_store();
         self.start_coordinator();
+    }
+
+    pub fn cut_power(&mut self, agent: usize, loss: Loss) {
+        kill_process(self.coordinator.as_ref().unwrap().id(), Signal::KILL).unwrap();
+        self.kill_agent(agent, Some(loss));
+        self.kill_coordinator(Some(loss));
     }
 
     /// Lets triage end, stops everything in order, and says what was checked.
@@ -103,35 +115,38 @@ impl Fleet {
         self.audit_store()
     }
 
-    /// On a copy, so that the next coordinator has to recover the store by itself.
+    /// Readers change nothing, so the next coordinator has to recover the store by itself.
     fn audit_store(&mut self) -> String {
         self.agents.iter().for_each(|agent| self.audit.read_log(&agent.log()));
-        let copy = TempDir::new().unwrap();
-        text(Command::new("cp").arg("-r").arg(self.folder.path().join("state")).arg(copy.path()));
-        text(command("backup backup.jsonl --state state").current_dir(&copy));
-        let backup = fs::read_to_string(copy.path().join("backup.jsonl")).unwrap();
-        self.audit.check(&backup, &json(command("findings --state state").current_dir(&copy)))
+        let (state, backup) =
+            (self.disks[COORDINATOR].path("state"), self.folder.path().join("backup.jsonl"));
+        text(command("backup --state").args([&state, &backup]));
+        let findings = json(command("findings --state").arg(state));
+        self.audit.check(&fs::read_to_string(backup).unwrap(), &findings)
     }
 
     fn start_coordinator(&mut self) {
         let address = &self.address;
-        let line = format!(
-            "coordinator --state state --config farm.toml --listen {address} --http 127.0.0.1:0"
-        );
-        let mut process = Process::start(&mut self.command(COORDINATOR, &line));
+        let line =
+            format!("coordinator --state state --listen {address} --http 127.0.0.1:0 --config");
+        let mut command = self.command(COORDINATOR, &line);
+        command.arg(self.folder.path().join("farm.toml"));
+        let mut process = Process::start(self.disks[COORDINATOR].serve(&mut command));
         self.address = process.says("connect to http://");
         self.coordinator = Some(process);
     }
 
     fn start_agent(&self, agent: usize) -> Process {
         let line = format!(
-            "agent --coordinator {} --name agent-{agent} --spool spool-{agent} --sim --devices 0 \
+            "agent --coordinator {} --name agent-{agent} --spool spool --sim --devices 0 \
              --memory-limit 256KiB --quarantine 200ms",
             self.address
         );
         let mut command = self.command(agent, &line);
         command.env("NPUFUZZ_SIM_BUGS", BUGS.join(",")).env("NPUFUZZ_LOG", "warn,npufuzz=debug");
-        Process::start(&mut command)
+        // A device that takes its time leaves as many jobs to lose, at a fraction of the cases.
+        command.env("NPUFUZZ_SIM_LAUNCH_US", "2000").env("NPUFUZZ_PYTHON", "");
+        Process::start(self.disks[agent].serve(&mut command))
     }
 
     fn client(&self, line: &str) -> Command {
