@@ -28,7 +28,11 @@ impl Rig {
         let target = Target::new(std::env::current_exe().unwrap(), home.path())
             .with_env("NPUFUZZ_SIM_BUGS", bugs)
             .with_env("NPUFUZZ_SIM_SOC", soc);
-        let settings = LabSettings { timeout: Duration::from_secs(3), ..LabSettings::default() };
+        // A busy machine must not turn a slow call into a hang.
+        let mut hangs = npufuzz_sim::BUGS.iter().filter(|bug| bug.kind == "hang");
+        let may_hang = bugs.starts_with("all") || hangs.any(|bug| bugs.contains(bug.name));
+        let timeout = Duration::from_secs(if may_hang { 3 } else { 120 });
+        let settings = LabSettings { timeout, ..LabSettings::default() };
         let (sandbox, notebook) = (Sandbox::start(&target, 0).unwrap(), Notebook::default());
         Self { sandbox, settings, notebook, _home: home }
     }

@@ -38,6 +38,8 @@ fn a_sanitizers_report_becomes_a_finding_with_its_case() {
         "aclnnRepeat",
         "--cases",
         "200",
+        "--seed",
+        "1",
         "--sanitize",
         "0.05",
     ]);

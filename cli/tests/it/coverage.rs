@@ -10,7 +10,9 @@ use crate::support::{json, list, text};
 const ATTENTION: &str = "aclnnIncreFlashAttentionV4";
 
 fn fuzz(folder: &Path, operator: &str, options: &str) -> Value {
-    let mut run = command(&format!("run --sim --operators {operator} --state s {options}"));
+    let mut run = command(&format!(
+        "run --sim --operators {operator} --seed 1 --timeout 60s --state s {options}"
+    ));
     text(run.current_dir(folder).env("NPUFUZZ_SIM_BUGS", "none").env("NPUFUZZ_PYTHON", ""));
     json(command(&format!("coverage {operator} --state s")).current_dir(folder))["socs"][0].clone()
 }

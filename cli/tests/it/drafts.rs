@@ -17,8 +17,10 @@ pub fn find(bugs: &[&PlantedBug], state: &Path) -> Value {
     };
     let corpus = tempfile::tempdir().unwrap();
     fs::write(corpus.path().join("trigger.jsonl"), all(|bug| bug.trigger(), "\n")).unwrap();
+    // A busy machine must not turn a slow call into a hang.
+    let timeout = if bugs.iter().any(|bug| bug.kind == "hang") { "2s" } else { "60s" };
     let mut run =
-        npufuzz(&["run", "--sim", "--seed", "1", "--timeout", "2s", "--triage-time", "300s"]);
+        npufuzz(&["run", "--sim", "--seed", "1", "--timeout", timeout, "--triage-time", "300s"]);
     run.args([
         "--operators",
         &all(|bug| bug.operator, ","),

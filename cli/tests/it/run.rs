@@ -11,6 +11,7 @@ fn the_summary_counts_exactly_the_cases_asked_for_and_the_state_keeps_the_findin
     let folder = tempfile::tempdir().unwrap();
     let mut run =
         command("run --sim --operators aclnnRepeat,aclnnAscendQuant --cases 1001 --state s");
+    run.args(["--seed", "1", "--triage-time", "10m", "--timeout", "60s"]);
     run.current_dir(&folder).env("NPUFUZZ_SIM_BUGS", "repeat-early-return");
     let summary = json(run.env("NPUFUZZ_SIM_DEVICES", "2"));
     let operators = summary["operators"].as_array().unwrap();

@@ -30,9 +30,21 @@ async fn a_lease_lives_by_heartbeats_and_its_late_report_adds_only_findings() {
     let id = rig.begin(scope(&["aclnnAbs"], None)).await;
     let mut agent = rig.agent(Soc::Ascend910B).await;
     let (kept, forgotten) = (agent.take().await, agent.take().await);
-    while !rig.metrics().await.contains(r#"npufuzz_jobs_total{outcome="lost",soc="910b"} 1"#) {
-        agent.send(Body::Heartbeat(Heartbeat { leases: vec![kept.lease.id] }));
-        tokio::time::sleep(Duration::from_millis(50)).await;
+    // A scrape may wait for the disk, and must not hold up the heartbeats.
+    let beat = async {
+        loop {
+            agent.send(Body::Heartbeat(Heartbeat { leases: vec![kept.lease.id] }));
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+    };
+    let one_is_lost = async {
+        while !rig.metrics().await.contains(r#"npufuzz_jobs_total{outcome="lost",soc="910b"} 1"#) {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+    };
+    tokio::select! {
+        () = beat => {}
+        () = one_is_lost => {}
     }
     agent.report(&kept, &kept.done());
     agent.report_and_wait(&forgotten, &forgotten.done_with_hit("late")).await;

@@ -60,9 +60,7 @@ fn at_least_850_operators_yield_100_distinct_calls_meant_to_be_valid() {
                 .map(|new| without_contents(new.case))
                 .any(|call| calls.insert(call) && calls.len() == 100)
     };
-    let rich = catalogue().filter(is_rich).count();
-    println!("{rich} operators");
-    assert!(rich >= 850, "only {rich}");
+    assert_eq!(catalogue().filter(is_rich).take(850).count(), 850);
 }
 
 fn without_contents(mut case: Case) -> String {

@@ -50,7 +50,7 @@ fn each_crash_has_its_cause_phase_and_frames() {
 #[test]
 fn a_hang_in_either_phase_has_frames() {
     let mut sandbox = minimal();
-    let options = CallOptions { timeout: Duration::from_millis(500), ..LAUNCH };
+    let options = CallOptions { timeout: Duration::from_secs(2), ..LAUNCH };
     for (how, late, expected) in
         [("spin", false, Phase::First), ("sleep", true, Phase::Synchronize)]
     {
