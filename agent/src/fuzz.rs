@@ -3,6 +3,7 @@
 mod behaviour;
 mod coverage;
 mod feedback;
+mod given;
 mod regions;
 mod sampling;
 mod slow_lane;
@@ -15,13 +16,14 @@ use std::time::{Duration, Instant};
 
 use npufuzz_contract::Verdict;
 use npufuzz_corpus::Generator;
-use npufuzz_model::{CallOptions, Depth, FuzzWork, Hit, JobResult, Observation, Trace};
+use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation, Trace};
 use npufuzz_policy::leaves_results_sound;
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
 use behaviour::Behaviours;
 use coverage::Keys;
+pub(crate) use given::examine;
 pub(crate) use regions::Regions;
 use slow_lane::SlowLane;
 use source::{Candidate, Source};
@@ -61,8 +63,18 @@ pub fn run(
     work: &FuzzWork,
     deadline: Instant,
 ) -> Result<JobResult, DeviceError> {
+    run_near(lab, work, &[], deadline)
+}
+
+/// Like [`run`], with most cases near the conformed calls of a recording, if there are any.
+pub(crate) fn run_near(
+    lab: &mut Lab<'_>,
+    work: &FuzzWork,
+    recorded: &[Case],
+    deadline: Instant,
+) -> Result<JobResult, DeviceError> {
     let mut progress = std::mem::take(&mut lab.notes().progress);
-    let source = Source::new(lab, work, progress.generator.take());
+    let source = Source::new(lab, work, recorded, progress.generator.take());
     let (regions, tally) = (Regions::new(&work.known_regions), Tally::default());
     let (in_flight, started) = (VecDeque::new(), Instant::now());
     let mut job = Job {
@@ -134,8 +146,10 @@ impl Job<'_, '_> {
         let is_nominal = self.is_time_nominal();
         self.source.start_charging(is_nominal);
         let Progress { slow_lane, spent, .. } = &mut self.progress;
-        let hits = slow_lane.take_turn(self.lab, self.work, &self.regions, *spent)?;
-        self.record(hits, 0);
+        if !self.source.has_recording() {
+            let hits = slow_lane.take_turn(self.lab, self.work, &self.regions, *spent)?;
+            self.record(hits, 0);
+        }
         loop {
             while self.has_room() && Instant::now() < deadline && self.submit_next()? {}
             let Some(submitted) = self.in_flight.pop_front() else {

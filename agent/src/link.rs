@@ -1,5 +1,6 @@
 //! The agent's end of the job stream. It outlives any one connection.
 
+mod blobs;
 mod spool;
 
 use std::collections::{BTreeMap, HashMap};
@@ -16,6 +17,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::blobs::Blobs;
 pub(crate) use self::spool::Spool;
 use crate::AgentError;
 use crate::supervisor::{Assignment, Assignments, ContractSource, Event};
@@ -73,8 +75,9 @@ impl Link {
         remote: &Remote,
         stop: &CancellationToken,
     ) -> Result<(), AgentError> {
+        let blobs = Arc::new(Blobs::new(remote.clone()));
         while !stop.is_cancelled() {
-            let ended = self.connection(remote, stop).await;
+            let ended = self.connection(remote, &blobs, stop).await;
             self.outbox = None;
             match ended {
                 Err(AgentError::Coordinator(error @ ClientError::Unreachable { .. })) => {
@@ -105,6 +108,7 @@ impl Link {
     async fn connection(
         &mut self,
         remote: &Remote,
+        blobs: &Arc<Blobs>,
         stop: &CancellationToken,
     ) -> Result<(), AgentError> {
         let (outbox, outgoing) = mpsc::unbounded_channel();
@@ -130,7 +134,7 @@ impl Link {
             }
             tokio::select! {
                 message = incoming.message() => match message.map_err(|s| client.explain(&s))? {
-                    Some(message) => self.on_message(message.body)?,
+                    Some(message) => self.on_message(message.body, blobs)?,
                     None => return Ok(()),
                 },
                 Some(event) = self.events.recv() => self.on_event(event)?,
@@ -177,12 +181,16 @@ impl Link {
         self.devices.values().for_each(|device| self.send(Body::Device(device.status.clone())));
     }
 
-    fn on_message(&mut self, body: Option<to_agent::Body>) -> Result<(), ClientError> {
+    fn on_message(
+        &mut self,
+        body: Option<to_agent::Body>,
+        blobs: &Arc<Blobs>,
+    ) -> Result<(), ClientError> {
         match body {
             Some(to_agent::Body::Contract(text)) => {
                 self.contracts.insert(text.hash.clone(), Arc::new(ContractSource::new(text)));
             }
-            Some(to_agent::Body::Lease(lease)) => self.assign(lease)?,
+            Some(to_agent::Body::Lease(lease)) => self.assign(lease, blobs.clone())?,
             Some(to_agent::Body::Stored(stored)) => {
                 tracing::debug!(lease = stored.lease, "report stored");
                 self.unstored.remove(&stored.lease);
@@ -194,7 +202,7 @@ impl Link {
     }
 
     /// A lease that comes during a drain goes back with the `Goodbye`.
-    fn assign(&mut self, lease: Lease) -> Result<(), ClientError> {
+    fn assign(&mut self, lease: Lease, blobs: Arc<Blobs>) -> Result<(), ClientError> {
         let contract = self.contracts.get(&lease.contract_hash).cloned().ok_or_else(|| {
             ClientError::Refused("the coordinator sent a job without its contract".into())
         })?;
@@ -203,7 +211,7 @@ impl Link {
         {
             device.lease = Some((self.farm, lease.id));
             device.status.set_state(DeviceState::Busy);
-            assignments.send(Assignment { lease, contract }).ok();
+            assignments.send(Assignment { lease, contract, blobs }).ok();
         }
         Ok(())
     }

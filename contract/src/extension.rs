@@ -1,6 +1,6 @@
 //! The keys that format 2 adds. They lie beside [`Spec`], which programs build by literal.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 use npufuzz_model::Soc;
@@ -14,7 +14,8 @@ use crate::{Consequence, Expr, Reference, Rule, Spec};
 /// The latest version of the file format that this release reads.
 pub(crate) const LATEST_FORMAT: u32 = 2;
 
-pub(crate) const KEYS: [&str; 5] = ["undescribed", "unlisted", "sizes", "modes", "references"];
+pub(crate) const KEYS: [&str; 6] =
+    ["undescribed", "unlisted", "sizes", "modes", "references", "recorded"];
 
 /// What a contract says beyond its [`Spec`]. It is empty in format 1.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -35,6 +36,9 @@ pub struct Extension {
     pub(crate) modes: IndexMap<String, ModeSpec>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) references: IndexMap<String, Reference>,
+    /// By rule, the forms of the recorded calls that break it and were accepted.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) recorded: BTreeMap<String, BTreeSet<String>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

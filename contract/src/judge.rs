@@ -82,7 +82,7 @@ impl Contract {
             return self.judge_in(&scope.with_sizes(&modal.measure_all(&scope)));
         }
         // What the described modes demand may not hold in this one.
-        self.conclude([modal.broken_in_any_mode(self, &scope), gaps].concat(), false, soc)
+        self.conclude([modal.broken_in_any_mode(self, &scope), gaps].concat(), false, &scope)
     }
 
     /// By the rules of the scope's modes, whether or not its call is in them.
@@ -140,7 +140,7 @@ impl Contract {
                 Err(_) => all_evaluated = false,
             }
         }
-        self.conclude(broken, all_evaluated, scope.soc())
+        self.conclude(broken, all_evaluated, scope)
     }
 
     /// Whether each view among a parameter's tensors is a transposition that the contract allows.
@@ -202,7 +202,14 @@ impl Contract {
         })
     }
 
-    fn conclude(&self, broken: Vec<Broken>, all_evaluated: bool, soc: Soc) -> Judgement {
+    fn conclude(
+        &self,
+        mut broken: Vec<Broken>,
+        all_evaluated: bool,
+        scope: &Scope<'_>,
+    ) -> Judgement {
+        self.yield_to_recordings(scope.case(), &mut broken);
+        let soc = scope.soc();
         let fits = broken.is_empty() && all_evaluated && self.supports(soc) != Some(false);
         let verdict = if broken.iter().any(|rule| rule.consequence.is_rejected()) {
             Verdict::Invalid

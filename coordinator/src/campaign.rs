@@ -121,6 +121,10 @@ impl Campaign {
 }
 
 impl Selection {
+    pub fn of(operators: BTreeMap<String, bool>) -> Self {
+        Self { patterns: operators.keys().cloned().collect(), operators }
+    }
+
     pub fn resolve(patterns: &[String], corpus: &Corpus) -> Result<Self, Error> {
         if patterns.len() > MAX_PATTERNS || patterns.iter().any(|p| p.len() > MAX_PATTERN_BYTES) {
             return Err(Error::Refused(format!(

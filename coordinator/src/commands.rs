@@ -1,7 +1,8 @@
 //! What users ask of the ledger, beyond the actions of protocol 1.
 
-use npufuzz_model::Kind;
-use npufuzz_proto::to_json;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use npufuzz_model::{BlobId, Kind};
+use npufuzz_proto::{Scope, from_json, to_json};
 use serde::{Deserialize, Serialize};
 
 use crate::findings::{Action, Suppression};
@@ -21,6 +22,12 @@ pub enum Command {
     ListExcuses {},
     /// Replies with a `CoverageView`.
     ShowCoverage { operator: String },
+    /// Takes the next piece of a blob, in Base64. Replies with null.
+    StoreBlob { id: BlobId, offset: u64, piece: String, is_last: bool },
+    /// Replies with the blob's bytes, which are no JSON.
+    FetchBlob { id: BlobId },
+    /// `calls` is a stored blob with a JSON array of `RecordedCall`. Replies with a `Seeded`.
+    StartWithSeeds { scope: Scope, calls: BlobId },
 }
 
 #[derive(Deserialize)]
@@ -55,6 +62,15 @@ impl Coordinator {
                         )
                     },
                 )))
+            }
+            ActionOrCommand::Command(Command::StoreBlob { id, offset, piece, is_last }) => {
+                let piece = BASE64_STANDARD.decode(piece).map_err(Error::refused)?;
+                to_json(&self.blobs().receive(&id, offset, &piece, is_last)?)
+            }
+            ActionOrCommand::Command(Command::FetchBlob { id }) => self.blobs().read(&id)?,
+            ActionOrCommand::Command(Command::StartWithSeeds { scope, calls }) => {
+                let calls = from_json("the seeds", &self.blobs().read(&calls)?)?;
+                to_json(&self.start_with_seeds(&scope, calls)?)
             }
             ActionOrCommand::Command(Command::ListExcuses {}) => to_json(&self.excuses()),
             ActionOrCommand::Command(Command::ShowCoverage { operator }) => {

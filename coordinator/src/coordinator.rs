@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use npufuzz_corpus::Corpus;
 use npufuzz_model::Assessed;
 
+use crate::blobs::Blobs;
 use crate::farm::{Farm, Stored};
 use crate::findings::Snapshot;
 use crate::reporting::Desk;
@@ -24,6 +25,7 @@ struct Shared {
     /// Taken before `farm`, so that groups reach the disk in the order in which they were cut.
     store: Mutex<Store>,
     desk: Desk,
+    blobs: Blobs,
 }
 
 impl Coordinator {
@@ -49,10 +51,17 @@ impl Coordinator {
         corpus: Corpus,
         config: Config,
     ) -> Result<Self, Error> {
-        let corpus = Arc::new(corpus);
+        let (corpus, blobs) = (Arc::new(corpus), Blobs::open(state));
         let farm = Farm::new(stored, corpus.clone(), config.jobs.clone());
         let desk = Desk::new(state, config.filing.clone())?;
-        Ok(Self(Arc::new(Shared { config, corpus, farm: farm.into(), store: store.into(), desk })))
+        Ok(Self(Arc::new(Shared {
+            config,
+            corpus,
+            farm: farm.into(),
+            store: store.into(),
+            desk,
+            blobs,
+        })))
     }
 
     /// Makes a store in `state` from a backup or a snapshot, and returns its number of records.
@@ -96,6 +105,10 @@ impl Coordinator {
             Error::refused(format!("no finding has the id {id:?}; `npufuzz findings` lists them"))
         };
         self.ledger().assessed_one(id).ok_or_else(unknown)
+    }
+
+    pub(crate) fn blobs(&self) -> &Blobs {
+        &self.0.blobs
     }
 
     pub(crate) fn desk(&self) -> &Desk {

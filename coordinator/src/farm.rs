@@ -7,10 +7,12 @@ mod campaigns;
 mod dispatch;
 mod drops;
 mod fleet;
+mod given;
 mod leases;
 mod memory;
 mod paperwork;
 mod reports;
+mod seeds;
 mod witnesses;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -26,9 +28,13 @@ use serde::{Deserialize, Serialize};
 use self::drops::DropKey;
 pub(crate) use self::fleet::Session;
 use self::fleet::{Fleet, Receipt};
+pub(crate) use self::given::GivenCall;
+use self::given::{Backlog, CallKey};
 use self::leases::Lease;
 pub(crate) use self::memory::{Parent, Totals};
 pub(crate) use self::reports::Outcome;
+pub(crate) use self::seeds::Seeds;
+use self::seeds::Taught;
 use crate::JobsConfig;
 use crate::campaign::{Campaign, Selection};
 use crate::findings::{self, Ledger, Site};
@@ -55,6 +61,8 @@ pub(crate) struct Farm {
     deadlines: HashMap<u64, Duration>,
     receipts: Vec<Receipt>,
     witnesses: witnesses::Witnesses,
+    /// Whether only the triage of given calls is handed out.
+    leaves_other_triage: bool,
 }
 
 /// What outlives the process.
@@ -62,6 +70,12 @@ pub(crate) struct Stored {
     meta: Table<String, u64>,
     campaigns: Table<u64, Campaign>,
     selections: Table<u64, Selection>,
+    /// For each campaign of given calls, the ledger's next serial at its start.
+    first_serials: Table<u64, u64>,
+    given_calls: Table<CallKey, GivenCall>,
+    /// By campaign and operator, until the campaign is over.
+    seeds: Table<(u64, String), Seeds>,
+    taught: Table<String, Taught>,
     arms: Table<ArmKey, Arm>,
     leases: Table<u64, Lease>,
     parents: Table<(Soc, String), Vec<Parent>>,
@@ -108,6 +122,8 @@ struct Activity {
     /// By operator, the hashes of its behaviours.
     seen: HashMap<(Soc, String), HashSet<u64>>,
     last_served: Option<Instant>,
+    /// Of a campaign of given calls, which fuzzes nothing.
+    backlog: Option<Backlog>,
 }
 
 impl Stored {
@@ -117,6 +133,10 @@ impl Stored {
             meta: Table::load("farm", records)?,
             campaigns: Table::load("campaigns", records)?,
             selections: Table::load("selections", records)?,
+            first_serials: Table::load("first-serials", records)?,
+            given_calls: Table::load("given-calls", records)?,
+            seeds: Table::load("seeds", records)?,
+            taught: Table::load("taught", records)?,
             arms: Table::load("progress", records)?,
             leases: Table::load("leases", records)?,
             parents: Table::load("parents", records)?,
@@ -139,6 +159,10 @@ impl Stored {
         self.meta.take_changes(&mut changes);
         self.campaigns.take_changes(&mut changes);
         self.selections.take_changes(&mut changes);
+        self.first_serials.take_changes(&mut changes);
+        self.given_calls.take_changes(&mut changes);
+        self.seeds.take_changes(&mut changes);
+        self.taught.take_changes(&mut changes);
         self.arms.take_changes(&mut changes);
         self.leases.take_changes(&mut changes);
         self.parents.take_changes(&mut changes);
@@ -159,7 +183,7 @@ impl Farm {
             stored.meta.insert(FARM_ID.into(), npufuzz_proto::random_id());
         }
         let unfinished = stored.campaigns.iter().filter(|(_, campaign)| !campaign.state.is_over());
-        Self {
+        let mut farm = Self {
             active: unfinished.map(|(id, _)| (*id, Activity::default())).collect(),
             deadlines: stored.leases.keys().map(|id| (*id, config.lease)).collect(),
             stored,
@@ -171,7 +195,12 @@ impl Farm {
             last_tick: None,
             receipts: Vec::new(),
             witnesses: witnesses::Witnesses::default(),
+            leaves_other_triage: false,
+        };
+        for campaign in Vec::from_iter(farm.active.keys().copied()) {
+            farm.load_backlog(campaign);
         }
+        farm
     }
 
     pub fn tick(&mut self, now: Instant) {

@@ -1,5 +1,6 @@
 //! Campaigns, scheduling, findings, storage, metrics and web pages.
 
+mod blobs;
 mod campaign;
 mod commands;
 mod config;
@@ -9,6 +10,7 @@ mod error;
 mod excuses;
 mod farm;
 pub mod findings;
+mod given;
 mod metrics;
 mod pages;
 mod reporting;
@@ -16,6 +18,7 @@ mod requests;
 mod schedule;
 mod serve;
 mod store;
+mod triage_view;
 mod views;
 
 pub use campaign::CampaignState;
@@ -25,8 +28,10 @@ pub use coordinator::Coordinator;
 pub use coverage::{CoverageView, SocCoverage};
 pub use error::Error;
 pub use excuses::ExcuseView;
+pub use given::{MAX_GIVEN_CALLS, Seeded};
 pub use serve::{Port, Tls};
 pub use store::StoreError;
+pub use triage_view::{Note, ShownFinding, TriageView, name_lines};
 pub use views::{CampaignView, DeviceView, LeftOut, OperatorView, ParkedJob};
 
 /// Seconds since the Unix epoch.

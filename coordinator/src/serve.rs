@@ -69,6 +69,7 @@ impl Coordinator {
         tasks.spawn(self.clone().keep_time());
         tasks.spawn(self.clone().keep_writing());
         tasks.spawn(self.clone().keep_reporting());
+        tasks.spawn(self.clone().keep_sweeping());
         let ended = stop.run_until_cancelled(tasks.join_next()).await.flatten();
         tasks.shutdown().await;
         self.farm().close();
@@ -76,7 +77,11 @@ impl Coordinator {
             ended.map_err(|error| Error::Server(error.to_string()))??;
         }
         self.blocking(|coordinator| coordinator.commit().map(|_| coordinator.snapshot())).await?;
-        self.blocking(Self::write_drafts).await
+        self.blocking(|coordinator| {
+            coordinator.sweep_blobs(Duration::ZERO);
+            coordinator.write_drafts()
+        })
+        .await
     }
 
     async fn keep_time(self) -> Result<(), Error> {

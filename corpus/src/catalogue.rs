@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use npufuzz_contract::{Contract, ContractError, Correction};
-use npufuzz_model::{Case, CaseError, nearest};
+use npufuzz_model::{BlobId, Case, CaseError, nearest};
 use walkdir::WalkDir;
 
 use crate::case_file::{CaseFileError, CaseLines, read_cases};
@@ -90,6 +90,14 @@ impl Corpus {
         }
     }
 
+    /// Adds a contract that a program made, in the place of any for that operator.
+    pub fn add_contract(&mut self, contract: Contract) {
+        let operator = contract.operator().to_owned();
+        let file = ContractFile::own(Path::new(&operator), contract.text().to_owned());
+        self.corrections.remove(operator.as_str());
+        self.contracts.insert(operator.into(), Entry { file, parsed: Ok(contract.into()).into() });
+    }
+
     /// In alphabetical order.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.contracts.keys().map(AsRef::as_ref)
@@ -139,14 +147,20 @@ impl Corpus {
 
     /// The operator's saved cases, conformed.
     pub fn saved_cases(&self, name: &str) -> Result<Vec<Case>, CorpusError> {
-        let saved = match self.saved.get() {
-            Some(saved) => saved,
-            None => {
-                let saved = self.read_saved()?;
-                self.saved.get_or_init(|| saved)
-            }
-        };
-        Ok(saved.get(name).cloned().unwrap_or_default())
+        Ok(self.saved()?.get(name).cloned().unwrap_or_default())
+    }
+
+    /// The blobs that saved cases name, which only those of users' folders can.
+    pub fn blob_ids(&self) -> Vec<&'static BlobId> {
+        let saved = (!self.own_case_files.is_empty()).then(|| self.saved().ok()).flatten();
+        saved.into_iter().flat_map(BTreeMap::values).flatten().flat_map(Case::blob_ids).collect()
+    }
+
+    fn saved(&self) -> Result<&BTreeMap<String, Vec<Case>>, CaseFileError> {
+        match self.saved.get() {
+            Some(saved) => Ok(saved),
+            None => self.read_saved().map(|saved| self.saved.get_or_init(|| saved)),
+        }
     }
 
     /// What is wrong with the saved cases of users' folders.

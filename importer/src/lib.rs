@@ -4,6 +4,7 @@ mod carry;
 mod definition;
 mod draft;
 mod example;
+mod installed;
 mod package;
 mod page;
 mod prototype;
@@ -24,6 +25,7 @@ use npufuzz_corpus::Corpus;
 use npufuzz_model::Case;
 
 pub use carry::{CarryError, Outcome, Report};
+pub use installed::contracts_from_headers;
 pub use seeds::{Contracts, Seeds, read_seeds};
 
 const ADVICE: &str =

@@ -17,7 +17,7 @@ use crate::{Import, ImportError, draft, pattern};
 
 /// An input or output of a kernel. Its lists have one entry for each way to call it.
 #[derive(Deserialize)]
-struct Operand {
+pub struct Operand {
     name: String,
     dtype: String,
     #[serde(default)]
@@ -43,17 +43,7 @@ pub fn import(
         let problem = "no header under these folders declares its first phase".into();
         return Err(ImportError::Case { operator: case.operator.clone(), problem });
     }
-    let is_info = |path: &&PathBuf| tree::is_named(path, pattern!(r"ops-info.*\.json$"));
-    let mut kernels: BTreeMap<String, BTreeMap<Soc, Kernel>> = BTreeMap::new();
-    for path in files.iter().filter(is_info) {
-        let Some(soc) = soc_of(path) else { continue };
-        match read_kernels(path) {
-            Ok(found) => found.into_iter().for_each(|(name, kernel)| {
-                kernels.entry(format!("aclnn{name}")).or_default().insert(soc, kernel);
-            }),
-            Err(problem) => import.skip(path, problem),
-        }
-    }
+    let mut kernels = kernels(files, import);
     for (operator, paths) in headers {
         let case = cases.iter().find(|case| case.operator == *operator);
         let by_soc = kernels.remove(operator).unwrap_or_default();
@@ -69,6 +59,22 @@ pub fn import(
         }
     }
     Ok(())
+}
+
+/// By operator and SoC, what the operator information among `files` says.
+pub fn kernels(files: &[PathBuf], import: &mut Import) -> BTreeMap<String, BTreeMap<Soc, Kernel>> {
+    let is_info = |path: &&PathBuf| tree::is_named(path, pattern!(r"ops-info.*\.json$"));
+    let mut kernels: BTreeMap<String, BTreeMap<Soc, Kernel>> = BTreeMap::new();
+    for path in files.iter().filter(is_info) {
+        let Some(soc) = soc_of(path) else { continue };
+        match read_kernels(path) {
+            Ok(found) => found.into_iter().for_each(|(name, kernel)| {
+                kernels.entry(format!("aclnn{name}")).or_default().insert(soc, kernel);
+            }),
+            Err(problem) => import.skip(path, problem),
+        }
+    }
+    kernels
 }
 
 /// The file lies in a folder that is named after its SoC.
@@ -92,7 +98,7 @@ fn read_kernels(path: &Path) -> Result<Vec<(String, Kernel)>, String> {
     Ok(kernels.iter().map(|(name, fields)| (name.clone(), operands(fields))).collect())
 }
 
-fn contract(
+pub fn contract(
     operator: &str,
     header: &Path,
     by_soc: &BTreeMap<Soc, Kernel>,

@@ -2,12 +2,22 @@
 //! making less of them.
 
 use crate::recipe::{Applied, Description, Only, Stored, length_of, pick_runs, real_part};
-use crate::{Blob, BlobId, Case, Excerpt, Number, Recipe, Run, Tensor, limits};
+use crate::{Arg, Blob, BlobId, Case, Excerpt, Number, Recipe, Run, Tensor, limits};
 
 impl Case {
     /// The blobs that must be at hand to run it.
     pub fn blob_ids(&self) -> impl Iterator<Item = &'static BlobId> {
         self.tensors().filter_map(|(_, tensor)| tensor.blob_id())
+    }
+
+    /// The call with contents like its stored ones, for where it must do without its blobs.
+    pub fn summarised(&self) -> Self {
+        let mut case = self.clone();
+        let members = case.args.values_mut().flat_map(Arg::members_mut);
+        for tensor in members.filter_map(Arg::as_tensor_mut).filter(|it| it.blob_id().is_some()) {
+            *tensor = tensor.summarised();
+        }
+        case
     }
 }
 

@@ -6,6 +6,7 @@ mod excuse;
 mod explains;
 mod fact;
 mod facts;
+mod given;
 mod grouping;
 mod region;
 mod reported;
@@ -19,6 +20,7 @@ pub use excuse::{
 pub use explains::{Known, explains, may_stand_for};
 pub use fact::{Fact, Harm, Promise, Reach, Unsteady};
 pub use facts::{Facts, dtypes, exempts_kernel, holds_data, may_hold_indices};
+pub use given::{Briefed, BrokenRule, Examined};
 pub use grouping::{GROUPING_RULES, Mapped, grouping_rules, is_the_same, shared_pattern};
 pub use region::{Region, is_on_a_size};
 pub use reported::Reported;

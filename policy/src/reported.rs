@@ -4,7 +4,7 @@ use npufuzz_contract::Coverage;
 use npufuzz_model::{JobResult, Score};
 use serde::{Deserialize, Serialize};
 
-use crate::Drops;
+use crate::{Drops, Examined};
 
 /// The first release reads and writes the result alone.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ pub struct Reported {
     pub drops: Drops,
     #[serde(default)]
     pub coverage: Option<Coverage>,
+    /// Of the first calls of a job that examines given ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub examined: Vec<Examined>,
     /// Of the region that a triage job mapped.
     #[serde(default)]
     pub score: Option<Score>,

@@ -10,6 +10,7 @@ mod tracker;
 
 pub use draft::{
     Draft, DraftError, Issue, Language, Subject, Template, is_confirmed, is_memory_safety,
+    page_link,
 };
 pub use filing::{
     Filed, Filer, Filing, FilingConfig, FilingError, FilingState, Journal, Report, Round, Step,

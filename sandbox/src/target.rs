@@ -27,6 +27,12 @@ pub struct Target {
 }
 
 impl Target {
+    /// Where the installation has its operators' headers and its custom packages, the strongest first.
+    pub fn declaration_folders(&self) -> Result<Vec<PathBuf>, crate::SandboxError> {
+        let installation = crate::installation::Installation::find(self)?;
+        Ok(installation.vendors.iter().cloned().chain(installation.include_folder()).collect())
+    }
+
     pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
     pub const DEFAULT_MEMORY_LIMIT: u64 = 1 << 30;
     pub const DEFAULT_HOST_MEMORY_LIMIT: u64 = 4 << 30;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use npufuzz_contract::Judgement;
 use npufuzz_corpus::{Generated, Generator, Settings};
-use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Strategy};
+use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Strategy, pattern_fraction};
 
 use crate::lab::Lab;
 use crate::oracle::Outcome;
@@ -16,11 +16,14 @@ const NOMINAL_CALL: Duration = Duration::from_micros(50);
 const NOMINAL_ORACLE_CALLS: u32 = 8;
 /// Its calls are so fast that dear cases need not wait for the cheap ones.
 const NOMINAL_HEAD_START: Duration = Duration::from_secs(16);
+/// With a recording, the share of cases that lie near its calls.
+const NEAR_SHARE: f64 = 0.875;
 
 pub(super) struct Source<'a> {
     work: &'a FuzzWork,
     generator: Generator,
     saved: std::slice::Iter<'a, Case>,
+    recorded: &'a [Case],
     consumed: u64,
 }
 
@@ -39,16 +42,28 @@ enum Origin {
 
 impl<'a> Source<'a> {
     /// `generator` is the one that the operator's last job left.
-    pub fn new(lab: &Lab<'_>, work: &'a FuzzWork, generator: Option<Generator>) -> Self {
-        let settings = settings(lab, work, work.strategy);
-        let generator = match generator {
+    pub fn new(
+        lab: &Lab<'_>,
+        work: &'a FuzzWork,
+        recorded: &'a [Case],
+        generator: Option<Generator>,
+    ) -> Self {
+        let mut settings = settings(lab, work, work.strategy);
+        let room = recorded.iter().filter_map(Case::bytes).max().unwrap_or(0).saturating_mul(2);
+        settings.max_bytes = settings.max_bytes.max(room.min(lab.settings().max_case_bytes));
+        let mut generator = match generator.filter(|generator| generator.is_for(lab.contract())) {
             Some(mut generator) => {
                 generator.configure(settings);
                 generator
             }
             None => Generator::new(lab.contract().clone(), lab.soc(), settings),
         };
-        Self { work, generator, saved: work.saved.iter(), consumed: 0 }
+        recorded.iter().for_each(|call| generator.learn_from_recorded(call));
+        Self { work, generator, saved: work.saved.iter(), recorded, consumed: 0 }
+    }
+
+    pub fn has_recording(&self) -> bool {
+        !self.recorded.is_empty()
     }
 
     /// A saved case takes the place of a generated one, so that a job never runs more than it may.
@@ -58,13 +73,21 @@ impl<'a> Source<'a> {
             self.consumed += 1;
             let origin = match self.saved.next() {
                 Some(case) => Some(Origin::Saved(case.clone(), lab.judge(case))),
-                None => self.generator.case(self.work.seed, index).map(Origin::Generated),
+                None => self.generate(index).map(Origin::Generated),
             };
             if let Some(origin) = origin {
                 return Some(Candidate { origin, consumed: self.consumed, prepaid: None });
             }
         }
         None
+    }
+
+    fn generate(&self, index: u64) -> Option<Generated> {
+        let seed = self.work.seed;
+        let is_near =
+            self.has_recording() && pattern_fraction(seed.swap_bytes() ^ 2, index) < NEAR_SHARE;
+        let near = is_near.then(|| self.generator.near(self.recorded, seed, index)).flatten();
+        near.or_else(|| self.generator.case(seed, index))
     }
 
     pub fn learn(&mut self, candidate: &Candidate, outcome: Outcome) {

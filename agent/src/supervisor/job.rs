@@ -5,20 +5,22 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use npufuzz_contract::Contract;
-use npufuzz_model::{Job, JobResult, ServedBy, Work};
-use npufuzz_policy::Reported;
+use npufuzz_model::{JobResult, ServedBy, Work};
+use npufuzz_policy::{Briefed, Reported};
 use npufuzz_proto::report::Outcome;
 use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_json, to_json};
 
 use super::Shared;
 use super::watch::Watched;
 use crate::lab::{Device, DeviceError, Lab, Notebook};
+use crate::link::Blobs;
 use crate::pytorch::PyTorch;
 use crate::{aside, fuzz, triage};
 
 pub(crate) struct Assignment {
     pub lease: Lease,
     pub contract: Arc<ContractSource>,
+    pub blobs: Arc<Blobs>,
 }
 
 /// A contract as it came, parsed by the first device that needs it.
@@ -47,8 +49,10 @@ pub(super) fn run(
         *notebook = Notebook::default();
         Err(Failure::Failed("the job panicked, which is a bug in npufuzz".into()))
     });
-    let has_hits = attempted.as_ref().is_ok_and(|(_, Reported { result, .. })| {
-        !result.hits.is_empty() || result.triage.is_some()
+    let has_hits = attempted.as_ref().is_ok_and(|(_, Reported { result, examined, .. })| {
+        !result.hits.is_empty()
+            || result.triage.is_some()
+            || examined.iter().any(|call| !call.hits.is_empty())
     });
     device.end_job(has_hits);
 
@@ -73,7 +77,7 @@ pub(super) fn run(
         Err(Failure::Interrupted) => return None,
     };
     let worth_keeping = has_hits && matches!(outcome, Outcome::ResultJson(_));
-    let Assignment { lease, contract } = assignment;
+    let Assignment { lease, contract, .. } = assignment;
     let report = Report {
         lease: lease.id,
         device: lease.device,
@@ -107,11 +111,14 @@ fn attempt(
     notebook: &mut Notebook,
 ) -> Result<(ServedBy, Reported), Failure> {
     let contract = assignment.contract.parsed().map_err(Failure::Unusable)?;
-    let mut job: Job = from_json("the job", &assignment.lease.job_json)
-        .map_err(|status| Failure::Failed(status.message().into()))?;
-    if let Work::Fuzz(work) = &mut job.work {
+    let Briefed { mut job, examines, mut recorded, .. } =
+        from_json("the job", &assignment.lease.job_json)
+            .map_err(|status| Failure::Failed(status.message().into()))?;
+    let _blobs =
+        assignment.blobs.fetch_for(&job).map_err(|error| Failure::Failed(error.to_string()))?;
+    if let (Work::Fuzz(work), false) = (&mut job.work, examines) {
         // A parent may date from an older contract.
-        for cases in [&mut work.saved, &mut work.parents] {
+        for cases in [&mut work.saved, &mut work.parents, &mut recorded] {
             cases.retain_mut(|case| contract.signature.conform(case).is_ok());
         }
     }
@@ -119,11 +126,12 @@ fn attempt(
     device.find_probe(&contract)?;
     let deadline = Instant::now() + job.time_budget;
     let mut lab = Lab::new(device, contract, &shared.lab, notebook);
-    let result = match &job.work {
+    let result = match &mut job.work {
+        Work::Fuzz(work) if examines => fuzz::examine(&mut lab, &mut work.saved, deadline)?,
         Work::Fuzz(work) => {
             let (lease, operator) = (assignment.lease.id, &assignment.contract.text.operator);
             tracing::debug!(lease, %operator, first_index = work.first_index, "fuzzing");
-            let mut result = fuzz::run(&mut lab, work, deadline)?;
+            let mut result = fuzz::run_near(&mut lab, work, &recorded, deadline)?;
             let (drops, coverage) = (lab.take_drops(), lab.take_coverage());
             let checked = aside::compare_with_peers(&mut lab, work, &mut result).and_then(|()| {
                 let device = (&shared.target, assignment.lease.device);

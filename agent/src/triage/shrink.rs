@@ -1,7 +1,9 @@
 //! Making a case small while it shows the same bug.
 
+mod contents;
+
 use npufuzz_corpus::{Editor, Factor, FactorKind};
-use npufuzz_model::{Arg, Case};
+use npufuzz_model::{Arg, Case, PATTERN_LENGTH, limits};
 
 use super::Stop;
 use super::prober::Prober;
@@ -9,9 +11,29 @@ use super::prober::Prober;
 /// Each step may cost a restart. Mapping finds the exact least length later, by bisection.
 const MAX_STEPS: usize = 120;
 const MAX_FOLDS: usize = 8;
+/// The editor's steps try each of so many values by itself.
+const FEW_VALUES: usize = 16;
+/// What is left of stored contents is spelt out up to here, so that the case needs no blob.
+const MAX_SPELT_VALUES: usize = 1 << 15;
 
 /// Leaves the smallest case with the prober, also when time runs out.
 pub(super) fn shrink(prober: &mut Prober<'_, '_>, editor: &Editor<'_>) -> Result<(), Stop> {
+    let mut search = || {
+        // The editor's steps would scramble real contents, so those go first.
+        contents::reduce(prober, editor, PATTERN_LENGTH)?;
+        contents::spell_out(prober, limits::MAX_INLINE_VALUES)?;
+        take_steps(prober, editor)?;
+        let before = prober.case().clone();
+        contents::reduce(prober, editor, FEW_VALUES)?;
+        if *prober.case() == before { Ok(()) } else { take_steps(prober, editor) }
+    };
+    match search() {
+        Err(Stop::Device(error)) => Err(error.into()),
+        ended => contents::spell_out(prober, MAX_SPELT_VALUES).and(ended),
+    }
+}
+
+fn take_steps(prober: &mut Prober<'_, '_>, editor: &Editor<'_>) -> Result<(), Stop> {
     let mut folds = 0;
     for _ in 0..MAX_STEPS {
         let case = prober.case().clone();

@@ -11,7 +11,7 @@ use npufuzz_proto::steer_campaign::Action;
 use npufuzz_proto::{ClientError, ListCampaigns, Scope, SteerCampaign};
 
 use crate::progress::Progress;
-use crate::scope::ScopeArgs;
+use crate::scope::{ScopeArgs, start_campaign};
 use crate::store::{Store, StoreArgs};
 use crate::summary::Summary;
 use crate::table::table;
@@ -83,10 +83,11 @@ pub fn run(Args { command, json }: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn start(args: &Start, json: bool) -> anyhow::Result<()> {
-    let mut store = args.store.open()?;
+    // Each agent has its own memory limit.
+    let (seeds, mut store) = (args.scope.read_seeds(u64::MAX)?, args.store.open()?);
     let soc = args.soc.map(|soc| soc.to_string());
     let scope = Scope { soc, priority: args.priority, ..args.scope.to_scope() };
-    let campaign: CampaignView = store.ask(Body::StartCampaign(scope))?;
+    let campaign = start_campaign(&mut store, scope, seeds)?;
     if !args.wait {
         return print_state(&campaign, json);
     }

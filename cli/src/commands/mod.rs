@@ -28,6 +28,7 @@ mod restore;
 mod run;
 mod seeds;
 mod sim;
+mod triage;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -55,6 +56,8 @@ pub enum Command {
     Restore(restore::Args),
     /// Run saved cases under every oracle; exits 42 if any shows a bug
     Replay(replay::Args),
+    /// Take your own calls through confirmation, shrinking and mapping to drafts; exits 42 on a finding
+    Triage(triage::Args),
     /// Check that a host is ready to fuzz, and say what to do if it is not
     Doctor(doctor::Args),
     /// Write a finding's bug report and reproducer
@@ -100,6 +103,7 @@ impl Command {
             Self::Backup(args) => backup::run(args),
             Self::Restore(args) => restore::run(args),
             Self::Replay(args) => replay::run(args),
+            Self::Triage(args) => triage::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Draft(args) => draft::run(args),
             Self::File(args) => file::run(args),

@@ -18,7 +18,7 @@ use crate::corpus::CorpusArgs;
 use crate::target::TargetArgs;
 
 /// As the vendor's reproducers do.
-const REPRODUCED: u8 = 42;
+pub(super) const REPRODUCED: u8 = 42;
 
 #[derive(clap::Args)]
 pub struct Args {

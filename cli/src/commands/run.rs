@@ -5,14 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
-use npufuzz_coordinator::CampaignView;
-use npufuzz_proto::request::Body;
-
+use crate::calls::Calls;
 use crate::cards::CardArgs;
 use crate::corpus::CorpusArgs;
 use crate::gate::GateArgs;
 use crate::local_farm::{self, LocalFarm, Pages};
-use crate::scope::ScopeArgs;
+use crate::scope::{ScopeArgs, start_campaign};
 use crate::service::{self, parse_address};
 use crate::store::Store;
 use crate::summary::Summary;
@@ -46,19 +44,22 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let started = Instant::now();
+    let seeds = args.scope.read_seeds(args.target.memory_limit)?;
     let (runtime, interrupted) = service::start()?;
     let target = service::open_target(&args.target)?;
     let temporary = tempfile::Builder::new().prefix("npufuzz-state-").tempdir()?;
     let gate = args.gate.open(args.state.as_deref(), temporary.path())?;
     let state = gate.as_ref().map(|gate| gate.state.as_path()).or(args.state.as_deref());
-    let (state, corpus) = (state.unwrap_or(temporary.path()), args.corpus.load_checked()?);
+    let (state, mut corpus) = (state.unwrap_or(temporary.path()), args.corpus.load_checked()?);
+    seeds.iter().try_for_each(|seeds| seeds.complete(&mut corpus, &target.target))?;
     let coordinator = local_farm::open(state, args.state.is_some(), corpus)?;
     let mut store = Store::Local(coordinator.clone());
 
     let options = args.cards.agent_options("local".into(), &target, args.target.sim);
     let pages = args.http.map(|address| Pages { address, token_file: args.token_file.as_deref() });
     let farm = runtime.block_on(LocalFarm::start(coordinator, options, pages))?;
-    let fuzzed = fuzz(&mut store, &args.scope, || interrupted.is_cancelled() || farm.has_failed());
+    let fuzzed =
+        fuzz(&mut store, &args.scope, seeds, || interrupted.is_cancelled() || farm.has_failed());
     runtime.block_on(farm.stop())?;
 
     let (campaign, trouble) = fuzzed?;
@@ -74,10 +75,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn fuzz(
     store: &mut Store,
     scope: &ScopeArgs,
+    seeds: Option<Calls>,
     must_stop: impl Fn() -> bool,
 ) -> anyhow::Result<(u64, anyhow::Result<()>)> {
     local_farm::wait_for_devices(store, &must_stop)?;
-    let campaign: CampaignView = store.ask(Body::StartCampaign(scope.to_scope()))?;
+    let campaign = start_campaign(store, scope.to_scope(), seeds)?;
     if campaign.budget_used().is_none() {
         tracing::info!("no --cases or --duration is given, so this runs until Ctrl-C");
     }

@@ -18,11 +18,18 @@ const MAX_REMEMBERED: usize = 100;
 
 impl Farm {
     pub fn start_campaign(&mut self, scope: Scope) -> Result<CampaignView, Error> {
+        self.start_campaign_of(&scope, Selection::resolve(&scope.operators, &self.corpus)?)
+    }
+
+    pub fn start_campaign_of(
+        &mut self,
+        scope: &Scope,
+        selection: Selection,
+    ) -> Result<CampaignView, Error> {
         if self.active.len() >= MAX_ACTIVE {
             return Err(Error::Refused(format!("{MAX_ACTIVE} campaigns are under way; stop one")));
         }
-        let selection = Selection::resolve(&scope.operators, &self.corpus)?;
-        let campaign = Campaign::new(&scope, self.stored.ledger.tile_lengths())?;
+        let campaign = Campaign::new(scope, self.stored.ledger.tile_lengths())?;
         let id = self.stored.campaigns.last_key_value().map_or(1, |(last, _)| last + 1);
         self.stored.campaigns.insert(id, campaign);
         self.stored.selections.insert(id, selection);
@@ -34,7 +41,7 @@ impl Farm {
     /// Judges the findings again by today's contracts.
     pub fn rejudge(&mut self) {
         for operator in self.stored.ledger.operators() {
-            if let Ok(contract) = self.corpus.contract(&operator) {
+            if let Ok(contract) = self.contract(&operator) {
                 self.stored.ledger.rejudge(&contract);
             }
         }
@@ -44,9 +51,15 @@ impl Farm {
         let campaign = self.stored.campaigns.get_mut(&id).ok_or_else(|| unknown(id))?;
         campaign.steer(action).map_err(|why| Error::Refused(format!("campaign {id} {why}")))?;
         if campaign.state.is_over() {
-            self.active.remove(&id);
+            self.end_campaign(id);
         }
         self.campaign(id)
+    }
+
+    fn end_campaign(&mut self, id: u64) {
+        self.close_given(id);
+        self.drop_seeds(id);
+        self.active.remove(&id);
     }
 
     pub(super) fn advance_campaigns(&mut self, elapsed: Duration) {
@@ -55,13 +68,13 @@ impl Farm {
             if before == CampaignState::Paused {
                 continue;
             }
-            let after = self.next_state(id);
+            let after = self.next_state_of_given(id).unwrap_or_else(|| self.next_state(id));
             let Some(campaign) = self.stored.campaigns.get_mut(&id) else { continue };
             campaign.state = after;
             match after {
                 CampaignState::Running => campaign.fuzzed_for += elapsed,
                 CampaignState::Triaging => campaign.triaged_for += elapsed,
-                _ => drop(self.active.remove(&id)),
+                _ => self.end_campaign(id),
             }
         }
     }
@@ -112,6 +125,7 @@ impl Farm {
             for key in self.arms_of(id).map(|(key, _)| key.clone()).collect::<Vec<_>>() {
                 self.stored.arms.remove(&key);
             }
+            self.forget_given(id);
             self.stored.campaigns.remove(&id);
             self.stored.selections.remove(&id);
         }

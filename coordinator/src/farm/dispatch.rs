@@ -1,5 +1,7 @@
 //! Finding a job for an idle device. The cost does not grow with operators or findings.
 
+mod given;
+
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -7,15 +9,17 @@ use std::time::Instant;
 
 use npufuzz_contract::{Contract, Tag};
 use npufuzz_model::{Build, FuzzWork, Job, Work};
+use npufuzz_policy::Briefed;
 use npufuzz_proto::to_json;
 
+pub(super) use self::given::job_load;
 use super::fleet::Taker;
 use super::leases::{Lease, Task};
 use super::{ArmKey, Farm, PoolKey};
 use crate::CampaignState;
 use crate::schedule::{Crowd, TriageCredit, Turn};
 
-type Offer = (Arc<Contract>, Job, Task);
+type Offer = (Arc<Contract>, Briefed, Task);
 
 impl Farm {
     pub(super) fn offer_to_idle_devices(&mut self) {
@@ -37,6 +41,10 @@ impl Farm {
     }
 
     fn choose(&mut self, taker: &Taker, pool: &PoolKey) -> Option<Offer> {
+        let given = self.given_job(taker, pool);
+        if given.is_some() || self.leaves_other_triage {
+            return given;
+        }
         let Some((arm, contract)) = self.next_arm(pool) else {
             return self.triage_job(taker, pool, false);
         };
@@ -51,12 +59,25 @@ impl Farm {
         if !self.active.is_empty() && states.all(|state| state == CampaignState::Paused) {
             return None;
         }
+        self.triage_job_among(taker, key, on_credit, None)
+    }
+
+    fn triage_job_among(
+        &mut self,
+        taker: &Taker,
+        key: &PoolKey,
+        on_credit: bool,
+        operators: Option<&BTreeSet<String>>,
+    ) -> Option<Offer> {
+        let taught = &self.stored.taught;
         let (pool, corpus) = (self.pools.get_mut(key)?, &self.corpus);
         // A confirmation waits for another device only if every one could take it.
         let others = if self.fleet.has_outdated_agent() { &[] } else { self.fleet.online() };
         let mut job = self.stored.ledger.next_job_among(&taker.site, others, |hit| {
             let operator = &hit.signature.operator;
-            !pool.missing_operators.contains(operator)
+            operators.is_none_or(|operators| operators.contains(operator))
+                && !pool.missing_operators.contains(operator)
+                && !(key.is_outdated && taught.contains_key(operator))
                 && corpus.contract(operator).is_ok_and(|contract| key.reads_contract(&contract))
                 && hit
                     .history
@@ -72,8 +93,8 @@ impl Farm {
         if on_credit {
             pool.triage_credit.spend(TriageCredit::DEPOSIT);
         }
-        let contract = corpus.contract(&job.operator).ok()?;
-        Some((contract, job, Task::Triage { pool: key.clone(), work, on_credit }))
+        let contract = self.contract(&job.operator).ok()?;
+        Some((contract, job.into(), Task::Triage { pool: key.clone(), work, on_credit }))
     }
 
     /// The operator whose turn it is, in the campaign whose turn it is.
@@ -82,7 +103,9 @@ impl Farm {
             .active
             .iter()
             .map(|(id, activity)| (&self.stored.campaigns[id], activity, *id))
-            .filter(|(campaign, ..)| campaign.takes(pool.soc))
+            .filter(|(campaign, activity, _)| {
+                campaign.takes(pool.soc) && activity.backlog.is_none()
+            })
             .map(|(campaign, activity, id)| (Reverse(campaign.priority), activity.last_served, id))
             .collect();
         campaigns.sort_unstable();
@@ -123,7 +146,7 @@ impl Farm {
     /// Contracts are parsed at their first turn, so that a large campaign starts at once.
     fn contract_for(&self, key: &ArmKey) -> Result<Arc<Contract>, String> {
         let ArmKey { campaign, pool, operator } = key;
-        let contract = self.corpus.contract(operator).map_err(|error| error.to_string())?;
+        let contract = self.contract(operator).map_err(|error| error.to_string())?;
         if contract.supports(pool.soc) == Some(false) {
             return Err(format!("its contract says that {} does not support it", pool.soc));
         }
@@ -153,14 +176,19 @@ impl Farm {
             work.witnesses = self.witnesses.take(&key.operator, key.pool.soc);
             work.witnesses_wanted = self.witnesses.wanted(&key.operator, key.pool.soc);
         }
+        let recorded = self.sow(&key, &mut work);
+        if key.pool.is_outdated {
+            work.parents.extend(recorded.iter().cloned());
+        }
         work.saved.retain(|case| key.pool.reads_case(case));
         work.parents.retain(|case| key.pool.reads_case(case));
         work.witnesses.retain(|witness| key.pool.reads_case(&witness.case));
-        let job = Job {
+        let mut job = Briefed::from(Job {
             operator: key.operator.clone(),
             time_budget: turn.time_budget,
             work: Work::Fuzz(work),
-        };
+        });
+        job.recorded = recorded;
         Some((contract, job, Task::Fuzz { arm: key, turn }))
     }
 

@@ -21,6 +21,11 @@ pub(super) enum Task {
         arm: ArmKey,
         turn: Turn,
     },
+    /// Given calls, by their places in the campaign.
+    Examine {
+        arm: ArmKey,
+        places: Vec<u32>,
+    },
     /// `on_credit` if it took a device that had fuzzing to do.
     Triage {
         pool: PoolKey,
@@ -48,6 +53,7 @@ impl Farm {
                     campaign.leased_cases -= turn.span.cases;
                 }
             }
+            Task::Examine { .. } => {}
             Task::Triage { pool, on_credit, .. } => {
                 if let Some(pool) = self.pools.get_mut(pool).filter(|_| *on_credit) {
                     pool.triage_credit.refund(TriageCredit::DEPOSIT);
@@ -82,7 +88,7 @@ impl Farm {
                     self.edit_arm(&arm, |arm, _| arm.cancel(&turn));
                 }
                 Some(Task::Triage { work, .. }) => self.stored.ledger.work_lost(&work),
-                None => {}
+                Some(Task::Examine { .. }) | None => {}
             }
         }
     }
@@ -95,6 +101,10 @@ impl Farm {
                 self.stored.totals.or_default(arm.pool.soc).jobs_parked += u64::from(parked);
                 let fate = if parked { "is parked after its third loss" } else { "is lost" };
                 tracing::warn!("a job of {} {fate}: {why}", arm.operator);
+            }
+            Task::Examine { arm, places } => {
+                tracing::warn!("a job with given calls of {} is lost: {why}", arm.operator);
+                self.lose_calls(arm.campaign, &places, why, false);
             }
             Task::Triage { work, .. } => {
                 tracing::warn!("a triage job of finding {} is lost: {why}", work.finding);
@@ -135,7 +145,7 @@ impl Farm {
 impl Task {
     fn soc(&self) -> Soc {
         match self {
-            Self::Fuzz { arm, .. } => arm.pool.soc,
+            Self::Fuzz { arm, .. } | Self::Examine { arm, .. } => arm.pool.soc,
             Self::Triage { pool, .. } => pool.soc,
         }
     }

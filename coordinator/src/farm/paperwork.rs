@@ -11,7 +11,7 @@ use crate::unix_now;
 
 impl Farm {
     pub(super) fn keep_contract(&mut self, operator: &str) {
-        let Ok(contract) = self.corpus.contract(operator) else { return };
+        let Ok(contract) = self.contract(operator) else { return };
         if self.stored.contracts.get(operator).is_none_or(|kept| kept != contract.text()) {
             self.stored.contracts.insert(operator.to_owned(), contract.text().to_owned());
         }

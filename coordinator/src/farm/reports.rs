@@ -68,16 +68,20 @@ impl Farm {
         let contract = self.meaning_of(&outcome);
         let Outcome { site, usage, ending, .. } = outcome;
         self.account(&task, &site, &usage);
-        let (served_by, Reported { mut result, drops, coverage, .. }) = match (ending, &task) {
-            (Ending::Done(served_by, result), _) => (served_by, *result),
-            (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
-                self.edit_arm(arm, |arm, _| arm.left_out = Some(reason));
-                return;
-            }
-            (Ending::Unusable(reason) | Ending::Failed(reason), _) => {
-                return self.lose(task, &format!("on {}, {reason}", site.device));
-            }
-        };
+        let (served_by, Reported { mut result, drops, coverage, examined, .. }) =
+            match (ending, &task) {
+                (Ending::Done(served_by, result), _) => (served_by, *result),
+                (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
+                    self.edit_arm(arm, |arm, _| arm.left_out = Some(reason));
+                    return;
+                }
+                (Ending::Unusable(reason), Task::Examine { arm, places }) => {
+                    return self.lose_calls(arm.campaign, places, &reason, true);
+                }
+                (Ending::Unusable(reason) | Ending::Failed(reason), _) => {
+                    return self.lose(task, &format!("on {}, {reason}", site.device));
+                }
+            };
         self.stored.totals.or_default(site.build.soc).jobs_done += 1;
         let origin =
             Origin { site: &site, served_by: &served_by, contract: &contract, now: unix_now() };
@@ -93,6 +97,14 @@ impl Farm {
                 coverage.iter().for_each(|coverage| self.cover(&arm, coverage));
                 self.count(&arm, &turn, result, Duration::from_micros(usage.device_micros));
             }
+            Task::Examine { arm, places } => {
+                self.take_examined(&origin, (arm.campaign, &places), examined);
+                self.count_examined(
+                    arm,
+                    &result.counts,
+                    Duration::from_micros(usage.device_micros),
+                );
+            }
             Task::Triage { work, .. } => match result.triage {
                 Some(triage) => self.stored.ledger.apply(&origin, triage),
                 None => self.stored.ledger.work_lost(&work),
@@ -102,7 +114,7 @@ impl Farm {
 
     /// The ledger knows a contract by its meaning, so that moved lines set off no triage.
     fn meaning_of(&self, outcome: &Outcome) -> String {
-        match self.corpus.contract(&outcome.operator) {
+        match self.contract(&outcome.operator) {
             Ok(contract) if contract.hash() == outcome.contract => contract.meaning_hash().into(),
             _ => outcome.contract.clone(),
         }
@@ -119,7 +131,7 @@ impl Farm {
             Task::Triage { pool, on_credit: true, .. } => {
                 self.pools.entry(pool.clone()).or_default().triage_credit.spend(time);
             }
-            Task::Triage { .. } => {}
+            Task::Triage { .. } | Task::Examine { .. } => {}
         }
     }
 

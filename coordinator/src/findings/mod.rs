@@ -8,6 +8,7 @@ mod actions;
 mod builds;
 mod entry;
 mod family;
+mod given;
 mod groups;
 mod habits;
 mod intake;
@@ -32,6 +33,7 @@ use npufuzz_model::{Build, Finding, KnownRegion, Pattern, ServedBy, Soc};
 
 pub use actions::{Action, LedgerError};
 use entry::Entry;
+pub(crate) use given::Held;
 use queue::Queue;
 use records::Key;
 pub use records::Record;

@@ -1,6 +1,7 @@
 //! Changing one factor of a case at a time, for shrinking it and mapping where a bug fires.
 
 mod alternatives;
+mod cut;
 mod factor;
 mod smaller;
 

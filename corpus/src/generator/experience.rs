@@ -131,8 +131,6 @@ impl Experience {
                 answers[usize::from(!accepted)] += if accepted { 1.0 } else { doubt / total };
             }
         }
-        let is_plain =
-            |tensor: &Tensor| tensor.rank() > 0 && !tensor.is_empty() && tensor.strides.is_none();
         if let Some(pursuit) = lesson.goal.and_then(|goal| self.pursuits.get_mut(goal)) {
             if !accepted {
                 pursuit.refusals = pursuit.refusals.saturating_add(1);
@@ -143,18 +141,20 @@ impl Experience {
                 self.pursuits.iter_mut().for_each(|other| other.refusals /= 4);
             }
         }
-        if accepted
-            && lesson.is_model
-            && case.tensors().all(|(_, tensor)| is_plain(tensor))
-            && case.bytes().is_some_and(|bytes| bytes <= MAX_MODEL_BYTES)
-        {
+        if accepted && lesson.is_model {
             self.keep_model(case);
         }
     }
 
-    fn keep_model(&mut self, case: &Case) {
+    /// Takes an accepted call, if it is small, plain and of a new structure.
+    pub fn keep_model(&mut self, case: &Case) {
+        let is_plain =
+            |tensor: &Tensor| tensor.rank() > 0 && !tensor.is_empty() && tensor.strides.is_none();
         let structure = structure(case);
-        if self.models.iter().any(|model| model.0 == structure) {
+        if !case.tensors().all(|(_, tensor)| is_plain(tensor))
+            || case.bytes().is_none_or(|bytes| bytes > MAX_MODEL_BYTES)
+            || self.models.iter().any(|model| model.0 == structure)
+        {
             return;
         }
         if self.models.len() == MAX_MODELS {

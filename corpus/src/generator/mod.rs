@@ -17,6 +17,7 @@ mod modal;
 mod mutation;
 mod numbers;
 mod paths;
+mod recorded;
 mod sweep;
 mod time_shares;
 mod variants;

@@ -110,7 +110,8 @@ impl<'a> Facts<'a> {
     }
 }
 
-fn page_link(contract: &Contract) -> Option<String> {
+/// The address of the page that a contract was made from.
+pub fn page_link(contract: &Contract) -> Option<String> {
     let spec = &contract.spec;
     let revision = spec.revision.as_deref().unwrap_or("master");
     let path = format!("{}/blob/{revision}/{}", spec.repository.as_ref()?, spec.page.as_ref()?);

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{repro, templates};
+pub use issue::page_link;
 pub(crate) use wording::{symptom, symptom_words};
 
 const SCRIPT: &str = "build_and_run_repro.sh";
