@@ -1,3 +1,4 @@
+mod contents;
 mod curated;
 mod discovery;
 mod editor;
