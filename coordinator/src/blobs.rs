@@ -120,7 +120,11 @@ impl Coordinator {
             self.blocking(|coordinator| {
                 // The saved cases of a corpus name blobs too, which a finding must outlive.
                 let saved = coordinator.corpus().blob_ids();
-                saved.into_iter().try_for_each(|id| coordinator.blobs().keep(id))?;
+                if let Err(error) =
+                    saved.into_iter().try_for_each(|id| coordinator.blobs().keep(id))
+                {
+                    tracing::warn!("the contents of saved cases are not stored: {error}");
+                }
                 coordinator.sweep_blobs(SWEEP_EVERY);
                 Ok(())
             })

@@ -58,7 +58,7 @@ struct Drafted<'a> {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let calls = Calls::read(&args.cases, args.target.memory_limit)?;
     let (runtime, interrupted) = service::start()?;
-    let (target, mut corpus) = (args.target.open()?, args.corpus.load_checked()?);
+    let (target, mut corpus) = (service::open_target(&args.target)?, args.corpus.load_checked()?);
     calls.complete(&mut corpus, &target.target)?;
     let temporary = tempfile::Builder::new().prefix("npufuzz-state-").tempdir()?;
     let state = args.state.as_deref().unwrap_or(temporary.path());

@@ -17,8 +17,8 @@ fn a_campaign_takes_a_recording_s_operators_and_finds_a_bug_near_its_calls() {
         json!({"operator": "aclnnCast", "count": 9, "args": {"self": tensor, "dtype": "float32", "out": tensor}})
     };
     // One element more, and the last tile is shorter than a block.
-    write_calls(folder.path(), &[cast(8080), repeat([2, 4], [6, 8])]);
-    let mut run = command("run --sim --seeds calls.jsonl --cases 80 --seed 1 --triage-time 0s");
+    write_calls(folder.path(), &[cast(12_288), repeat([2, 4], [6, 8])]);
+    let mut run = command("run --sim --seeds calls.jsonl --cases 300 --seed 1 --triage-time 0s");
     let summary = json(run.current_dir(&folder).env("NPUFUZZ_SIM_BUGS", "cast-short-tile"));
     let operators = list(&summary["operators"]).iter().map(|row| word(&row["operator"]));
     assert_eq!(Vec::from_iter(operators), ["aclnnCast", "aclnnRepeat"]);
