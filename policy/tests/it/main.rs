@@ -1,2 +1,3 @@
 mod excuses;
 mod manual;
+mod patterns;
