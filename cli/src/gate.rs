@@ -1,25 +1,27 @@
 //! The merge gate: whether a run found something that the base build does not have.
 
+mod state;
+mod verdict;
+
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use npufuzz_agent::lab::{Device, Lab, LabSettings, Notebook};
 use npufuzz_agent::triage;
-use npufuzz_coordinator::{CampaignState, CampaignView, Config, Coordinator};
+use npufuzz_coordinator::{CampaignState, CampaignView, Coordinator};
 use npufuzz_corpus::Corpus;
-use npufuzz_model::{Finding, Reliability, Stage, Status, TriageWork};
-use npufuzz_proto::request::Body;
-use npufuzz_proto::{Backup, ListFindings};
+use npufuzz_model::{Assessed, Finding, Reliability, Stage, TriageWork};
 use npufuzz_sandbox::Sandbox;
 
-use crate::store::Store;
+use self::verdict::Judged;
+pub use self::verdict::{Outcome, Standing, Verdict};
 use crate::summary::Summary;
 use crate::target::OpenTarget;
 
 /// As the vendor's reproducers do.
-const FOUND: u8 = 42;
+pub const FOUND: u8 = 42;
 const RUNS_ON_THE_BASE: u32 = 20;
 const TIME_ON_THE_BASE: Duration = Duration::from_secs(30);
 
@@ -36,7 +38,8 @@ pub struct GateArgs {
     /// Exit 1 unless this custom package serves the operators
     #[arg(long, value_name = "NAME", requires_all = ["fail_on_new", "operators"])]
     vendor: Option<String>,
-    /// Keep the saved and the new findings in this new folder, to draft reports from
+    /// Keep the saved and the new findings in this folder, to draft reports from; an earlier
+    /// gate's result there is replaced
     #[arg(long, value_name = "DIR", requires = "fail_on_new")]
     result_state: Option<PathBuf>,
 }
@@ -45,7 +48,8 @@ pub struct Gate<'a> {
     args: &'a GateArgs,
     /// Where the run keeps its findings.
     pub state: PathBuf,
-    saved: Vec<Finding>,
+    saved: Vec<Assessed>,
+    _claim: File,
 }
 
 impl GateArgs {
@@ -53,58 +57,69 @@ impl GateArgs {
     /// nor pass the gate the second time.
     pub fn open(&self, base: Option<&Path>, temporary: &Path) -> anyhow::Result<Option<Gate<'_>>> {
         if !self.fail_on_new {
+            base.map(state::release_result).transpose()?;
             return Ok(None);
         }
+        let read = base.map(state::read_base).transpose()?;
         let state = self.result_state.clone().unwrap_or_else(|| temporary.join("gate"));
-        let (mut saved, backup) = (Vec::new(), temporary.join("base.jsonl"));
-        if let Some(base) = base.filter(|base| has_entries(base)) {
-            let base = Coordinator::open_existing(base, Corpus::load(&[])?, Config::default())?;
-            let mut base = Store::Local(base);
-            saved = base.ask(Body::ListFindings(ListFindings {}))?;
-            std::fs::write(&backup, base.ask_raw(Body::Backup(Backup {}))?)?;
-            Coordinator::restore(&backup, &state)?;
-        } else if let Some(base) = base {
-            tracing::warn!("{} holds no findings of a base build", base.display());
+        let claim = state::claim_result(&state, base)?;
+        let (saved, backup) = read.unzip();
+        if let Some((base, backup)) = base.zip(backup) {
+            let file = temporary.join("base.jsonl");
+            fs::write(&file, backup)?;
+            Coordinator::restore(&file, &state)?;
+            state::copy_contents(base, &state).context("cannot copy the contents of --state")?;
         }
-        Ok(Some(Gate { args: self, state, saved }))
+        Ok(Some(Gate { args: self, state, saved: saved.unwrap_or_default(), _claim: claim }))
     }
 }
 
-fn has_entries(folder: &Path) -> bool {
-    folder.read_dir().is_ok_and(|mut entries| entries.next().is_some())
-}
-
 impl Gate<'_> {
+    /// Puts its verdict into the summary, also where it gives an error. `run` is how the run ended.
     pub fn decide(
         &self,
-        summary: &Summary,
+        summary: &mut Summary,
+        run: anyhow::Result<()>,
         target: &OpenTarget,
         corpus: &Corpus,
-    ) -> anyhow::Result<ExitCode> {
+    ) -> anyhow::Result<()> {
+        let mut judged = Vec::new();
+        let decided = run.and_then(|()| self.judge(summary, target, corpus, &mut judged));
+        summary.gate = Some(Verdict::new(judged, decided.as_ref().err()));
+        decided
+    }
+
+    fn judge(
+        &self,
+        Summary { campaign, findings, .. }: &Summary,
+        target: &OpenTarget,
+        corpus: &Corpus,
+        judged: &mut Vec<Judged>,
+    ) -> anyhow::Result<()> {
         let device = *target.devices.first().context("the installation has no device")?;
         let mut sandbox = Sandbox::start(&target.target, device)?;
-        check_coverage(&summary.campaign)?;
-        self.check_vendor(&summary.campaign, &mut sandbox, corpus)?;
-        let build = sandbox.build().id.clone();
+        *judged = verdict::compare(&self.saved, findings, &sandbox.build().id);
+        check_coverage(campaign)?;
+        self.check_vendor(campaign, &mut sandbox, corpus)?;
         drop(sandbox);
 
-        let mut new = new_findings(&self.saved, &summary.findings, &build);
+        let mut new = Vec::from_iter(judged.iter_mut().zip(findings));
+        new.retain(|(judged, _)| judged.verdict == Standing::New);
         if let Some(home) = self.args.base.as_ref().filter(|_| !new.is_empty()) {
             let mut base = target.target.clone().with_env("ASCEND_CUSTOM_OPP_PATH", "");
             base.cann_home.clone_from(home);
             let mut sandbox = Sandbox::start(&base, device).context("cannot open --base")?;
-            let mut absent = Vec::new();
-            for finding in new {
-                if !shows(&mut sandbox, &LabSettings::from(&base), corpus, finding)? {
-                    absent.push(finding);
+            for (judged, finding) in &mut new {
+                if shows(&mut sandbox, &LabSettings::from(&base), corpus, finding)? {
+                    judged.verdict = Standing::InBase;
                 }
             }
-            new = absent;
         }
-        for Finding { id, operator, kind, status, .. } in &new {
+        for (_, finding) in new.iter().filter(|(judged, _)| judged.verdict == Standing::New) {
+            let Finding { id, operator, kind, status, .. } = &finding.finding;
             eprintln!("not in the base build: {id}, {kind} in {operator} ({status})");
         }
-        Ok(if new.is_empty() { ExitCode::SUCCESS } else { FOUND.into() })
+        Ok(())
     }
 
     fn check_vendor(
@@ -114,7 +129,7 @@ impl Gate<'_> {
         corpus: &Corpus,
     ) -> anyhow::Result<()> {
         let Some(expected) = &self.args.vendor else { return Ok(()) };
-        for row in &campaign.operators {
+        for row in campaign.operators.iter().filter(|row| row.counts.cases > 0) {
             let served_by = sandbox.operator(&corpus.contract(&row.operator)?.signature)?;
             if served_by.vendor.as_ref() != Some(expected) {
                 bail!(
@@ -138,29 +153,13 @@ fn check_coverage(campaign: &CampaignView) -> anyhow::Result<()> {
     if let Some(row) = named.find(|row| row.counts.cases == 0) {
         bail!("{} got no cases; raise --cases or --duration", row.operator);
     }
+    if campaign.counts.cases == 0 {
+        bail!("no operator got a case; raise --cases or --duration");
+    }
     if campaign.state == CampaignState::Stopped {
         bail!("the run was stopped before its end");
     }
     Ok(())
-}
-
-/// What `build` shows, unless it may be innocent or the saved findings have it open.
-fn new_findings<'a>(saved: &[Finding], now: &'a [Finding], build: &str) -> Vec<&'a Finding> {
-    let shown_on = |finding: &Finding| {
-        finding.evidence.iter().any(|evidence| evidence.build.id == build && evidence.shown())
-    };
-    // Whatever more is found on the very build that was saved, the base has it.
-    if saved.iter().flat_map(|finding| &finding.evidence).any(|seen| seen.build.id == build) {
-        return Vec::new();
-    }
-    let was_open = |finding: &Finding| {
-        let same = |old: &&Finding| old.id == finding.id || finding.merged.contains(&old.id);
-        saved.iter().filter(same).any(|old| old.status != Status::Fixed)
-    };
-    let counts = |finding: &Finding| !matches!(finding.status, Status::Suspect | Status::Dismissed);
-    now.iter()
-        .filter(|finding| shown_on(finding) && counts(finding) && !was_open(finding))
-        .collect()
 }
 
 fn shows(

@@ -106,8 +106,10 @@ fn check_health(devices: &[DeviceView]) -> anyhow::Result<()> {
     }
 }
 
+/// Without those that the state remembers of other agents.
 fn devices(store: &mut Store) -> anyhow::Result<Vec<DeviceView>> {
-    store.ask(Body::ListDevices(ListDevices {}))
+    let devices: Vec<DeviceView> = store.ask(Body::ListDevices(ListDevices {}))?;
+    Ok(devices.into_iter().filter(|device| !device.is_lost()).collect())
 }
 
 fn is_in(device: &DeviceView, state: DeviceState) -> bool {

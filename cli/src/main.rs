@@ -8,8 +8,10 @@ use tracing_subscriber::EnvFilter;
 
 mod calls;
 mod cards;
+mod ci_reports;
 mod commands;
 mod corpus;
+mod finding_detail;
 mod finding_table;
 mod gate;
 mod local_farm;

@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 
 use self::drops::DropKey;
 pub(crate) use self::fleet::Session;
-use self::fleet::{Fleet, Receipt};
+use self::fleet::{Enrolment, Fleet, Receipt};
 pub(crate) use self::given::GivenCall;
 use self::given::{Backlog, CallKey};
 use self::leases::Lease;
@@ -87,6 +87,7 @@ pub(crate) struct Stored {
     pub coverage: Table<(Soc, String), Coverage>,
     drop_counts: Table<DropKey, u64>,
     drop_samples: Table<DropKey, Arc<Dropped>>,
+    agents: Table<String, Enrolment>,
     ledger: Ledger,
 }
 
@@ -147,6 +148,7 @@ impl Stored {
             coverage: Table::load("coverage", records)?,
             drop_counts: Table::load("drop-counts", records)?,
             drop_samples: Table::load("drop-samples", records)?,
+            agents: Table::load("agents", records)?,
             ledger: Ledger::restore(ledger.into_iter().map(|(_, record)| record)),
         })
     }
@@ -173,6 +175,7 @@ impl Stored {
         self.coverage.take_changes(&mut changes);
         self.drop_counts.take_changes(&mut changes);
         self.drop_samples.take_changes(&mut changes);
+        self.agents.take_changes(&mut changes);
         changes
     }
 }
@@ -207,7 +210,7 @@ impl Farm {
         let last = self.last_tick.replace(now).unwrap_or(now);
         let elapsed = now.duration_since(last).min(LONGEST_TICK);
         self.clock += elapsed;
-        self.fleet.drop_silent(self.clock, self.config.lease);
+        self.take_roll_call();
         self.expire_leases();
         self.offer_to_idle_devices();
         self.advance_campaigns(elapsed);

@@ -11,6 +11,7 @@ mod excuses;
 mod farm;
 pub mod findings;
 mod given;
+pub mod listing;
 mod metrics;
 mod pages;
 mod reporting;
@@ -32,7 +33,9 @@ pub use given::{MAX_GIVEN_CALLS, Seeded};
 pub use serve::{Port, Tls};
 pub use store::StoreError;
 pub use triage_view::{Note, ShownFinding, TriageView, name_lines};
-pub use views::{CampaignView, DeviceView, LeftOut, OperatorView, ParkedJob};
+pub use views::{
+    CampaignReport, CampaignView, DeviceView, LeftOut, OperatorView, ParkedJob, TriageLeft,
+};
 
 /// Seconds since the Unix epoch.
 fn unix_now() -> u64 {

@@ -150,7 +150,9 @@ impl Page {
         let states = self.gauge("devices", "Devices by state.", &["agent", "soc", "state"])?;
         for device in devices {
             let soc = device.build.as_ref().map_or("unknown", |build| build.soc.name());
-            for state in DeviceState::ALL.map(DeviceState::name).into_iter().chain(["lost"]) {
+            for state in
+                DeviceState::ALL.map(DeviceState::name).into_iter().chain([DeviceView::LOST])
+            {
                 let count = states.with_label_values(&[device.agent.as_str(), soc, state]);
                 count.add(f64::from(device.state == state));
             }

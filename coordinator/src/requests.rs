@@ -5,7 +5,7 @@ use npufuzz_proto::{from_json, to_json};
 use serde::Serialize;
 
 use crate::farm::Farm;
-use crate::{Coordinator, Error};
+use crate::{CampaignReport, Coordinator, Error};
 
 impl Coordinator {
     /// Answers in JSON, as `farm.proto` describes. It may wait for the disk.
@@ -13,7 +13,7 @@ impl Coordinator {
         match request {
             Body::StartCampaign(scope) => self.change(|farm| farm.start_campaign(scope)),
             Body::SteerCampaign(steer) => self.change(|farm| farm.steer(steer.id, steer.action())),
-            Body::ShowCampaign(show) => self.read(|farm| farm.campaign_in_full(show.id)),
+            Body::ShowCampaign(show) => Ok(to_json(&self.campaign_report(show.id)?)),
             Body::ListCampaigns(_) => self.read(|farm| Ok(farm.campaigns())),
             Body::ListFindings(_) => Ok(to_json(&self.ledger().assessed())),
             Body::ListDevices(_) => self.read(|farm| Ok(farm.devices())),
@@ -35,6 +35,12 @@ impl Coordinator {
             }
             Body::ActJson(json) => self.obey(from_json("the action", &json).map_err(Error::from)?),
         }
+    }
+
+    pub(crate) fn campaign_report(&self, id: u64) -> Result<CampaignReport, Error> {
+        let campaign = self.farm().campaign_in_full(id)?;
+        let jobs = self.farm().ledger().queue_depth();
+        Ok(CampaignReport { campaign, triage_left: self.ledger().triage_left(jobs) })
     }
 
     fn read<T: Serialize>(

@@ -7,6 +7,7 @@ use npufuzz_coordinator::DeviceView;
 use npufuzz_proto::ListDevices;
 use npufuzz_proto::request::Body;
 
+use crate::finding_table::printable;
 use crate::store::StoreArgs;
 use crate::table::table;
 
@@ -23,6 +24,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let devices: Vec<DeviceView> = args.store.read()?.ask(Body::ListDevices(ListDevices {}))?;
     let text = match args.json {
         true => serde_json::to_string(&devices)?,
+        false if devices.is_empty() => "No agent is connected.".to_owned(),
         false => {
             table(["AGENT", "DEVICE", "CHIP", "BUILD", "STATE", ""], devices.into_iter().map(row))
         }
@@ -33,5 +35,5 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 fn row(device: DeviceView) -> [String; 6] {
     let (chip, build) = device.build.map(|build| (build.chip, build.id)).unwrap_or_default();
-    [device.agent, device.device.to_string(), chip, build, device.state, device.detail]
+    [device.agent, device.device.to_string(), chip, build, device.state, printable(&device.detail)]
 }

@@ -3,12 +3,14 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use globset::Glob;
+use globset::{Glob, GlobSet};
 use npufuzz_coordinator::findings::LedgerError;
-use npufuzz_model::{Finding, Kind, Severity, Soc, Status, nearest};
+use npufuzz_coordinator::listing::{Screen, Since, keep_group};
+use npufuzz_model::{Assessed, Finding, Kind, Severity, Soc, Status, nearest};
 use npufuzz_proto::ListFindings;
 use npufuzz_proto::request::Body;
 
+use crate::finding_detail::detail;
 use crate::finding_table;
 use crate::store::StoreArgs;
 
@@ -33,10 +35,14 @@ pub struct Args {
     /// Only what this SoC has shown
     #[arg(long)]
     soc: Option<Soc>,
-    /// Only the groups whose name holds this text, unfolded
-    #[arg(long, value_name = "TEXT")]
+    /// Only what is new or has regressed since this time, such as 2h, 2026-08-14 or
+    /// '2026-08-14 09:30' (in UTC)
+    #[arg(long, value_name = "TIME")]
+    since: Option<Since>,
+    /// Only this finding's group, or the groups whose name holds this text, unfolded
+    #[arg(long, value_name = "ID|TEXT")]
     group: Option<String>,
-    /// Unfold groups, and add fixed and dismissed findings to the table
+    /// Give every finding a row, fixed and dismissed ones too
     #[arg(long)]
     all: bool,
     /// Print a JSON array
@@ -45,34 +51,39 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut findings: Vec<Finding> = args.store.read()?.ask(Body::ListFindings(ListFindings {}))?;
+    let mut findings: Vec<Assessed> =
+        args.store.read()?.ask(Body::ListFindings(ListFindings {}))?;
     if let Some(id) = &args.id {
         findings = vec![with_id(findings, id)?];
     }
-    findings.retain(|finding| args.selects(finding));
+    if let Some(text) = &args.group {
+        keep_group(&mut findings, text);
+    }
+    let operators = GlobSet::new(&args.operators)?;
+    findings.retain(|finding| args.selects(finding, &operators));
     let mut out = std::io::stdout().lock();
     if args.json {
-        writeln!(out, "{}", serde_json::to_string(&findings)?)?;
-    } else if let (Some(_), [finding]) = (&args.id, findings.as_slice()) {
-        finding_table::write_one(&mut out, finding)?;
+        writeln!(out, "{}", serde_json::to_string(&finding_table::titled(&findings))?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    if let Some(since) = args.since {
+        writeln!(out, "New since {since}:")?;
+    }
+    if let (Some(_), [finding]) = (&args.id, findings.as_slice()) {
+        write!(out, "{}", detail(finding))?;
     } else if args.all || args.group.is_some() {
         finding_table::write_unfolded(&mut out, &findings)?;
-    } else {
-        let is_closed = |finding: &mut Finding| {
-            args.status.is_empty() && matches!(finding.status, Status::Fixed | Status::Dismissed)
-        };
-        let closed = findings.extract_if(.., is_closed).count();
+    } else if args.status.is_empty() {
         finding_table::write(&mut out, &findings)?;
-        if closed > 0 {
-            writeln!(out, "Fixed or dismissed, and listed with --all: {closed}.")?;
-        }
+    } else {
+        finding_table::write_screen(&mut out, &Screen::first(&findings), &findings)?;
     }
     Ok(ExitCode::SUCCESS)
 }
 
 /// The finding that has this id, or has absorbed it.
-pub fn with_id(mut findings: Vec<Finding>, id: &str) -> Result<Finding, LedgerError> {
-    let has_it = |finding: &Finding| finding.id == id || finding.merged.iter().any(|m| m == id);
+fn with_id(mut findings: Vec<Assessed>, id: &str) -> Result<Assessed, LedgerError> {
+    let has_it = |finding: &Assessed| finding.id == id || finding.merged.iter().any(|m| m == id);
     match findings.iter().position(has_it) {
         Some(position) => Ok(findings.swap_remove(position)),
         None => {
@@ -83,14 +94,12 @@ pub fn with_id(mut findings: Vec<Finding>, id: &str) -> Result<Finding, LedgerEr
 }
 
 impl Args {
-    fn selects(&self, finding: &Finding) -> bool {
-        let names = |pattern: &Glob| pattern.compile_matcher().is_match(&finding.operator);
-        let in_group = |text: &String| finding.group.as_ref().is_some_and(|g| g.contains(text));
+    fn selects(&self, finding: &Finding, operators: &GlobSet) -> bool {
         (self.status.is_empty() || self.status.contains(&finding.status))
             && (self.kind.is_empty() || self.kind.contains(&finding.kind))
             && self.severity.is_none_or(|least| finding.severity <= least)
             && self.soc.is_none_or(|soc| finding.socs.contains(&soc))
-            && self.group.as_ref().is_none_or(in_group)
-            && (self.operators.is_empty() || self.operators.iter().any(names))
+            && self.since.is_none_or(|since| since.admits(finding))
+            && (operators.is_empty() || operators.is_match(&finding.operator))
     }
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 use npufuzz_coordinator::{Config, Coordinator};
-use npufuzz_model::Finding;
+use npufuzz_model::Assessed;
 use npufuzz_proto::request::Body;
 use npufuzz_proto::to_json;
 use npufuzz_report::{Artefacts, read_sanitizer_log};
@@ -47,10 +47,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut store = args
         .store
         .open_with(|state, corpus| Coordinator::open(state, corpus, Config::default()))?;
-    let findings: Vec<Finding> = store.ask(Body::IngestJson(to_json(&causes)))?;
+    let findings: Vec<Assessed> = store.ask(Body::IngestJson(to_json(&causes)))?;
     let mut out = io::stdout().lock();
     if args.json {
-        writeln!(out, "{}", serde_json::to_string(&findings)?)?;
+        writeln!(out, "{}", serde_json::to_string(&crate::finding_table::titled(&findings))?)?;
     } else {
         crate::finding_table::write(&mut out, &findings)?;
     }

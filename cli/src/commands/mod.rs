@@ -33,7 +33,7 @@ mod triage;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Fuzz on this host, and print the findings
-    Run(run::Args),
+    Run(Box<run::Args>),
     /// Keep campaigns and findings, and lease jobs to agents
     Coordinator(coordinator::Args),
     /// Run a coordinator's jobs on this host's devices
@@ -91,7 +91,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self {
-            Self::Run(args) => run::run(args),
+            Self::Run(args) => run::run(*args),
             Self::Agent(args) => agent::run(args),
             Self::Coordinator(args) => coordinator::run(args),
             Self::Campaign(args) => campaign::run(args),

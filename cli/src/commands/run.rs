@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Instant;
 
+use npufuzz_coordinator::listing::Since;
+
 use crate::calls::Calls;
 use crate::cards::CardArgs;
+use crate::ci_reports::CiArgs;
 use crate::corpus::CorpusArgs;
-use crate::gate::GateArgs;
+use crate::gate::{FOUND, GateArgs, Outcome};
 use crate::local_farm::{self, LocalFarm, Pages};
 use crate::scope::{ScopeArgs, start_campaign};
 use crate::service::{self, parse_address};
@@ -33,6 +36,10 @@ pub struct Args {
     /// A file that holds the token for the pages [default: the token in $NPUFUZZ_TOKEN]
     #[arg(long, value_name = "FILE", env = "NPUFUZZ_TOKEN_FILE")]
     token_file: Option<PathBuf>,
+    /// List apart the findings that are new since this time, such as 2h or 2026-08-14
+    /// [default: the start of the run]
+    #[arg(long, value_name = "TIME")]
+    since: Option<Since>,
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
@@ -40,10 +47,13 @@ pub struct Args {
     cards: CardArgs,
     #[command(flatten)]
     gate: GateArgs,
+    #[command(flatten)]
+    ci: CiArgs,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let started = Instant::now();
+    args.ci.begin()?;
     let seeds = args.scope.read_seeds(args.target.memory_limit)?;
     let (runtime, interrupted) = service::start()?;
     let target = service::open_target(&args.target)?;
@@ -65,10 +75,28 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (campaign, trouble) = fuzzed?;
     let mut summary = Summary::of(&mut store, campaign)?;
     summary.campaign.seconds = started.elapsed().as_secs_f64();
-    summary.check()?;
-    summary.print(args.json)?;
-    trouble?;
-    gate.map_or(Ok(ExitCode::SUCCESS), |gate| gate.decide(&summary, &target, &args.corpus.load()?))
+    summary.since = args.since.unwrap_or(summary.since);
+    let mut outcome = summary.check().and(trouble);
+    if let Some(gate) = &gate {
+        outcome = gate.decide(&mut summary, outcome, &target, &args.corpus.load()?);
+    }
+    conclude(&summary, outcome, &args)
+}
+
+fn conclude(
+    summary: &Summary,
+    outcome: anyhow::Result<()>,
+    args: &Args,
+) -> anyhow::Result<ExitCode> {
+    let written = args.ci.write(summary, outcome.as_ref().err());
+    let has_news = summary.check().is_ok() || args.json && summary.gate.is_some();
+    let printed = if has_news { summary.print(args.json) } else { Ok(()) };
+    outcome.and(written)?;
+    // A closed pipe counts as success, and must not hide the verdict.
+    match &summary.gate {
+        Some(verdict) if verdict.outcome == Outcome::Fail => Ok(FOUND.into()),
+        _ => printed.map(|()| ExitCode::SUCCESS),
+    }
 }
 
 /// Returns the campaign, and the trouble that ended it early; its results stand all the same.

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
+use npufuzz_coordinator::listing::title;
 use npufuzz_coordinator::{ShownFinding, TriageView, name_lines};
 use npufuzz_proto::request::Body;
 use npufuzz_proto::{Scope, ShowDraft};
@@ -51,6 +52,7 @@ pub struct Args {
 struct Drafted<'a> {
     #[serde(flatten)]
     shown: &'a ShownFinding,
+    title: String,
     /// Its folder, unless that could not be written.
     draft: Option<String>,
 }
@@ -78,13 +80,17 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (trouble, view) = (watched?, coordinator.triage_view(campaign.id)?);
     let in_state = args.state.as_ref().map(|state| state.join("drafts"));
     let folder = args.drafts.or(in_state).unwrap_or(DRAFTS_WITHOUT_STATE.into());
-    let drafted = |shown| Drafted { shown, draft: write_draft(&mut store, shown, &folder) };
-    let findings = Vec::from_iter(view.findings.iter().map(drafted));
+    let drafted = view.findings.iter().map(|shown| Drafted {
+        shown,
+        title: title(&shown.finding),
+        draft: write_draft(&mut store, shown, &folder),
+    });
+    let findings = Vec::from_iter(drafted);
     if args.json {
         writeln!(io::stdout(), "{}", serde_json::to_string(&findings)?)?;
         write_account(&mut io::stderr(), &view, &findings)?;
     } else {
-        let listed = Vec::from_iter(view.findings.iter().map(|it| it.finding.finding.clone()));
+        let listed = Vec::from_iter(view.findings.iter().map(|it| it.finding.clone()));
         finding_table::write_unfolded(&mut io::stdout(), &listed)?;
         write_account(&mut io::stdout(), &view, &findings)?;
     }
@@ -113,7 +119,7 @@ fn write_account(
     view: &TriageView,
     findings: &[Drafted<'_>],
 ) -> io::Result<()> {
-    for Drafted { shown, draft } in findings {
+    for Drafted { shown, draft, .. } in findings {
         let ShownFinding { finding, already_known, lines, .. } = shown;
         let age = match already_known {
             true => "a known finding, which the state already had",

@@ -64,15 +64,38 @@ impl Browser {
         .unwrap()
     }
 
-    /// Saves a picture of the page if `NPUFUZZ_SCREENSHOTS` names a folder.
-    pub fn screenshot(&self, name: &str) {
+    /// Fails if the page scrolls sideways on a desk or on a phone. Saves a picture at each width
+    /// if `NPUFUZZ_SCREENSHOTS` names a folder.
+    #[track_caller]
+    pub fn check_layout(&self, name: &str) {
+        for width in [390, 1280] {
+            let params =
+                json!({"width": width, "height": 1000, "deviceScaleFactor": 1, "mobile": false});
+            self.post(
+                "/goog/cdp/execute",
+                json!({"cmd": "Emulation.setDeviceMetricsOverride", "params": params}),
+            );
+            self.screenshot(&format!("{name}-{width}"));
+            let script = "const closed = [...document.querySelectorAll('details:not([open])')];
+                closed.forEach(fold => fold.open = true);
+                const width = document.documentElement.scrollWidth;
+                closed.forEach(fold => fold.open = false);
+                return width";
+            let needed = self.post("/execute/sync", json!({"script": script, "args": []}));
+            assert_eq!(needed, width, "{name} scrolls sideways");
+        }
+    }
+
+    /// Waits for an element that matches and holds the text.
+    #[track_caller]
+    pub fn shows(&self, selector: &str, text: &str) {
+        wait_for(text, || self.texts(selector).iter().any(|it| it.contains(text)).then_some(()));
+    }
+
+    fn screenshot(&self, name: &str) {
         let Some(folder) = std::env::var_os("NPUFUZZ_SCREENSHOTS") else { return };
-        let reply: Value = ureq::get(format!("{}/screenshot", self.session))
-            .call()
-            .unwrap()
-            .into_body()
-            .read_json()
-            .unwrap();
+        let reply = ureq::get(format!("{}/screenshot", self.session)).call().unwrap();
+        let reply: Value = reply.into_body().read_json().unwrap();
         let picture = BASE64_STANDARD.decode(reply["value"].as_str().unwrap()).unwrap();
         std::fs::write(std::path::Path::new(&folder).join(format!("{name}.png")), picture).unwrap();
     }

@@ -1,7 +1,7 @@
 //! Automatic filing by a coordinator that is killed along the way.
 
 #[path = "../../../report/tests/it/tracker.rs"]
-mod tracker;
+pub mod tracker;
 
 use std::fs;
 

@@ -1,11 +1,11 @@
 use std::fs;
 
-use crate::browser::Browser;
-use crate::drafts::{find, planted};
-use crate::processes::Farm;
-use crate::support::{json, text, wait_for};
+use rustix::process::Signal;
 
-const HOSTILE: &str = "<script>alert(1)</script>\"'><img src=x>";
+use crate::processes::Farm;
+use crate::support::{json, text, word};
+
+pub const HOSTILE: &str = "<script>alert(1)</script>\"'><img src=x>";
 
 #[test]
 fn hostile_text_stays_text_on_every_page() {
@@ -76,61 +76,117 @@ fn a_page_from_before_a_merge_dismisses_nothing_and_one_suppression_goes_alone()
     assert_eq!(dismiss(second, first), 303);
 }
 
+fn get(farm: &Farm, path: &str) -> (u16, String) {
+    let request = ureq::get(format!("{}{path}", farm.http)).config().proxy(None);
+    let reply = request.http_status_as_error(false).build().call().unwrap();
+    (reply.status().as_u16(), reply.into_body().read_to_string().unwrap())
+}
+
+/// A farm with one finding from a log for each of these kernels.
+fn farm_with(kernels: impl IntoIterator<Item = impl std::fmt::Display>) -> Farm {
+    let error =
+        |name| format!("====== ERROR: illegal read of size 4\n====== at 0x0 on GM in {name}\n\n");
+    let farm = Farm::start();
+    fs::write(farm.folder.path().join("log"), String::from_iter(kernels.into_iter().map(error)))
+        .unwrap();
+    farm.json("ingest log");
+    farm
+}
+
 #[test]
-#[ignore = "needs Chromium and chromedriver"]
-fn a_user_reads_a_finding_and_dismisses_it() {
-    let folder = tempfile::tempdir().unwrap();
-    find(
-        &["ascend-quant-rank", "repeat-early-return", "top-k-zero", "fake-quant-tail"].map(planted),
-        &folder.path().join("state"),
-    );
-    let (farm, browser) = (Farm::start_in(folder, ""), Browser::start());
-    let shows = |selector: &str, text: &str| {
-        wait_for(text, || {
-            browser.texts(selector).iter().any(|shown| shown.contains(text)).then_some(())
-        });
+fn the_terminal_and_the_web_show_the_same_twenty_and_unfold_the_rest() {
+    let farm = farm_with(('a'..='y').map(|letter| format!("Op{letter}")));
+    let findings = farm.list("findings");
+    let ids_in = |text: &str| {
+        let mut ids = Vec::from_iter(findings.iter().map(|finding| word(&finding["id"])));
+        ids.retain(|id| text.contains(id));
+        ids.sort_by_key(|id| text.find(id));
+        ids
     };
-    browser.open(&farm.http);
-    browser.click("nav a[href='/findings']");
-    shows("h1", "Findings");
-    browser.screenshot("findings");
-    let mut kinds = browser.texts("tbody td:nth-child(4)");
-    kinds[1..].sort();
-    let lax = "invalid-accepted";
-    assert_eq!(kinds, ["device-fault", lax, lax, "out-of-bounds-write"], "the worst comes first");
+    let (table, page) = (text(&mut farm.command("findings")), get(&farm, "/findings").1);
+    assert_eq!((findings.len(), ids_in(&table).len()), (25, 20));
+    assert_eq!(ids_in(&table), ids_in(&page));
+    assert!(table.contains("Folded: 5 new") && page.contains("all=1\">5 new</a>"), "{table}{page}");
+    let first = findings.iter().find(|finding| finding["id"] == ids_in(&table)[0]).unwrap();
+    assert!(table.contains(word(&first["title"])), "{table}");
 
-    browser.type_into("input[name=operator]", "fakequant\n");
-    wait_for("the filter", || (browser.texts("tbody tr").len() == 1).then_some(()));
-    browser.click("tbody a");
-    shows("h1", "out-of-bounds-write");
-    browser.screenshot("finding");
-    for part in [
-        "svg circle.fails",
-        "svg circle.passes",
-        "pre.bytes mark",
-        "article table",
-        "a[href$='draft.tar']",
+    for (flags, query, rows) in [
+        ("", "", 25),
+        ("--since 2h", "since=2h", 25),
+        ("--since 2999-01-01", "since=2999-01-01", 0),
+        ("--operators *p[a-c],*py", "operator=*p%5Ba-c%5D,*py", 4),
     ] {
-        assert!(!browser.texts(part).is_empty(), "{part}");
+        let table = text(&mut farm.command(&format!("findings --all {flags}")));
+        assert_eq!(ids_in(&table).len(), rows, "{flags}");
+        assert_eq!(ids_in(&table), ids_in(&get(&farm, &format!("/findings?all=1&{query}")).1));
     }
-    browser.click("button[value=blame-page]");
-    shows("article h3", "[Documentation|文档反馈]");
-    browser.type_into("input[name=reason]", &format!("{HOSTILE}\n"));
-    shows("p.note", HOSTILE);
-    shows(".badge", "dismissed");
+}
 
-    let _agent = farm.agent("", &[]);
-    text(&mut farm.command("campaign start --operators aclnnRepeat"));
-    browser.click("nav a[href='/campaigns']");
-    shows(".badge", "running");
-    browser.click("form[action$=pause] button");
-    shows(".badge", "paused");
-    browser.screenshot("campaign");
-    for (page, text) in [("devices", "Ascend910B"), ("operators", "aclnnTopKTopPSample")] {
-        wait_for(text, || {
-            browser.open(&format!("{}/{page}", farm.http));
-            browser.texts("td").iter().any(|cell| cell.contains(text)).then_some(())
-        });
-        browser.screenshot(page);
+#[test]
+fn a_wrong_address_gets_a_page_with_a_way_back() {
+    let farm = Farm::start();
+    for (path, status, back) in [
+        ("/nowhere", 404, "findings"),
+        ("/findings/0", 404, "findings"),
+        ("/findings/0/draft.tar", 404, "findings"),
+        ("/campaigns/7", 404, "campaigns"),
+        ("/campaigns/seven", 404, "campaigns"),
+        ("/operators/aclnnNothing", 404, "operators"),
+        ("/suppressions", 405, "findings"),
+        ("/findings?since=soon", 400, "findings"),
+        ("/findings?status=open", 400, "findings"),
+        ("/findings?page=first", 400, "findings"),
+        ("/findings?operator=%5B", 400, "findings"),
+    ] {
+        let (found, page) = get(&farm, path);
+        assert_eq!(found, status, "{path}");
+        assert!(page.contains(&format!("Back to the {back}")) && !page.contains('`'), "{page}");
     }
+}
+
+#[test]
+fn a_finding_offers_only_what_can_work() {
+    let farm = farm_with(["Op"]);
+    let id = word(&farm.list("findings")[0]["id"]).to_owned();
+    let offers = || {
+        let page = get(&farm, &format!("/findings/{id}")).1;
+        assert!(!page.contains("and its reproducer"), "{page}");
+        let actions = ["dismiss", "reopen", "merge", "approve", "file"].into_iter();
+        Vec::from_iter(actions.filter(|action| page.contains(&format!("value=\"{action}\""))))
+    };
+    assert_eq!(offers(), ["dismiss"]);
+    text(&mut farm.command("suppress true --reason why"));
+    assert_eq!(offers(), [""; 0]);
+    text(&mut farm.command("unsuppress true"));
+    text(&mut farm.command(&format!("dismiss {id} --reason why")));
+    assert_eq!(offers(), ["reopen"]);
+}
+
+#[test]
+fn what_does_not_run_is_shown_with_its_reason_and_outlasts_a_restart() {
+    let mut farm = Farm::start();
+    let shows = |farm: &Farm, path: &str, words: &[&str]| {
+        let page = get(farm, path).1;
+        assert!(words.iter().all(|words| page.contains(words)), "{words:?}: {page}");
+    };
+    let scope = "--operators aclnnRepeat,aclnnTril,aclnnTri* --duration 2h --seed 4711 --soc 910b";
+    farm.json(&format!("campaign start {scope}"));
+    shows(&farm, "/campaigns", &["no agent", "4711", " of 2h", "Time left", "910b"]);
+    shows(&farm, "/operators", &["No case yet", "aclnnRepeat"]);
+
+    let mut agent = farm.agent("--name first --devices 0", &[("NPUFUZZ_SIM_BUGS", "none")]);
+    farm.device_becomes("busy");
+    assert!(!get(&farm, "/campaigns").1.contains("no agent"));
+    shows(&farm, "/operators", &["aclnnTril</td>", "it is not installed", "Not installed on 910b"]);
+
+    agent.end_with(Signal::KILL);
+    let lost = farm.device_becomes("lost");
+    farm.coordinator.end_with(Signal::TERM);
+    farm.restart();
+    assert_eq!(farm.list("devices"), std::slice::from_ref(&lost));
+    shows(&farm, "/devices", &["first", "lost", "since 2"]);
+    shows(&farm, "/metrics", &["npufuzz_agent_up{agent=\"first\"} 0"]);
+    let _again = farm.agent("--name first --devices 0", &[("NPUFUZZ_SIM_BUGS", "none")]);
+    farm.device_becomes("busy");
+    assert_eq!(farm.list("devices").len(), 1);
 }

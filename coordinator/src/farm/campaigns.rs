@@ -1,6 +1,6 @@
 //! Starting, steering, ending and showing campaigns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use npufuzz_model::Soc;
@@ -138,8 +138,13 @@ impl Farm {
     pub fn campaign_in_full(&self, id: u64) -> Result<CampaignView, Error> {
         let mut view = self.campaign(id)?;
         let mut operators = BTreeMap::<_, OperatorView>::new();
+        let selected = &self.stored.selections[&id].operators;
+        let mut unreached = BTreeSet::from_iter(selected.keys());
         for (ArmKey { operator, pool, .. }, arm) in self.arms_of(id) {
-            if arm.counts.cases > 0 || arm.left_out.is_none() {
+            unreached.remove(operator);
+            let named = selected.get(operator) == Some(&true);
+            let was_tried = arm.counts.cases > 0 || !arm.device_time.is_zero();
+            if was_tried || named || arm.left_out.is_none() {
                 let row = operators.entry(operator).or_default();
                 row.operator.clone_from(operator);
                 row.counts += &arm.counts;
@@ -150,7 +155,7 @@ impl Farm {
                 operator: operator.clone(),
                 soc: pool.soc,
                 reason: reason.clone(),
-                named: self.stored.selections[&id].operators.get(operator) == Some(&true),
+                named,
             }));
             view.parked.extend(arm.parked.iter().map(|span| ParkedJob {
                 operator: operator.clone(),
@@ -158,6 +163,10 @@ impl Farm {
                 first_index: span.first_index,
                 cases: span.cases,
             }));
+        }
+        // No device has asked for a job of this campaign yet.
+        for operator in unreached {
+            operators.entry(operator).or_default().operator.clone_from(operator);
         }
         view.operators = operators.into_values().collect();
         Ok(view)

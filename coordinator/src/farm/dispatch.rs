@@ -16,8 +16,8 @@ pub(super) use self::given::job_load;
 use super::fleet::Taker;
 use super::leases::{Lease, Task};
 use super::{ArmKey, Farm, PoolKey};
-use crate::CampaignState;
 use crate::schedule::{Crowd, TriageCredit, Turn};
+use crate::{CampaignState, LeftOut};
 
 type Offer = (Arc<Contract>, Briefed, Task);
 
@@ -135,7 +135,7 @@ impl Farm {
             let key = ArmKey { campaign, pool: pool.clone(), operator: operator.clone() };
             let arm = self.stored.arms.or_default(key);
             if missing.is_some_and(|missing| missing.contains(operator)) {
-                arm.left_out = Some("it is not installed".into());
+                arm.left_out = Some(LeftOut::NOT_INSTALLED.into());
             } else if arm.left_out.is_none() {
                 queue.insert((arm.pass, operator.clone()));
             }

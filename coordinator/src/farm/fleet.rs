@@ -1,5 +1,7 @@
 //! The agents that are connected, or were until lately, and their devices.
 
+mod roster;
+
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
@@ -12,15 +14,14 @@ use npufuzz_proto::{
 use tokio::sync::mpsc::UnboundedSender;
 use tonic::Status;
 
+pub(super) use self::roster::Enrolment;
+use self::roster::FORGET_AFTER;
 use super::{FARM_ID, Farm, PoolKey};
-use crate::DeviceView;
 use crate::findings::Site;
 
 const MAX_DEVICES_PER_AGENT: usize = 1024;
 const MAX_NAME_BYTES: usize = 253;
 const HEARTBEATS_PER_LEASE: u32 = 5;
-/// A lost agent is shown, and alerts, for this long.
-const FORGET_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 type Outbox = UnboundedSender<Result<ToAgent, Status>>;
 
@@ -107,6 +108,7 @@ impl Farm {
         tracing::debug!("agent {name} joined");
         self.fleet.agents.insert(name, agent);
         self.fleet.online = None;
+        self.enrol(&session.agent);
         Ok(session)
     }
 
@@ -123,12 +125,16 @@ impl Farm {
             let limit = format!("an agent has at most {MAX_DEVICES_PER_AGENT} devices");
             return Err(Status::invalid_argument(limit));
         }
+        let is_news = site.is_some() || !agent.devices.contains_key(&number);
         let device = agent.devices.entry(number).or_default();
         let changed = site.is_some() || takes_jobs(device.state) != takes_jobs(state);
         *device = Device { state, detail: status.reason, site: site.or(device.site.take()) };
         let taker = device.taker(session, number);
         if changed {
             self.fleet.online = None;
+        }
+        if is_news {
+            self.enrol(&session.agent);
         }
         if let Some(taker) = taker {
             self.offer(&taker);
@@ -146,6 +152,7 @@ impl Farm {
         if self.fleet.current(session).is_ok() {
             tracing::debug!("agent {} left", session.agent);
             self.fleet.agents.remove(&session.agent);
+            self.stored.agents.remove(&session.agent);
             self.fleet.online = None;
             self.take_back_leases_of(session);
         }
@@ -157,33 +164,12 @@ impl Farm {
         let error = error.unwrap_or_else(|| Status::unavailable("it closed its stream"));
         agent.cut_off(error);
         self.fleet.online = None;
+        self.enrol(&session.agent);
     }
 
     /// Ends every stream, and takes no new one.
     pub fn close(&mut self) {
         self.fleet = Fleet { closed: true, ..Fleet::default() };
-    }
-
-    /// Each agent, with whether it is connected.
-    pub fn agents(&self) -> Vec<(String, bool)> {
-        let agents = self.fleet.agents.iter();
-        agents.map(|(name, agent)| (name.clone(), agent.outbox.is_some())).collect()
-    }
-
-    pub fn devices(&self) -> Vec<DeviceView> {
-        let view = |agent: &Agent, number: u32, device: &Device| DeviceView {
-            agent: agent.session.agent.clone(),
-            agent_version: agent.version.clone(),
-            device: number,
-            state: if agent.outbox.is_some() { device.state.name() } else { "lost" }.to_owned(),
-            detail: device.detail.clone(),
-            build: device.site.as_ref().map(|site| site.build.clone()),
-            host_only: device.site.as_ref().is_some_and(|site| site.host_only),
-        };
-        let agents = self.fleet.agents.values();
-        agents
-            .flat_map(|agent| agent.devices.iter().map(move |(n, d)| view(agent, *n, d)))
-            .collect()
     }
 }
 
@@ -239,14 +225,14 @@ impl Fleet {
         Some(Receipt(self.current(session).ok()?.outbox.clone()?, lease))
     }
 
-    pub fn drop_silent(&mut self, clock: Duration, patience: Duration) {
+    fn drop_silent(&mut self, clock: Duration, patience: Duration) {
         self.agents.retain(|_, agent| {
             let silence = clock - agent.last_heard;
             if silence > patience && agent.outbox.is_some() {
                 agent.cut_off(Status::unavailable("its heartbeats stopped"));
                 self.online = None;
             }
-            silence < FORGET_AFTER
+            silence.as_secs() < FORGET_AFTER
         });
     }
 

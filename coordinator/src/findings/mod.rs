@@ -14,6 +14,7 @@ mod habits;
 mod intake;
 mod known_issues;
 mod outcome;
+mod outlook;
 mod queue;
 mod records;
 mod rejudge;

@@ -1,16 +1,15 @@
-//! The forms on the pages, and what they do.
+//! What the forms on the pages do.
 
 use axum::Form;
 use axum::extract::{Path, State};
 use axum::response::Redirect;
-use maud::{Markup, html};
 use npufuzz_model::{Assessed, Finding, Status};
 use npufuzz_proto::request::Body;
 use npufuzz_proto::{FileFindings, ReviewFinding, SteerCampaign, steer_campaign, to_json};
-use npufuzz_report::{Filing, Step, Template};
+use npufuzz_report::Step;
 use serde::Deserialize;
 
-use super::layout::Failure;
+use super::failure::Failure;
 use crate::findings::{Action, Suppression};
 use crate::{Command, Coordinator, Error};
 
@@ -50,48 +49,14 @@ pub(super) struct Removal {
     kind: Option<String>,
 }
 
-pub(super) fn forms(finding: &Finding, filing: &Filing, can_file: bool) -> Markup {
-    let field = |name: &str, hint: &str| html! { input name=(name) placeholder=(hint) aria-label=(hint) required; };
-    let button =
-        |action: &str, label: &str| html! { button name="action" value=(action) { (label) } };
-    // The page may have been opened under the id of a part.
-    let address = format!("/findings/{}", finding.id);
-    let holds = html! { input type="hidden" name="holds" value=(finding.merged.join(" ")); };
-    html! {
-        form.row method="post" action=(address) {
-            @if finding.status == Status::Dismissed { (button("reopen", "reopen")) }
-            @else {
-                (holds)
-                (field("reason", "why this is no bug")) (button("dismiss", "dismiss"))
-            }
-        }
-        form.row method="post" action=(address) { (field("into", "id of the same bug")) (button("merge", "merge into it")) }
-        @if !finding.merged.is_empty() {
-            form.row method="post" action=(address) {
-                select name="part" aria-label="merged finding" { @for id in &finding.merged { option { (id) } } }
-                (button("unmerge", "unmerge"))
-            }
-        }
-        form.row method="post" action=(address) {
-            input.wide name="expression" value=[&finding.region] placeholder="expression" aria-label="expression" required;
-            (field("reason", "why")) (button("suppress", "suppress in this operator"))
-        }
-        form.row method="post" action=(address) {
-            @if filing.approved { (button("disapprove", "withdraw approval")) } @else { (holds) (button("approve", "approve for filing")) }
-            @if filing.template == Template::Bug { (button("blame-page", "make it a documentation report")) }
-            @else { (button("blame-library", "make it a bug report")) }
-            @if can_file { (button("file", "file now")) }
-        }
-    }
-}
-
 pub(super) async fn on_finding(
     State(coordinator): State<Coordinator>,
     Path(id): Path<String>,
     Form(choice): Form<Choice>,
 ) -> Result<Redirect, Failure> {
     let named = id;
-    let Finding { id, operator, kind, merged, status, .. } = coordinator.finding(&named)?.finding;
+    let Finding { id, operator, kind, merged, status, .. } =
+        coordinator.finding(&named).map_err(Failure::not_found)?.finding;
     let back = Redirect::to(&format!("/findings/{id}"));
     let review = |id, approved, documentation| {
         Body::ReviewFinding(ReviewFinding { id, approved, documentation })
@@ -160,12 +125,9 @@ async fn file(coordinator: &Coordinator, id: String) -> Result<(), Failure> {
     let request = FileFindings { ids: vec![id], ..FileFindings::default() };
     let reports = coordinator.blocking(move |coordinator| coordinator.file(&request)).await?;
     match reports.first().map(|report| &report.step) {
-        Some(
-            step @ (Step::NotFiled(_)
-            | Step::Failed(_)
-            | Step::WouldSend(_)
-            | Step::AlreadyFiled(_)),
-        ) => Err(Error::refused(step).into()),
+        Some(step @ (Step::NotFiled(_) | Step::Failed(_) | Step::WouldSend(_))) => {
+            Err(Error::refused(step).into())
+        }
         _ => Ok(()),
     }
 }

@@ -1,9 +1,10 @@
 //! What a finding's page shows of the runs behind it.
 
 use maud::{Markup, html};
-use npufuzz_model::{Finding, Overrun, Sweep};
+use npufuzz_model::{Finding, Overrun, Reliability, Sweep};
 
-use super::layout::table;
+use super::layout::{cell, table};
+use crate::listing::counted;
 
 const PLOT_WIDTH: usize = 960;
 const LEFT: usize = 60;
@@ -12,23 +13,22 @@ const DIGIT: usize = 7;
 
 pub(super) fn sections(finding: &Finding) -> Markup {
     let overruns = finding.hit.as_ref().map_or(&[][..], |hit| &hit.overruns);
-    let builds = html! {
-        @for evidence in &finding.evidence {
-            tr {
-                td { (evidence.build.chip) }
-                td { (evidence.build.cann_version.as_deref().unwrap_or_default()) }
-                td { code { (evidence.served_by.library) } }
-                td.number { (evidence.hits) }
-                td.number { (evidence.reliability.hits) " of " (evidence.reliability.runs) }
-            }
-        }
-    };
+    let builds = finding.evidence.iter().map(|evidence| {
+        let Reliability { hits, runs } = evidence.reliability;
+        [
+            cell(&evidence.build.chip),
+            cell(evidence.build.cann_version.as_deref().unwrap_or_default()),
+            html! { code { (evidence.served_by.library) } },
+            cell(evidence.hits),
+            html! { @if runs == 0 { "not replayed" } @else { (hits) " of " (runs) } },
+        ]
+    });
     html! {
         @if let Some(sweep) = &finding.sweep { h2 { "Cases along " code { (sweep.term) } } (plot(sweep)) }
         @if !overruns.is_empty() { h2 { "Overrun bytes" } }
         @for (name, overrun) in overruns { (bytes(name, overrun)) }
         h2 { "Builds" }
-        (table(&["Chip", "CANN", "Library", "#Hits", "#Replays that show it"], builds, "None: this comes from a log."))
+        (table(["Chip", "CANN", "Library", "#Hits", "#Replays that show it"], builds, "None: this comes from a log."))
     }
 }
 
@@ -48,7 +48,7 @@ fn plot(sweep: &Sweep) -> Markup {
         (x(at) >= *end + half).then(|| *end = x(at) + half).is_some()
     };
     html! {
-        svg.plot viewBox={ "0 0 " (PLOT_WIDTH + 30) " 110" } role="img" aria-label={ "Failing and passing cases along " (sweep.term) } {
+        div.scroll { svg.plot viewBox={ "0 0 " (PLOT_WIDTH + 30) " 110" } role="img" aria-label={ "Failing and passing cases along " (sweep.term) } {
             @for (name, y) in [("fails", 35), ("passes", 70)] {
                 text x="0" y=(y + 4) { (name) }
                 line x1=(LEFT) x2=(PLOT_WIDTH) y1=(y) y2=(y) {}
@@ -57,7 +57,7 @@ fn plot(sweep: &Sweep) -> Markup {
                 circle class=(if fails { "fails" } else { "passes" }) cx=(x(at)) cy=(if fails { 35 } else { 70 }) r="4" { title { (value) } }
                 @if is_edge(at) && has_room(at) { text x=(x(at)) y=(if fails { 20 } else { 94 }) text-anchor="middle" { (value) } }
             }
-        }
+        } }
         p.quiet { "Each value that triage tried, in order and evenly spaced." }
     }
 }
@@ -65,7 +65,7 @@ fn plot(sweep: &Sweep) -> Markup {
 fn bytes(name: &str, overrun: &Overrun) -> Markup {
     html! {
         p {
-            code { (name) } " has " (overrun.storage_bytes) " bytes. " (overrun.changed_bytes)
+            code { (name) } " has " (counted(overrun.storage_bytes, "byte")) ". " (counted(overrun.changed_bytes, "byte"))
             " outside its elements changed, from offset " (overrun.first) " to " (overrun.last) "."
         }
         pre.bytes {

@@ -1,171 +1,164 @@
-//! The list of findings, the worst first.
-
-use std::collections::BTreeMap;
-use std::fmt::Display;
+//! The list of findings: the first screen, or every one.
 
 use axum::extract::{Query, State};
 use maud::{Markup, html};
-use npufuzz_model::{Finding, Kind, Severity, Soc, Status};
-use serde::Deserialize;
+use npufuzz_model::{Assessed, Finding, Kind, RegionState, Status};
 
-use super::layout::{Page, Shown, badge, joined, table};
-use crate::Coordinator;
-use crate::findings::{Snapshot, Suppression};
+use super::failure::Shown;
+use super::filter::Filter;
+use super::layout::{Page, badge, cell, joined, prose, table, time};
+use crate::findings::Suppression;
+use crate::listing::{Row, Screen, Since, count_by_status, counted, is_closed, title};
+use crate::{Coordinator, Error};
 
-const MAX_ROWS: usize = 1000;
-const HEADERS: [&str; 8] =
-    ["Finding", "Severity", "Operator", "Kind", "Status", "SoCs", "#Hits", "When"];
-
-/// An empty field asks for any value.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Filter {
-    operator: String,
-    severity: String,
-    kind: String,
-    status: String,
-    soc: String,
-}
+/// Each row costs a headline.
+const ROWS_PER_PAGE: usize = 200;
+const RECENT: [(&str, &str); 3] = [("1h", "hour"), ("1d", "day"), ("7d", "week")];
 
 pub(super) async fn list(
     State(coordinator): State<Coordinator>,
     Query(filter): Query<Filter>,
 ) -> Shown {
-    Ok(coordinator.blocking(move |coordinator| Ok(page(&coordinator.ledger(), &filter))).await?)
+    Ok(coordinator.blocking(move |coordinator| page(coordinator, &filter)).await?)
 }
 
-fn page(ledger: &Snapshot, filter: &Filter) -> Page {
-    let (mut findings, suppressions) = (ledger.findings(), ledger.suppressions());
-    findings.retain(|finding| filter.admits(finding));
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for finding in findings.iter().take(MAX_ROWS) {
-        groups.entry(finding.group.as_deref()).or_default().push(finding);
-    }
-    groups.retain(|name, members| name.is_some() && members.len() > 1);
-    let single = findings
-        .iter()
-        .take(MAX_ROWS)
-        .filter(|finding| !groups.contains_key(&finding.group.as_deref()));
+fn page(coordinator: &Coordinator, filter: &Filter) -> Result<Page, Error> {
+    let ledger = coordinator.ledger();
+    let mut findings = ledger.assessed();
+    let when_empty =
+        if findings.is_empty() { "Nothing has been found yet." } else { "No finding fits." };
+    filter.apply(&mut findings, coordinator.corpus())?;
+    let is_unfolded = filter.all.is_some() || !filter.group.is_empty();
+    let hides = |it: &mut Assessed| !is_unfolded && filter.status.is_empty() && is_closed(it);
+    let closed = Vec::from_iter(findings.extract_if(.., hides));
+    let screen = if is_unfolded { Screen::unfolded(&findings) } else { Screen::first(&findings) };
+    let pages = Vec::from_iter(screen.rows.chunks(ROWS_PER_PAGE));
+    let page = filter.page.unwrap_or(1).clamp(1, pages.len().max(1));
+    let suppressions = ledger.suppressions();
     let body = html! {
         (filter.form())
-        @if findings.len() > MAX_ROWS { p.note { "These are the worst " (MAX_ROWS) " of " (findings.len()) "; narrow the filter for the rest." } }
-        (table(&HEADERS, rows(single), if groups.is_empty() { "No finding fits." } else { "" }))
-        @if !groups.is_empty() { h2 { "Alike across operators" } }
-        @for (name, members) in &groups {
-            details { summary { (name.unwrap_or_default()) " (" (members.len()) ")" } (table(&HEADERS, rows(members.iter().copied()), "")) }
-        }
-        @if !suppressions.is_empty() { h2 { "Suppressions" } (suppression_table(suppressions)) }
-    };
-    Page { title: "Findings".into(), body }
-}
-
-fn rows<'a>(findings: impl Iterator<Item = &'a Finding>) -> Markup {
-    html! {
-        @for finding in findings {
-            tr {
-                td.nowrap { a href={ "/findings/" (finding.id) } { (finding.id) } }
-                td { (badge(finding.severity.name())) }
-                td { (finding.operator) }
-                td.nowrap { (finding.kind) }
-                td.nowrap { (badge(finding.status.name())) @if finding.simulated { " " (badge("simulated")) } @if finding.is_from_model() { " " (badge("model")) } }
-                td { (joined(&finding.socs)) }
-                td.number { (finding.hits) }
-                td {
-                    code { (finding.region.as_ref().unwrap_or(&finding.cause)) }
-                    @if let Some(reason) = &finding.reason { div.quiet { (reason) } }
+        (totals(&findings, filter)?)
+        (rows(pages.get(page - 1).copied().unwrap_or_default(), when_empty))
+        @if pages.len() > 1 {
+            p.row {
+                "Page"
+                @for number in 1..=pages.len() {
+                    @if number == page { strong { (number) } }
+                    @else { a href=(filter.address_with(|it| it.page = Some(number))) { (number) } }
                 }
             }
+        }
+        (folded(&screen, &closed, filter))
+        @if !suppressions.is_empty() { h2 #suppressions { "Suppressions" } (suppression_table(suppressions)) }
+    };
+    let title = match filter.since()? {
+        Some(Since(since)) => format!("Findings that are new since {}", time(since)),
+        None if filter.group.is_empty() => "Findings".to_owned(),
+        None => "Findings of a group".to_owned(),
+    };
+    Ok(Page { title, body })
+}
+
+fn totals(findings: &[Assessed], filter: &Filter) -> Result<Markup, Error> {
+    let counts = count_by_status(findings).into_iter();
+    let counts = Vec::from_iter(counts.map(|(status, count)| format!("{count} {status}")));
+    let mut recent = Vec::new();
+    for (ago, unit) in RECENT.into_iter().filter(|_| filter.since.is_empty()) {
+        let since: Since = ago.parse().map_err(Error::Server)?;
+        let count = findings.iter().filter(|finding| since.admits(finding)).count();
+        recent.push((unit, count, filter.address_with(|it| it.since = ago.to_owned())));
+    }
+    Ok(html! {
+        @if !findings.is_empty() {
+            p.quiet {
+                (joined(&counts)) "."
+                @for (position, (unit, count, address)) in recent.iter().enumerate() {
+                    (if position == 0 { " New in the last " } else { ", " })
+                    a href=(address) { (unit) ": " (count) }
+                }
+            }
+        }
+    })
+}
+
+pub(super) fn rows(rows: &[Row<'_>], when_empty: &str) -> Markup {
+    let rows = rows.iter().map(|row| {
+        let finding = row.lead();
+        let sentence = html! {
+            a href={ "/findings/" (finding.id) } { (prose(&title(finding))) }
+            div.quiet.small {
+                (finding.id)
+                @if row.operators() > 1 { " · " (group_link(row)) }
+                @if let Some(state) = finding.assessment.region_state.filter(|state| *state != RegionState::Tested) {
+                    " · " span.caution { "region " (state) }
+                }
+                // A log gives no call to describe, only what the tool said.
+                @if finding.case.is_none() { " · " code { (finding.cause) } }
+                @if let Some(reason) = &finding.reason { " · " (prose(reason)) }
+            }
+        };
+        [
+            sentence,
+            badge(finding.severity.name()),
+            standing(finding),
+            html! { span.nowrap { (finding.kind) } },
+            cell(joined(&finding.socs)),
+            cell(row.hits()),
+        ]
+    });
+    let headers = ["Finding", "Severity", "Status", "Kind", "SoCs", "#Hits"];
+    html! { div.findings { (table(headers, rows, when_empty)) } }
+}
+
+/// The status, and whether only a simulation has shown it.
+pub(super) fn standing(finding: &Finding) -> Markup {
+    html! {
+        span.nowrap {
+            (badge(finding.status.name()))
+            @if finding.simulated { " " (badge("simulated")) }
+            @if finding.is_from_model() { " " (badge("model")) }
+        }
+    }
+}
+
+fn group_link(row: &Row<'_>) -> Markup {
+    html! { a.group href={ "/findings?group=" (row.lead().id) } { "alike in " (row.operators()) " operators" } }
+}
+
+fn folded(screen: &Screen<'_>, closed: &[Assessed], filter: &Filter) -> Markup {
+    let counts = [screen.folded(), count_by_status(closed)].concat();
+    let unfold = |status: Option<Status>| {
+        filter.address_with(|filter| {
+            filter.all = Some("1".to_owned());
+            if let Some(status) = status {
+                filter.status = status.to_string();
+            }
+        })
+    };
+    html! {
+        @if !counts.is_empty() {
+            h2 { "Folded: " (counted(counts.iter().map(|it| it.1).sum::<usize>(), "more finding")) }
+            p.row #folded {
+                @for (status, count) in counts { a href=(unfold(Some(status))) { (count) " " (status) } }
+                a href=(unfold(None)) { "list all findings" }
+            }
+            @for row in screen.folded_groups() { p { (prose(&title(row.lead()))) " · " (group_link(row)) } }
         }
     }
 }
 
 fn suppression_table(suppressions: &[Suppression]) -> Markup {
-    let rows = html! {
-        @for rule in suppressions {
-            tr {
-                td { code { (rule.expression) } }
-                td { (rule.operators) }
-                td { (rule.kind.map_or("any", Kind::name)) }
-                td { (rule.reason) }
-                td {
-                    form method="post" action="/suppressions" {
-                        input type="hidden" name="operators" value=(rule.operators);
-                        input type="hidden" name="kind" value=(rule.kind.map_or("", Kind::name));
-                        button name="expression" value=(rule.expression) { "remove" }
-                    }
-                }
+    let rows = suppressions.iter().map(|rule| {
+        let removal = html! {
+            form method="post" action="/suppressions" {
+                input type="hidden" name="operators" value=(rule.operators);
+                input type="hidden" name="kind" value=(rule.kind.map_or("", Kind::name));
+                button name="expression" value=(rule.expression) { "remove" }
             }
-        }
-    };
-    table(&["Expression", "Operators", "Kind", "Reason", ""], rows, "")
-}
-
-impl Filter {
-    fn admits(&self, finding: &Finding) -> bool {
-        let fits = |wanted: &str, value: &str| wanted.is_empty() || wanted == value;
-        let is_closed = matches!(finding.status, Status::Fixed | Status::Dismissed);
-        finding.operator.to_lowercase().contains(&self.operator.trim().to_lowercase())
-            && fits(&self.severity, finding.severity.name())
-            && fits(&self.kind, finding.kind.name())
-            && if self.status.is_empty() {
-                !is_closed
-            } else {
-                self.status == finding.status.name()
-            }
-            && (self.soc.is_empty() || finding.socs.iter().any(|soc| soc.name() == self.soc))
-    }
-
-    fn form(&self) -> Markup {
-        html! {
-            form.row method="get" action="/findings" {
-                input name="operator" value=(self.operator) placeholder="operator" aria-label="operator";
-                (select("severity", "any severity", Severity::ALL, &self.severity))
-                (select("kind", "any kind", Kind::ALL, &self.kind))
-                (select("status", "any open status", Status::ALL, &self.status))
-                (select("soc", "any SoC", Soc::ALL, &self.soc))
-                button { "filter" }
-            }
-        }
-    }
-}
-
-fn select(name: &str, any: &str, options: &[impl Display], chosen: &str) -> Markup {
-    html! {
-        select name=(name) aria-label=(name) {
-            option value="" { (any) }
-            @for option in options.iter().map(ToString::to_string) { option selected[option == chosen] { (option) } }
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use npufuzz_model::ServedBy;
-
-    use super::*;
-    use crate::pages::finding::heading;
-
-    fn simulated(served_by: ServedBy) -> Finding {
-        serde_json::from_value(serde_json::json!({
-            "id": "f1", "operator": "aclnnOp", "kind": "hang", "status": "confirmed", "socs": [],
-            "hits": 1, "first_case": 0, "severity": "high", "cause": "kernel", "simulated": true,
-            "first_seen": 0, "last_seen": 0,
-            "evidence": [{
-                "build": {"id": "b1", "soc": Soc::Ascend910B, "chip": "", "simulated": true},
-                "served_by": served_by, "hits": 1, "reliability": {"hits": 0, "runs": 0},
-            }],
-        }))
-        .unwrap()
-    }
-
-    #[test]
-    fn the_list_and_the_page_label_only_a_finding_from_the_model() {
-        let plain = ServedBy::default();
-        for (served_by, is_model) in [(plain.clone().on_the_model(), true), (plain, false)] {
-            let finding = simulated(served_by);
-            for markup in [rows([&finding].into_iter()), heading(&finding)] {
-                assert_eq!(markup.0.contains(&badge("model").0), is_model, "{}", markup.0);
-            }
-        }
-    }
+        };
+        let kind = rule.kind.map_or("any", Kind::name);
+        let expression = html! { code { (rule.expression) } };
+        [expression, cell(&rule.operators), cell(kind), prose(&rule.reason), removal]
+    });
+    table(["Expression", "Operators", "Kind", "Reason", ""], rows, "")
 }

@@ -1,17 +1,15 @@
 //! What all pages share.
 
-use std::time::{Duration, UNIX_EPOCH};
-
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Response};
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Markup, Render, html};
 use npufuzz_model::Counts;
 
-use crate::Error;
+use crate::listing::utc_time;
 
 const POLICY: &str =
     "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'";
-const SECTIONS: [(&str, &str); 4] = [
+pub(super) const SECTIONS: [(&str, &str); 4] = [
     ("/campaigns", "Campaigns"),
     ("/findings", "Findings"),
     ("/operators", "Operators"),
@@ -19,14 +17,10 @@ const SECTIONS: [(&str, &str); 4] = [
 ];
 
 pub(super) struct Page {
+    /// Read as [`prose`].
     pub title: String,
     pub body: Markup,
 }
-
-/// An error, shown as a page.
-pub(super) struct Failure(Error);
-
-pub(super) type Shown = Result<Page, Failure>;
 
 impl IntoResponse for Page {
     fn into_response(self) -> Response {
@@ -36,12 +30,12 @@ impl IntoResponse for Page {
                 head {
                     meta charset="utf-8";
                     meta name="viewport" content="width=device-width, initial-scale=1";
-                    title { (self.title) " · npufuzz" }
+                    title { (self.title.replace('`', "")) " · npufuzz" }
                     link rel="stylesheet" href="/style.css";
                 }
                 body {
                     nav { strong { "npufuzz" } @for (path, name) in SECTIONS { a href=(path) { (name) } } }
-                    main { h1 { (self.title) } (self.body) }
+                    main { h1 { (prose(&self.title)) } (self.body) }
                 }
             }
         };
@@ -49,52 +43,57 @@ impl IntoResponse for Page {
     }
 }
 
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self(error)
-    }
-}
-
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let page = Page { title: "That did not work".into(), body: html! { p.note { (self.0) } } };
-        let is_refusal = matches!(self.0, Error::Refused(_));
-        (if is_refusal { StatusCode::BAD_REQUEST } else { StatusCode::INTERNAL_SERVER_ERROR }, page)
-            .into_response()
-    }
-}
-
-/// A header that starts with `#` belongs to a column of numbers.
-pub(super) fn table(headers: &[&str], rows: Markup, when_empty: &str) -> Markup {
+/// Text in which a pair of backticks marks code, and nothing else is markup.
+pub(super) fn prose(text: &str) -> Markup {
+    let parts = Vec::from_iter(text.split('`'));
     html! {
-        @if rows.0.is_empty() { p.quiet { (when_empty) } } @else {
-            table {
-                thead { tr { @for name in headers { th.number[name.starts_with('#')] { (name.trim_start_matches('#')) } } } }
-                tbody { (rows) }
-            }
+        @for (position, part) in parts.iter().enumerate() {
+            @if position % 2 == 0 { (part) }
+            @else if position + 1 < parts.len() { code { (part) } }
+            @else { "`" (part) }
         }
     }
+}
+
+/// A header that starts with `#` belongs to a column of numbers. Each cell carries its header,
+/// since a narrow window shows a row as a block of labelled values.
+pub(super) fn table<const COLUMNS: usize>(
+    headers: [&str; COLUMNS],
+    rows: impl IntoIterator<Item = [Markup; COLUMNS]>,
+    when_empty: &str,
+) -> Markup {
+    let rows = Vec::from_iter(rows);
+    let columns = headers.map(|name| (name.trim_start_matches('#'), name.starts_with('#')));
+    html! {
+        @if !rows.is_empty() {
+            table.list {
+                thead { tr { @for (name, is_number) in columns { th.number[is_number] { (name) } } } }
+                tbody {
+                    @for row in rows {
+                        tr { @for (content, (name, is_number)) in row.iter().zip(columns) { td.number[is_number] data-label=(name) { (content) } } }
+                    }
+                }
+            }
+        } @else if !when_empty.is_empty() { p.quiet { (prose(when_empty)) } }
+    }
+}
+
+pub(super) fn cell(content: impl Render) -> Markup {
+    content.render()
 }
 
 pub(super) fn badge(word: &str) -> Markup {
     html! { span class={ "badge " (word) } { (word) } }
 }
 
-pub(super) const COUNT_HEADERS: [&str; 3] = ["#Cases", "#Refused", "#Valid accepted"];
-
-pub(super) fn count_cells(counts: &Counts) -> Markup {
+/// The share of the cases that were meant to be valid, and were accepted.
+pub(super) fn accepted_share(counts: &Counts) -> Markup {
     let share = 100.0 * counts.meant_valid_accepted as f64 / counts.meant_valid as f64;
-    html! {
-        td.number { (counts.cases) }
-        td.number { (counts.refused) }
-        td.number { @if share.is_finite() { (format!("{share:.1}%")) } }
-    }
+    html! { @if share.is_finite() { (format!("{share:.1}%")) } }
 }
 
 pub(super) fn time(unix_seconds: u64) -> String {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(unix_seconds))
-        .to_string()
-        .replace('T', " ")
+    utc_time(unix_seconds).replace('T', " ").replace('Z', " UTC")
 }
 
 pub(super) fn joined<T: ToString>(items: &[T]) -> String {

@@ -2,16 +2,21 @@
 
 mod actions;
 mod campaigns;
+mod devices;
 mod evidence;
+mod failure;
+mod filter;
 mod finding;
 mod findings;
-mod fleet;
+mod forms;
 mod layout;
 mod markdown;
 mod operator;
+mod operators;
 
 use axum::Router;
 use axum::http::header;
+use axum::middleware::map_response;
 use axum::routing::{get, post};
 
 use crate::Coordinator;
@@ -21,13 +26,14 @@ pub(crate) fn routes() -> Router<Coordinator> {
         .route("/", get(campaigns::list))
         .route("/campaigns", get(campaigns::list))
         .route("/campaigns/{id}", get(campaigns::one))
-        .route("/campaigns/{id}/{action}", post(actions::steer))
-        .route("/devices", get(fleet::devices))
-        .route("/operators", get(fleet::operators))
+        .route("/campaigns/{id}/{action}", get(campaigns::ask_first).post(actions::steer))
+        .route("/devices", get(devices::list))
+        .route("/operators", get(operators::list))
         .route("/operators/{name}", get(operator::page))
         .route("/findings", get(findings::list))
         .route("/findings/{id}", get(finding::page).post(actions::on_finding))
         .route("/findings/{id}/draft.tar", get(finding::download))
         .route("/suppressions", post(actions::unsuppress))
         .route("/style.css", get(([(header::CONTENT_TYPE, "text/css")], include_str!("style.css"))))
+        .layer(map_response(failure::explain))
 }

@@ -4,14 +4,17 @@ use axum::extract::{Path, State};
 use maud::{Markup, html};
 use npufuzz_contract::Split;
 
-use super::layout::{Page, Shown, joined, table};
+use super::failure::{Failure, Shown};
+use super::layout::{Page, cell, joined, table};
+use crate::listing::counted;
 use crate::{Coordinator, SocCoverage};
 
 pub(super) async fn page(
     State(coordinator): State<Coordinator>,
     Path(operator): Path<String>,
 ) -> Shown {
-    let view = coordinator.blocking(move |coordinator| coordinator.coverage(&operator)).await?;
+    let view = coordinator.blocking(move |coordinator| coordinator.coverage(&operator)).await;
+    let view = view.map_err(Failure::not_found)?;
     let body = html! {
         p { a href={ "/findings?operator=" (view.operator) } { "Findings" } }
         @if view.socs.is_empty() { p.quiet { "No coverage has been recorded for it." } }
@@ -21,46 +24,33 @@ pub(super) async fn page(
 }
 
 fn section(SocCoverage { cases, gaps }: &SocCoverage) -> Markup {
-    let modes = html! {
-        @for mode in &gaps.modes {
-            tr { td { (mode.name) } td.number { (mode.calls) } td.number { (mode.accepted) } }
+    let modes =
+        gaps.modes.iter().map(|mode| [cell(&mode.name), cell(mode.calls), cell(mode.accepted)]);
+    let mut aspects = Vec::new();
+    for argument in &gaps.arguments {
+        for (aspect, split) in argument.aspects() {
+            aspects.push(row(&argument.name, aspect, split));
         }
-    };
-    let aspects = html! {
-        @for argument in &gaps.arguments {
-            @for (aspect, split) in argument.aspects() { (row(&argument.name, aspect, split)) }
-        }
-        (row("", "rules, by breaking them", &gaps.rules))
-        (row("", "oracles", &gaps.oracles))
-    };
-    let sizes = html! {
-        @for argument in gaps.arguments.iter().filter(|argument| argument.most_elements > 0) {
-            tr {
-                td { (argument.name) }
-                td.number { (argument.most_elements) }
-                td.number { (argument.longest_axis) }
-            }
-        }
-    };
-    let keys = html! {
-        @for (kernel, keys) in &gaps.tiling_keys { tr { td { (kernel) } td { (joined(keys)) } } }
-    };
+    }
+    aspects.push(row("", "rules, by breaking them", &gaps.rules));
+    aspects.push(row("", "oracles", &gaps.oracles));
+    let tensors = gaps.arguments.iter().filter(|argument| argument.most_elements > 0);
+    let sizes = tensors.map(|it| [cell(&it.name), cell(it.most_elements), cell(it.longest_axis)]);
+    let keys = gaps.tiling_keys.iter().map(|(kernel, keys)| [cell(kernel), cell(joined(keys))]);
     html! {
-        h2 { (gaps.soc) ": " (cases) " cases" }
-        (table(&["Mode", "#Calls that keep all rules", "#Accepted"], modes, "Its contract has no modes."))
-        (table(&["Argument", "Aspect", "Not tried", "Tried"], aspects, ""))
-        (table(&["Tensor", "#Most elements", "#Longest axis"], sizes, "No call was accepted."))
-        (table(&["Kernel", "Tiling keys"], keys, "The library tells no tiling keys."))
+        h2 { (gaps.soc) ": " (counted(cases, "case")) }
+        (table(["Mode", "#Calls that keep all rules", "#Accepted"], modes, "Its contract has no modes."))
+        (table(["Argument", "Aspect", "Not tried", "Tried"], aspects, ""))
+        (table(["Tensor", "#Most elements", "#Longest axis"], sizes, "No call was accepted."))
+        (table(["Kernel", "Tiling keys"], keys, "The library tells no tiling keys."))
     }
 }
 
-fn row(argument: &str, aspect: &str, split: &Split) -> Markup {
-    html! {
-        tr {
-            td { (argument) }
-            td { (aspect) }
-            td { strong { (joined(&split.untried)) } }
-            td { (joined(&split.tried)) }
-        }
-    }
+fn row(argument: &str, aspect: &str, split: &Split) -> [Markup; 4] {
+    [
+        html! { @if !argument.is_empty() { span.nowrap { (argument) } } },
+        html! { span.nowrap { (aspect) } },
+        html! { @if !split.untried.is_empty() { strong { (joined(&split.untried)) } } },
+        cell(joined(&split.tried)),
+    ]
 }
