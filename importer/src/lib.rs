@@ -26,6 +26,7 @@ use npufuzz_model::Case;
 
 pub use carry::{CarryError, Outcome, Report};
 pub use installed::contracts_from_headers;
+pub use prototype::declared_signature;
 pub use seeds::{Contracts, Seeds, read_seeds};
 
 const ADVICE: &str =

@@ -25,6 +25,15 @@ pub fn operators_in(text: &str) -> Vec<String> {
     operators
 }
 
+/// An operator's signature in a header, with the directions that names and `const` suggest.
+pub fn declared_signature(text: &str, operator: &str) -> Option<Result<Signature, SignatureError>> {
+    Some(find(text, operator)?.map(|mut prototype| {
+        let rows = vec![None; prototype.declarations.len()];
+        crate::draft::set_directions(&mut prototype, &rows);
+        prototype.signature
+    }))
+}
+
 /// Nothing, if the text does not declare the operator.
 pub fn find(text: &str, operator: &str) -> Option<Result<Prototype, SignatureError>> {
     let name = format!("{operator}{SUFFIX}");

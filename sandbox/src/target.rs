@@ -56,6 +56,11 @@ impl Target {
         self
     }
 
+    /// The folders that the vendor's `set_env.sh` puts on the library path.
+    pub fn library_path(&self) -> Result<Vec<PathBuf>, crate::SandboxError> {
+        Ok(crate::installation::Installation::find(self)?.library_path().collect())
+    }
+
     /// A variable as the sandbox process would inherit it; an empty one counts as absent.
     pub(crate) fn var(&self, name: &str) -> Option<OsString> {
         let own = self.env.get(&OsString::from(name)).cloned();

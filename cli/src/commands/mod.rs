@@ -23,6 +23,7 @@ mod import;
 mod ingest;
 mod judge;
 mod operators;
+mod record;
 mod replay;
 mod restore;
 mod run;
@@ -58,6 +59,8 @@ pub enum Command {
     Replay(replay::Args),
     /// Take your own calls through confirmation, shrinking and mapping to drafts; exits 42 on a finding
     Triage(triage::Args),
+    /// Run a program, and write its aclnn calls as cases; exits with its status
+    Record(record::Args),
     /// Check that a host is ready to fuzz, and say what to do if it is not
     Doctor(doctor::Args),
     /// Write a finding's bug report and reproducer
@@ -104,6 +107,7 @@ impl Command {
             Self::Restore(args) => restore::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Triage(args) => triage::run(args),
+            Self::Record(args) => record::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Draft(args) => draft::run(args),
             Self::File(args) => file::run(args),

@@ -21,6 +21,7 @@ mod pages;
 mod parsers;
 mod processes;
 mod recordings;
+mod record;
 mod released;
 mod run;
 mod speed;

@@ -1,0 +1,5 @@
+//! `npufuzz record` on the C++ programs in `record/`.
+
+mod arguments;
+mod faults;
+mod rig;
