@@ -32,8 +32,10 @@ pub use summary::Summary;
 
 /// A journal holds many times what a process can write meanwhile.
 const POLL_INTERVAL: Duration = Duration::from_millis(4);
-/// In case the recorder is killed together with the program.
-const WRITE_INTERVAL: Duration = Duration::from_secs(5);
+/// The file is written meanwhile, in case the recorder is killed together with the program.
+const WRITE_INTERVAL: Duration = Duration::from_secs(1);
+/// A large file is written less often: after so many times what writing it took.
+const WRITE_SPACING: u32 = 50;
 
 pub struct Options {
     pub out: PathBuf,
@@ -75,7 +77,7 @@ pub fn record(
     let declarations = Declarations::new(corpus, options.cann_home.as_deref());
     let mut recording = Recording::new(declarations, output, folder.path());
     let mut processes: Vec<(Journal, Process)> = Vec::new();
-    let mut written_at = Instant::now();
+    let mut next_write = Instant::now() + WRITE_INTERVAL;
     let status = loop {
         let status = program.wait(POLL_INTERVAL).map_err(cannot_run)?;
         let started = folder.new_journals(&mut recording.summary);
@@ -84,10 +86,11 @@ pub fn record(
         if let Some(status) = status {
             break status;
         }
-        if recording.has_changed && written_at.elapsed() >= WRITE_INTERVAL {
+        let now = Instant::now();
+        if recording.has_changed && now >= next_write {
             // Trouble with the disk must not end the program, and the last attempt reports it.
             let _ = recording.write(processes.iter().map(|(_, process)| process), false);
-            written_at = Instant::now();
+            next_write = now + WRITE_INTERVAL.max(now.elapsed() * WRITE_SPACING);
         }
     };
     let was_stopped = program.was_stopped(status);

@@ -99,11 +99,10 @@ impl Process {
                 launches.push_back((order, call));
             }
             Event::Launched { call, status, .. } => {
-                if let Some(open) = self.open.get(&call) {
-                    let remark = format!("the launch returned {status}");
-                    recording.summary.remark(&open.call.arguments.operator, &remark);
-                }
-                self.close(call, Mark::None, recording);
+                self.close_with_remark(call, &format!("the launch returned {status}"), recording);
+            }
+            Event::Threw { call } => {
+                self.close_with_remark(call, "it threw an exception", recording)
             }
             Event::Synchronised { stream, order } => {
                 for call in self.take_launches(stream, order) {
@@ -199,6 +198,13 @@ impl Process {
             self.open_bytes -= open.call.weight();
             recording.add(open, mark);
         }
+    }
+
+    fn close_with_remark(&mut self, call: u64, remark: &str, recording: &mut Recording) {
+        if let Some(open) = self.open.get(&call) {
+            recording.summary.remark(&open.call.arguments.operator, remark);
+        }
+        self.close(call, Mark::None, recording);
     }
 
     fn limit_open_calls(&mut self, recording: &mut Recording) {

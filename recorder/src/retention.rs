@@ -8,7 +8,7 @@ use crate::table::{Call, Mark, Tally};
 
 pub(crate) const MAX_LINES: usize = 10_000;
 pub(crate) const MAX_BYTES: usize = 16 << 20;
-/// More than a real stream holds before its error surfaces.
+/// Of the calls that were unfinished when the device failed.
 const MAX_SUSPECTS: usize = 4096;
 /// Whatever their contents, so many of the last distinct calls are kept.
 const MAX_RECENT: usize = 1024;

@@ -85,6 +85,8 @@ fn a_custom_package_is_read_by_its_header_through_both_ways_to_reuse_an_executor
         assert!(recorded.stdout.ends_with("caught\n507035\n"), "{}", recorded.stdout);
         recorded.assert_says("not recorded: 1 call of aclnnSecret: no contract or header");
         assert_eq!(recorded.stderr.matches("not recorded: ").count(), 1, "{}", recorded.stderr);
+        recorded.assert_says("1 call of aclnnPick: it threw an exception");
+        assert!(recorded.lines.iter().all(|line| line["faulted"].is_null()));
         recorded
     };
     record("--sync").assert_says("aclnnSecret faulted with 507035");

@@ -2,14 +2,15 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use serde_json::{Value, json};
 
 use super::rig::Rig;
 use crate::processes::failure_of;
-use crate::support::{list, text, word};
+use crate::support::{list, text, wait_for, word};
 
 #[test]
 fn one_fault_in_100_000_calls_becomes_a_draft_in_two_commands() {
@@ -102,6 +103,14 @@ fn the_recording_outlives_the_program() {
     kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
     let stopped = rig.read(child.wait_with_output().unwrap());
     assert_eq!((stopped.status, stopped.calls()), (Some(128 + Signal::TERM.as_raw()), 1));
+
+    // As when a container is killed: the recorder dies too.
+    let file = rig.path().join("calls.jsonl");
+    fs::remove_file(&file).unwrap();
+    let mut child = recorder.env("TMPDIR", rig.path()).process_group(0).spawn().unwrap();
+    wait_for("the file", || fs::read_to_string(&file).ok().filter(|it| it.contains("aclnnAbs")));
+    kill_process_group(Pid::from_child(&child), Signal::KILL).unwrap();
+    child.wait().unwrap();
 }
 
 #[test]

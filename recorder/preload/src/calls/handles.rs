@@ -122,8 +122,10 @@ fn tensor(arguments: [u64; 9]) -> Option<Object> {
     let stored = product(numbers(array(storage, storage_rank, 8)?));
     let view = view(shape, strides, offset);
     let elements = view.as_ref().map(|view| match stored {
-        Some(stored) if !is_plain => 0..stored.max(view.elements.end),
-        _ => view.elements.clone(),
+        _ if is_plain => view.elements.clone(),
+        // Tiles reach past the view. A flat storage shape does not say how far.
+        Some(stored) if storage_rank > 1 => 0..stored.max(view.elements.end),
+        _ => 0..view.elements.end,
     });
     let extent = elements.and_then(|elements| {
         let end = elements.end.checked_mul(element.bits)?.div_ceil(8);

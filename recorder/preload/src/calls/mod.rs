@@ -42,7 +42,7 @@ pub fn first_phase(hook: &Hook, frame: &Frame) -> u64 {
     let Some((number, call, executor_place)) = state::lock().begin(hook, frame) else {
         return hook.call(frame);
     };
-    let result = hook.call(frame);
+    let result = enter(hook, frame, Some(number));
     let mut state = state::lock();
     state.journal.write(Event::Planned { call: number, status: result as i32 });
     if result as i32 == 0 && executor_place != 0 {
@@ -72,8 +72,22 @@ pub fn second_phase(hook: &Hook, frame: &Frame) -> u64 {
     if let Some((number, reads)) = reads {
         reads.into_iter().for_each(|read| read.make(number, stream));
     }
-    let result = hook.call(frame);
+    let result = enter(hook, frame, launch.as_ref().map(|launch| launch.0));
     state::lock().finish_launch(launch.as_ref(), stream, result as i32);
+    result
+}
+
+/// Runs a phase of the call with this number. An exception must not pass for a death in it.
+fn enter(hook: &Hook, frame: &Frame, call: Option<u64>) -> u64 {
+    struct Unwinding(u64);
+    impl Drop for Unwinding {
+        fn drop(&mut self) {
+            state::lock().journal.write(Event::Threw { call: self.0 });
+        }
+    }
+    let unwinding = call.map(Unwinding);
+    let result = hook.call(frame);
+    std::mem::forget(unwinding);
     result
 }
 

@@ -30,7 +30,7 @@ pub fn launch(hook: &Hook, frame: &Frame) -> u64 {
         Some((number, call)) if is_sound => read_inputs(*number, call, stream),
         _ => Vec::new(),
     };
-    let result = hook.call(frame);
+    let result = super::enter(hook, frame, launch.as_ref().map(|launch| launch.0));
     let waited = (is_sound && result as i32 == 0).then(|| runtime::synchronise(stream));
 
     let mut state = state::lock();

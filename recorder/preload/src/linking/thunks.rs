@@ -2,7 +2,7 @@
 
 use std::arch::global_asm;
 
-/// An installation has two phases of some 2,000 operators, many of them in two libraries.
+/// An operator has two phases, and may be in two libraries.
 pub const COUNT: usize = 16_384;
 const THUNK_BYTES: usize = if cfg!(target_arch = "aarch64") { 8 } else { 16 };
 const INTEGER_REGISTERS: usize = if cfg!(target_arch = "aarch64") { 8 } else { 6 };

@@ -101,7 +101,7 @@ impl State {
         reads
     }
 
-    /// A kernel or a copy has been queued that writes there, or anywhere.
+    /// A kernel has been queued that writes there, or anywhere.
     pub fn note_kernel_write(&mut self, stream: u64, range: Option<Range<u64>>) {
         let range = range.unwrap_or(EVERYWHERE);
         self.memory.uploads.forget(&range);

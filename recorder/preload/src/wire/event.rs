@@ -61,7 +61,9 @@ events! {
     12 Untracked { operator: &'a str }
     /// The process also gives the device work that is no aclnn call.
     13 OtherWork {}
-    14 Unwatched { library: &'a str, reason: &'a str }
+    /// A phase was left by an exception.
+    14 Threw { call: u64 }
+    15 Unwatched { library: &'a str, reason: &'a str }
 }
 
 trait Field<'a>: Sized {
