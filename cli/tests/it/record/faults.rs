@@ -24,14 +24,15 @@ fn one_fault_in_100_000_calls_becomes_a_draft_in_two_commands() {
     let triaged = triage.output().unwrap();
     assert_eq!(triaged.status.code(), Some(42), "{}", String::from_utf8_lossy(&triaged.stderr));
     let findings: Value = serde_json::from_slice(&triaged.stdout).unwrap();
-    let [finding] = list(&findings) else { panic!("{findings}") };
+    let confirmed = Vec::from_iter(list(&findings).iter().filter(|it| it["status"] == "confirmed"));
+    let [finding] = confirmed[..] else { panic!("{findings}") };
     assert_eq!([&finding["operator"], &finding["kind"]], ["aclnnSoftmax", "device-fault"]);
     let shape = list(&finding["case"]["args"]["self"]["shape"]);
     let elements: u64 = shape.iter().map(|length| length.as_u64().unwrap()).product();
     assert!(elements <= 24_500, "{finding}");
-    assert!(word(&finding["region"]).contains("self"), "{finding}");
-    text(&mut rig.npufuzz(&format!("draft {} --state state --out draft", word(&finding["id"]))));
-    let issue = fs::read_to_string(rig.path().join("draft/issue.en.md")).unwrap();
+    assert!(word(&finding["region"]).contains("24448"), "{finding}");
+    let draft = rig.path().join("state/drafts").join(word(&finding["id"]));
+    let issue = fs::read_to_string(draft.join("issue.en.md")).unwrap();
     assert!(issue.contains("aclnnSoftmax"));
 }
 
