@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use npufuzz_corpus::{Corpus, CorpusError};
 use npufuzz_importer::declared_signature;
-use npufuzz_model::{Signature, SignatureError};
+use npufuzz_model::{Direction, Signature, SignatureError};
 use walkdir::WalkDir;
 
 pub(crate) struct Declarations {
@@ -19,8 +19,8 @@ pub(crate) struct Declarations {
 
 pub(crate) struct Declaration {
     pub signature: Signature,
-    /// It is from a header, whose directions are guesses, so any tensor may be written.
-    pub is_guessed: bool,
+    /// It is from a header that shows no output, so any tensor may be written.
+    pub has_unknown_outputs: bool,
 }
 
 impl Declarations {
@@ -33,7 +33,7 @@ impl Declarations {
 
     /// The header outranks a contract that was written for another release.
     pub fn find(&mut self, operator: &str, library: &Path) -> Result<Declaration, String> {
-        let (signature, is_guessed) =
+        let (signature, is_from_header) =
             match (self.corpus.contract(operator), self.header(operator, library)) {
                 (Ok(contract), Some(Ok(declared))) if !declared.same_abi(&contract.signature) => {
                     (declared, true)
@@ -48,7 +48,8 @@ impl Declarations {
                 }
                 (Err(error), None) => return Err(error.to_string()),
             };
-        Ok(Declaration { signature, is_guessed })
+        let has_output = signature.params.iter().any(|param| param.direction == Direction::Out);
+        Ok(Declaration { signature, has_unknown_outputs: is_from_header && !has_output })
     }
 
     /// Installations and custom packages have `include` beside the folder of their libraries. So a

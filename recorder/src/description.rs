@@ -17,7 +17,7 @@ pub(crate) fn plan(operator: usize, declaration: &Declaration) -> Plan {
     let parameters = declaration.signature.params.iter().map(|param| Parameter {
         class: class_of(param.ctype),
         is_read: param.direction != Direction::Out,
-        is_written: param.direction != Direction::In || declaration.is_guessed,
+        is_written: param.direction != Direction::In || declaration.has_unknown_outputs,
     });
     Plan { operator: operator as u64, parameters: parameters.collect() }
 }
