@@ -3,6 +3,7 @@
 mod card;
 mod job;
 mod probe;
+mod reproducer;
 mod watch;
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
@@ -10,6 +11,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use npufuzz_corpus::Corpus;
+use npufuzz_model::AnnouncedBuild;
 use npufuzz_proto::{DeviceState, DeviceStatus, Installation, Report, to_json};
 use npufuzz_sandbox::{Sandbox, Target};
 use tokio::sync::mpsc::UnboundedSender;
@@ -20,6 +22,7 @@ pub(crate) use self::card::Card;
 pub use self::card::Manners;
 pub(crate) use self::job::{Assignment, ContractSource};
 use self::probe::{KnownGood, Probe};
+use self::reproducer::HAS_COMPILER;
 use self::watch::Watched;
 use crate::lab::{DeviceError, LabSettings, Notebook};
 
@@ -208,8 +211,9 @@ impl Supervisor {
     }
 
     fn installation(&self, sandbox: &Sandbox) -> Installation {
+        let build = AnnouncedBuild::new(sandbox.build().clone(), *HAS_COMPILER);
         Installation {
-            build_json: to_json(sandbox.build()),
+            build_json: to_json(&build),
             host_only: self.shared.lab.host_only,
             timeout_millis: self.shared.lab.timeout.as_millis() as u64,
             missing_operators: Vec::new(),

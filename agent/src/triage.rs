@@ -146,7 +146,6 @@ fn lift(
     lab.restart()?;
     for _ in 0..prober::repeats(reliability) {
         if repeat::run_once(lab, &hit)?.hit.is_some() {
-            result.log = lab.device().log_tail();
             return Ok(true);
         }
     }

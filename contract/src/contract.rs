@@ -6,7 +6,9 @@ use std::sync::OnceLock;
 use npufuzz_model::{Case, Signature, Soc};
 
 use crate::variants::Variants;
-use crate::{ArgSpec, Expr, ExprError, Extension, Modal, ModeSet, Reference, Scope, Spec, Tag};
+use crate::{
+    ArgSpec, Expr, ExprError, Extension, Modal, ModeSet, Reference, Rule, Scope, Spec, Tag,
+};
 
 #[derive(Debug)]
 pub struct Contract {
@@ -111,6 +113,12 @@ impl Contract {
         let ids =
             self.spec.rules.keys().cloned().chain(self.modal.iter().flat_map(Modal::rule_ids));
         indexmap::IndexSet::<String>::from_iter(ids).into_iter().collect()
+    }
+
+    /// The rule with this id among those that hold in the scope's modes and are no facet or size.
+    pub fn rule(&self, id: &str, scope: &Scope<'_>) -> Option<&Rule> {
+        let of_modes = || self.modal.as_ref()?.rules_in(scope).find(|(own, _)| *own == id);
+        self.spec.rules.get(id).or_else(|| Some(of_modes()?.1))
     }
 
     /// What holds for a parameter in this call: its facets, with the variants that apply.

@@ -12,6 +12,7 @@ mod leases;
 mod memory;
 mod paperwork;
 mod reports;
+mod reproducers;
 mod seeds;
 mod witnesses;
 
@@ -51,6 +52,7 @@ pub(crate) struct Farm {
     corpus: Arc<Corpus>,
     config: JobsConfig,
     fleet: Fleet,
+    checkers: reproducers::Checkers,
     pools: HashMap<PoolKey, Pool>,
     /// The campaigns that are not over.
     active: BTreeMap<u64, Activity>,
@@ -193,6 +195,7 @@ impl Farm {
             corpus,
             config,
             fleet: Fleet::default(),
+            checkers: Default::default(),
             pools: HashMap::new(),
             clock: Duration::ZERO,
             last_tick: None,

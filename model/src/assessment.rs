@@ -4,7 +4,7 @@ use std::ops::{Add, Deref};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Finding;
+use crate::{Finding, ReproducerRun, ReproducerState};
 
 crate::named_enum! {
     /// The most trusted sorts first.
@@ -41,6 +41,9 @@ pub struct Assessment {
     /// Absent without a region.
     pub region_state: Option<RegionState>,
     pub region_score: Option<Score>,
+    /// Absent without a case.
+    pub reproducer: Option<ReproducerState>,
+    pub reproducer_run: Option<ReproducerRun>,
 }
 
 /// A finding as it is listed and drafted.

@@ -157,7 +157,7 @@ pub struct Evidence {
     pub served_by: ServedBy,
     pub hits: u64,
     pub reliability: Reliability,
-    /// The end of CANN's log for the confirming run.
+    /// The end of CANN's log, from a process that made the finding's call and no other.
     #[serde(default)]
     pub log: String,
     /// Whether enough replays on this build were clean to call the finding absent from it.

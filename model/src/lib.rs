@@ -23,6 +23,7 @@ mod observation;
 mod real_contents;
 mod recipe;
 mod region;
+mod reproducer;
 mod signature;
 mod soc;
 mod status;
@@ -53,6 +54,7 @@ pub use observation::{
 };
 pub use recipe::{Excerpt, MaskStyle, PartitionForm, Recipe, Run, pick_runs};
 pub use region::{Condition, Pattern, Sweep, Trigger};
+pub use reproducer::{AnnouncedBuild, MissingTool, ReproducerRun, ReproducerState};
 pub use signature::{CType, Direction, Param, Signature, SignatureError};
 pub use soc::Soc;
 pub use status::StatusClass;

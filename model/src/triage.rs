@@ -60,7 +60,7 @@ pub struct TriageResult {
     pub trigger: Option<Trigger>,
     #[serde(default)]
     pub sweep: Option<Sweep>,
-    /// The end of CANN's log for a run that showed the hit.
+    /// From the check of a reproducer: the end of CANN's log for the hit's call alone.
     #[serde(default)]
     pub log: String,
 }

@@ -1,7 +1,7 @@
 //! A job's result as it travels.
 
 use npufuzz_contract::Coverage;
-use npufuzz_model::{JobResult, Score};
+use npufuzz_model::{JobResult, ReproducerRun, Score};
 use serde::{Deserialize, Serialize};
 
 use crate::{Drops, Examined};
@@ -22,6 +22,9 @@ pub struct Reported {
     /// Of the region that a triage job mapped.
     #[serde(default)]
     pub score: Option<Score>,
+    /// From the check of a reproducer.
+    #[serde(default)]
+    pub reproducer: Option<ReproducerRun>,
 }
 
 impl From<JobResult> for Reported {

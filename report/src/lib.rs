@@ -3,6 +3,7 @@
 mod draft;
 mod filing;
 mod headline;
+mod hit_text;
 mod repro;
 mod sanitizer;
 mod templates;
@@ -16,5 +17,6 @@ pub use filing::{
     Filed, Filer, Filing, FilingConfig, FilingError, FilingState, Journal, Report, Round, Step,
 };
 pub use headline::{description, headline, region_note};
+pub use repro::Reproducer;
 pub use sanitizer::{Artefacts, Cause, read_sanitizer_log};
 pub use tracker::{Service, TrackerError};

@@ -22,11 +22,15 @@ fn templates() -> Result<Environment<'static>, minijinja::Error> {
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.add_filter("line", line);
     environment.add_filter("code", code);
-    environment.add_filter("cell", |text: &str| code(text).replace('|', "\\|"));
+    environment.add_filter("cell", |markdown: &str| markdown.replace('|', "\\|"));
+    environment.add_filter("sentence", sentence);
     environment.add_filter("block", |text: &str, language: Option<&str>| {
         block(text, language.unwrap_or("text"))
     });
     environment.add_template("repro", include_str!("../templates/repro.cpp.j2"))?;
+    environment.add_template("helpers", include_str!("../templates/repro_helpers.h"))?;
+    environment.add_template("verdict", include_str!("../templates/repro_verdict.h"))?;
+    environment.add_template("script", include_str!("../templates/build_and_run_repro.sh.j2"))?;
     environment.add_template("recipes", include_str!("../templates/repro_recipes.h"))?;
     environment.add_template("issue.en", include_str!("../templates/issue.en.md.j2"))?;
     environment.add_template("issue.zh", include_str!("../templates/issue.zh.md.j2"))?;
@@ -40,6 +44,41 @@ pub(crate) fn line(text: &str) -> String {
         |letter: char| letter.is_control() || matches!(letter, '\u{2028}' | '\u{2029}'),
         " ",
     )
+}
+
+pub(crate) fn shorten(text: &str, letters: usize) -> String {
+    let cut = text.char_indices().nth(letters).map(|(end, _)| format!("{}…", &text[..end]));
+    cut.unwrap_or_else(|| text.to_owned())
+}
+
+fn sentence(clause: &str) -> String {
+    let (first, rest) = clause.split_at(clause.ceil_char_boundary(1));
+    format!("{}{rest}.", first.to_uppercase())
+}
+
+/// Plain text as Markdown, with a backslash only where a character would be markup.
+pub(crate) fn escaped(text: &str) -> String {
+    let letters = Vec::from_iter(line(text).chars());
+    let is_alphanumeric = |at: Option<usize>| {
+        at.and_then(|at| letters.get(at)).is_some_and(|it| it.is_alphanumeric())
+    };
+    let mut markdown = String::new();
+    for (at, &letter) in letters.iter().enumerate() {
+        let (before, after) = (at.checked_sub(1), Some(at + 1));
+        let is_markup = match letter {
+            '_' => !is_alphanumeric(before) || !is_alphanumeric(after),
+            '(' => before.is_some_and(|at| letters[at] == ']'),
+            _ => "\\`*<&#~@".contains(letter),
+        };
+        markdown.extend(is_markup.then_some('\\').into_iter().chain([letter]));
+    }
+    markdown
+}
+
+/// A sentence whose only markup is names in backticks.
+pub(crate) fn prose(text: &str) -> String {
+    let parts = text.split('`').enumerate().filter(|(_, part)| !part.is_empty());
+    parts.map(|(at, part)| if at % 2 == 0 { escaped(part) } else { code(part) }).collect()
 }
 
 /// A Markdown code span that no text can end.

@@ -1,47 +1,28 @@
-{% if recipes %}
+{% if "band" in needs or "ragged" in needs %}
 
-// SplitMix64.
-uint64_t Random(uint64_t seed, uint64_t i) {
-  uint64_t x = seed + (i + 1) * 0x9e3779b97f4a7c15;
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
-  x = (x ^ x >> 27) * 0x94d049bb133111eb;
-  return x ^ x >> 31;
+// `keeps(row, column)` chooses between `hidden` and the elements of `kept`, which repeat.
+template <class T, class Keeps> std::vector<T> Mask(size_t count, size_t columns, Keeps keeps, T hidden, std::vector<T> kept) {
+  std::vector<T> values;
+  for (size_t i = 0; i < count; i++) values.push_back(keeps(i / columns, i % columns) ? kept[i % kept.size()] : hidden);
+  return values;
 }
 {% endif %}
-{% if "band" in recipes or "ragged" in recipes %}
-
-// `keeps(row, column)` chooses between `hidden` and the `period` elements of `kept`, which repeat.
-template <class Keeps> Bytes Mask(size_t bits, size_t count, size_t columns, Keeps keeps, const char* hidden, const char* kept, size_t period) {
-  Bytes bytes((count * bits + 7) / 8), no = FromHex(hidden), yes = FromHex(kept);
-  for (size_t i = 0; i < count; i++)
-    keeps(i / columns, i % columns) ? CopyElement(bits, bytes.data(), i, yes.data(), i % period) : CopyElement(bits, bytes.data(), i, no.data(), 0);
-  return bytes;
-}
-{% endif %}
-{% if "band" in recipes %}
+{% if "band" in needs %}
 
 auto Band(int64_t rows, int64_t before, int64_t after) {
   return [=](int64_t row, int64_t column) { return row % rows - column <= before && column - row % rows <= after; };
 }
 {% endif %}
-{% if "ragged" in recipes %}
+{% if "ragged" in needs %}
 
 // Each row keeps from `least` to `most` leading columns, but `empty` percent of the rows keep none.
 auto Ragged(uint64_t least, uint64_t most, uint64_t empty, uint64_t seed) {
   return [=](uint64_t row, uint64_t column) {
-    return Random(~seed, row % 251 * 2) % 100 >= empty && column < least + Random(~seed, row % 251 * 2 + 1) % (most - least + 1);
+    return SplitMix(~seed, row % 251 * 2) % 100 >= empty && column < least + SplitMix(~seed, row % 251 * 2 + 1) % (most - least + 1);
   };
 }
 {% endif %}
-{% if "ids" in recipes or "partition" in recipes %}
-
-template <class T, class At> Bytes Numbers(size_t count, At at) {
-  Bytes bytes(count * sizeof(T));
-  for (size_t i = 0; i < count; i++) ((T*)bytes.data())[i] = T(at(i));
-  return bytes;
-}
-{% endif %}
-{% if "ids" in recipes %}
+{% if "ids" in needs %}
 
 // A permutation of [0, count).
 uint64_t Shuffled(uint64_t x, uint64_t count, uint64_t key) {
@@ -49,7 +30,7 @@ uint64_t Shuffled(uint64_t x, uint64_t count, uint64_t key) {
   while (bits < 64 && (count - 1) >> bits) bits++;
   do {
     for (int round = 0; round < 3; round++) {
-      x = (x * (Random(key, round) | 1) + (Random(key, round) >> 32)) & ~0ull >> (64 - bits);
+      x = (x * (SplitMix(key, round) | 1) + (SplitMix(key, round) >> 32)) & ~0ull >> (64 - bits);
       x ^= x >> bits / 2;
     }
   } while (x >= count);
@@ -59,14 +40,14 @@ uint64_t Shuffled(uint64_t x, uint64_t count, uint64_t key) {
 // Ids in [low, low + span) that differ within each `group` of elements. The first group has both bounds.
 auto Ids(int64_t low, uint64_t span, uint64_t group, uint64_t seed) {
   return [=](uint64_t i) -> int64_t {
-    uint64_t key = Random(seed, i / group % 251);
+    uint64_t key = SplitMix(seed, i / group % 251);
     if (i >= group || group < 2 || group >= span) return low + Shuffled(i % group % span, span, key);
     uint64_t place = Shuffled(i, group, key);
     return low + (place < 2 ? place * (span - 1) : 1 + Shuffled(place - 2, span - 2, ~key));
   };
 }
 {% endif %}
-{% if "partition" in recipes %}
+{% if "partition" in needs %}
 
 // `total` is halved until one part is left. About `empty` percent of the parts are as small as they may be.
 enum Form { kCounts, kEnds, kOffsets };
@@ -75,10 +56,10 @@ auto Partition(Form form, uint64_t total, uint64_t parts, uint64_t least, uint64
     if (form == kOffsets && i-- == 0) return 0;
     __int128 first = 0, count = parts, start = 0, size = total;
     while (count > 1) {
-      __int128 left = count / 2, right = count - left, fair = size * left / count, word = Random(seed, first + left);
+      __int128 left = count / 2, right = count - left, fair = size * left / count, word = SplitMix(seed, first + left);
       __int128 cut = even ? fair : count <= 4 ? word % (size + 1) : fair - fair / 2 + word % (fair + 1);
-      if (right == 1 && Random(~seed, first + left) % 100 < empty) cut = size;
-      if (left == 1 && Random(~seed, first) % 100 < empty) cut = 0;
+      if (right == 1 && SplitMix(~seed, first + left) % 100 < empty) cut = size;
+      if (left == 1 && SplitMix(~seed, first) % 100 < empty) cut = 0;
       cut = std::min({std::max({cut, left * least, size - right * most}), left * most, size - right * least});
       if (i < first + left) count = left, size = cut;
       else first += left, count = right, start += cut, size -= cut;

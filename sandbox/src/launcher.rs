@@ -96,7 +96,7 @@ impl Launcher {
         Ok(command)
     }
 
-    fn set_environment(&self, command: &mut Command, executor_cache: bool) -> io::Result<()> {
+    pub fn set_environment(&self, command: &mut Command, executor_cache: bool) -> io::Result<()> {
         let (target, installation) = (&self.target, &self.installation);
         for (name, value) in &target.env {
             if value.is_empty() {

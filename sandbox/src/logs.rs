@@ -1,5 +1,6 @@
 //! A sandbox's private folder: what its processes print, and what CANN logs.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -7,10 +8,14 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::identity::files_under;
+use crate::installation::file_name;
 
 const KEPT_LOG_FILES: usize = 8;
 
 pub(crate) struct Logs(TempDir);
+
+/// The length of each file at one moment.
+pub(crate) struct Mark(HashMap<PathBuf, u64>);
 
 impl Logs {
     pub fn create() -> io::Result<Self> {
@@ -43,11 +48,33 @@ impl Logs {
 
     /// The end of CANN's newest host log.
     pub fn cann_tail(&self, bytes: u64) -> String {
-        let is_host_log =
-            |file: &&PathBuf| file.parent().is_some_and(|folder| folder.ends_with("debug/plog"));
         let files = self.oldest_first();
-        let newest = files.iter().rfind(is_host_log).or(files.last());
+        let newest = files.iter().rfind(|file| is_host_log(file)).or(files.last());
         newest.and_then(|file| tail(file, 0, bytes).ok()).unwrap_or_default()
+    }
+
+    pub fn mark(&self) -> Mark {
+        let files = files_under(&self.cann_folder()).chain([self.output()]);
+        Mark(
+            files.filter_map(|file| Some((file.clone(), fs::metadata(file).ok()?.len()))).collect(),
+        )
+    }
+
+    /// The end of what was printed since the mark, and of what one process has logged since.
+    pub fn since(&self, mark: &Mark, process: u32, bytes: u64) -> String {
+        // A process that is gone may have had the same id, so the mark counts for its files too.
+        let news = |file: &PathBuf| {
+            let start = mark.0.get(file).copied().unwrap_or(0);
+            let text = tail(file, start, bytes).unwrap_or_default();
+            match text.split_once('\n') {
+                Some((_, whole_lines)) if text.len() as u64 >= bytes => whole_lines.to_owned(),
+                _ => text,
+            }
+        };
+        let prefix = format!("plog-{process}_");
+        let is_own = |file: &PathBuf| is_host_log(file) && file_name(file).starts_with(&prefix);
+        let newest = self.oldest_first().into_iter().rfind(is_own);
+        [self.output()].iter().chain(&newest).map(news).collect()
     }
 
     /// CANN caps the logs of one process, but each restart brings a new set.
@@ -67,6 +94,10 @@ impl Logs {
     fn output(&self) -> PathBuf {
         self.folder().join("output.log")
     }
+}
+
+fn is_host_log(file: &Path) -> bool {
+    file.parent().is_some_and(|folder| folder.ends_with("debug/plog"))
 }
 
 fn tail(path: &Path, since: u64, bytes: u64) -> io::Result<String> {

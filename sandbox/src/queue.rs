@@ -169,6 +169,12 @@ impl Queue {
         Ok(&mut self.workers[self.active])
     }
 
+    /// The worker for calls with the executor cache off, once nothing is in flight.
+    pub fn uncached_worker(&mut self) -> Result<&mut Worker, SandboxError> {
+        self.settle_all()?;
+        Ok(&mut self.workers[0])
+    }
+
     pub fn worker(&self) -> &Worker {
         &self.workers[self.active]
     }

@@ -1,5 +1,7 @@
 //! The handle through which the farm calls operators on one device.
 
+mod alone;
+
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
@@ -204,7 +206,8 @@ impl Sandbox {
         self.queue.worker().process_id()
     }
 
-    /// The end of what the processes printed, and of CANN's newest log.
+    /// The end of what the processes printed, and of CANN's newest log. It may tell of any earlier
+    /// call, so only the log of [`Self::call_alone`] is fit to be published.
     pub fn log_tail(&self) -> String {
         let logs = &self.launcher.logs;
         logs.output_tail(0, LOG_TAIL_BYTES) + &logs.cann_tail(LOG_TAIL_BYTES)

@@ -51,7 +51,7 @@ pub trait Device {
     /// Makes the next call in a fresh process.
     fn restart(&mut self) -> Result<(), DeviceError>;
 
-    /// The end of CANN's log.
+    /// The end of CANN's log, which may tell of any earlier call.
     fn log_tail(&mut self) -> String;
 }
 

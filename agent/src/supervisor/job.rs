@@ -11,6 +11,7 @@ use npufuzz_proto::report::Outcome;
 use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_json, to_json};
 
 use super::Shared;
+use super::reproducer::{Check, CheckError};
 use super::watch::Watched;
 use crate::lab::{Device, DeviceError, Lab, Notebook};
 use crate::link::Blobs;
@@ -124,6 +125,14 @@ fn attempt(
     }
     let served_by = device.served_by(&contract.signature)?.map_err(Failure::Unusable)?;
     device.find_probe(&contract)?;
+    if let Work::Triage(work) = &job.work
+        && work.is_reproducer_check()
+    {
+        let device_number = assignment.lease.device;
+        let check = Check { work, contract, served_by: &served_by, shared, device_number };
+        let reported = check.run(device, notebook)?;
+        return Ok((served_by, reported));
+    }
     let deadline = Instant::now() + job.time_budget;
     let mut lab = Lab::new(device, contract, &shared.lab, notebook);
     let result = match &mut job.work {
@@ -173,6 +182,15 @@ impl ContractSource {
         let ContractText { operator, toml, .. } = &self.text;
         let parse = || Contract::parse(operator, toml).map(Arc::new).map_err(|e| e.to_string());
         self.parsed.get_or_init(parse).clone()
+    }
+}
+
+impl From<CheckError> for Failure {
+    fn from(error: CheckError) -> Self {
+        match error {
+            CheckError::Device(error) => error.into(),
+            other => Self::Failed(other.to_string()),
+        }
     }
 }
 

@@ -74,6 +74,28 @@ impl<'a> Watched<'a> {
         self.note(ended).ok();
     }
 
+    pub fn sandbox(&self) -> &Sandbox {
+        self.sandbox
+    }
+
+    /// Makes a call in a process of its own, for its log.
+    pub fn log_of_call(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<String, DeviceError> {
+        self.guarded(|this| {
+            let (seen, log) = this.sandbox.call_alone(signature, case, options)?;
+            this.inspect(seen).map(|_| log)
+        })
+    }
+
+    /// Counts a fault that another program brings on the card.
+    pub fn note_fault(&mut self) {
+        self.card.note_fault();
+    }
+
     fn guarded<T>(
         &mut self,
         act: impl FnOnce(&mut Self) -> Result<T, DeviceError>,

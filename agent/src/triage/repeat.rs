@@ -95,7 +95,6 @@ fn count_runs(
         result.reliability.runs += 1;
         result.reliability.hits += u32::from(run.hit.is_some());
         if let Some(shown) = run.hit.filter(|_| result.hit.is_none()) {
-            result.log = lab.device().log_tail();
             result.hit = Some(Hit { history: Vec::new(), ..shown });
         }
         let seen = result.reliability;
@@ -113,7 +112,6 @@ fn try_history(
 ) -> Result<(), DeviceError> {
     let mut history = hit.history.clone();
     let Some(shown) = after(lab, &history, &hit.case, hit)? else { return Ok(()) };
-    result.log = lab.device().log_tail();
     let mut chunk = history.len().div_ceil(2);
     while chunk > 0 && Instant::now() < deadline {
         let mut start = 0;

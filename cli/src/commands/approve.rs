@@ -19,5 +19,10 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let review = ReviewFinding { id: args.id, approved: Some(!args.undo), documentation: None };
     args.store.open()?.ask::<()>(Body::ReviewFinding(review))?;
+    if !args.undo {
+        tracing::info!(
+            "approved; on GitHub its issue will be public, even if it may be a vulnerability"
+        );
+    }
     Ok(ExitCode::SUCCESS)
 }

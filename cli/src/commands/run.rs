@@ -63,6 +63,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let (state, mut corpus) = (state.unwrap_or(temporary.path()), args.corpus.load_checked()?);
     seeds.iter().try_for_each(|seeds| seeds.complete(&mut corpus, &target.target))?;
     let coordinator = local_farm::open(state, args.state.is_some(), corpus)?;
+    // Nobody will see the drafts.
+    if args.state.is_none() && args.http.is_none() {
+        coordinator.check_no_reproducers();
+    }
     let mut store = Store::Local(coordinator.clone());
 
     let options = args.cards.agent_options("local".into(), &target, args.target.sim);

@@ -9,7 +9,7 @@ use rustix::process::Signal;
 
 use crate::drafts::{find, planted};
 use crate::processes::Farm;
-use crate::support::wait_for;
+use crate::support::{wait_for, word};
 use tracker::{Mishap, TOKEN, Tracker};
 
 #[test]
@@ -44,4 +44,28 @@ fn a_finding_is_filed_once_although_the_coordinator_dies_at_every_request() {
         }
         assert_eq!(tracker.data().issues.len(), 1);
     }
+}
+
+#[test]
+fn without_automatic_filing_a_draft_and_an_unanswered_request_are_still_tried_again() {
+    let (folder, tracker) = (tempfile::tempdir().unwrap(), Tracker::start("github"));
+    let state = folder.path().join("state");
+    let finding = find(&[planted("mul-promoted-type")], &state);
+    let drafts = state.join("drafts");
+    fs::remove_dir_all(&drafts).unwrap();
+    fs::write(&drafts, "in the way").unwrap();
+    fs::write(folder.path().join("token"), TOKEN).unwrap();
+    let settings = "owner = 'cann'\ntoken_file = 'token'\nevery = '100ms'";
+    let filing = format!("[filing]\nservice = 'github'\napi = '{}'\n{settings}", tracker.url);
+    let mut farm = Farm::start_in(folder, &filing);
+
+    farm.coordinator.says("no draft for ");
+    fs::remove_file(&drafts).unwrap();
+    let script = drafts.join(word(&finding["id"])).join("repro.cpp");
+    wait_for("the draft", || script.exists().then_some(()));
+
+    tracker.data().mishaps.push_back(Mishap::FailsAfterwards);
+    assert!(!farm.command("file --simulated").output().unwrap().status.success());
+    farm.coordinator.says("filed as ");
+    assert_eq!(tracker.data().issues.len(), 1);
 }

@@ -110,6 +110,9 @@ impl Farm {
     }
 
     fn has_triage_to_do(&mut self) -> bool {
+        if self.has_reproducer_to_check(None) {
+            return true;
+        }
         let (_, triage_leases) = self.open_leases();
         let runnable = |operator: &str| {
             self.pools.values().any(|pool| !pool.missing_operators.contains(operator))

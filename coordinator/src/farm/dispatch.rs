@@ -19,7 +19,7 @@ use super::{ArmKey, Farm, PoolKey};
 use crate::schedule::{Crowd, TriageCredit, Turn};
 use crate::{CampaignState, LeftOut};
 
-type Offer = (Arc<Contract>, Briefed, Task);
+pub(super) type Offer = (Arc<Contract>, Briefed, Task);
 
 impl Farm {
     pub(super) fn offer_to_idle_devices(&mut self) {
@@ -46,17 +46,26 @@ impl Farm {
             return given;
         }
         let Some((arm, contract)) = self.next_arm(pool) else {
-            return self.triage_job(taker, pool, false);
+            return self.triage_or_check(taker, pool, false);
         };
         let triage_is_due = self.pools.get(pool)?.triage_credit.is_due();
-        let triage = triage_is_due.then(|| self.triage_job(taker, pool, true)).flatten();
+        let triage = triage_is_due.then(|| self.triage_or_check(taker, pool, true)).flatten();
         triage.or_else(|| self.fuzz_job(arm, contract, &taker.site.build))
     }
 
-    fn triage_job(&mut self, taker: &Taker, key: &PoolKey, on_credit: bool) -> Option<Offer> {
-        // Whoever pauses the whole farm wants its devices left alone.
+    /// Whoever pauses the whole farm wants its devices left alone.
+    pub(super) fn is_paused(&self) -> bool {
         let mut states = self.active.keys().map(|id| self.stored.campaigns[id].state);
-        if !self.active.is_empty() && states.all(|state| state == CampaignState::Paused) {
+        !self.active.is_empty() && states.all(|state| state == CampaignState::Paused)
+    }
+
+    pub(super) fn triage_job(
+        &mut self,
+        taker: &Taker,
+        key: &PoolKey,
+        on_credit: bool,
+    ) -> Option<Offer> {
+        if self.is_paused() {
             return None;
         }
         self.triage_job_among(taker, key, on_credit, None)

@@ -117,6 +117,7 @@ impl Farm {
         let mut site = None;
         if let Some(installation) = status.installation {
             let new = site.insert(site_of(session, number, &installation)?);
+            self.checkers.note(new, &installation);
             let pool = self.pools.entry(PoolKey::of(new, session)).or_default();
             pool.missing_operators = installation.missing_operators.into_iter().collect();
         }

@@ -180,10 +180,11 @@ impl Farm {
 
     fn has_triage_of_given(&mut self, id: u64) -> bool {
         let Some(backlog) = &self.active[&id].backlog else { return false };
-        let online = self.fleet.online();
-        !backlog.operators.is_empty()
+        let (online, operators) = (self.fleet.online(), backlog.operators.clone());
+        !operators.is_empty()
             && (online.is_empty()
-                || self.stored.ledger.has_work(online, |it| backlog.operators.contains(it)))
+                || self.stored.ledger.has_work(online, |it| operators.contains(it))
+                || self.has_reproducer_to_check(Some(&operators)))
     }
 
     /// Gives the ledger each hit that it is ready for, or `all`.

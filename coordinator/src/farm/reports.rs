@@ -68,7 +68,7 @@ impl Farm {
         let contract = self.meaning_of(&outcome);
         let Outcome { site, usage, ending, .. } = outcome;
         self.account(&task, &site, &usage);
-        let (served_by, Reported { mut result, drops, coverage, examined, .. }) =
+        let (served_by, Reported { mut result, drops, coverage, examined, reproducer, .. }) =
             match (ending, &task) {
                 (Ending::Done(served_by, result), _) => (served_by, *result),
                 (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
@@ -104,6 +104,9 @@ impl Farm {
                     &result.counts,
                     Duration::from_micros(usage.device_micros),
                 );
+            }
+            Task::Triage { work, .. } if work.is_reproducer_check() => {
+                self.stored.ledger.checked(&origin, &work, result.triage.zip(reproducer));
             }
             Task::Triage { work, .. } => match result.triage {
                 Some(triage) => self.stored.ledger.apply(&origin, triage),

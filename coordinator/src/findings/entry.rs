@@ -9,6 +9,7 @@ use npufuzz_policy::{Excuse, Known, Mapped, Region, habit_of};
 use serde::{Deserialize, Serialize};
 
 use super::known_issues;
+use super::reproducers::Check;
 use super::suppression::Matcher;
 use super::tally::Tally;
 use super::ties::Ties;
@@ -61,6 +62,8 @@ pub(super) struct Entry {
     pub obsolete: Option<String>,
     #[serde(default)]
     pub lapse: Option<Lapse>,
+    #[serde(default)]
+    pub check: Option<Check>,
     #[serde(skip)]
     pub tally: Tally,
     #[serde(skip)]
@@ -148,6 +151,7 @@ impl Entry {
             dismissal_number: 0,
             obsolete: None,
             lapse: None,
+            check: None,
             tally: Tally::default(),
             derived: Derived::default(),
         }

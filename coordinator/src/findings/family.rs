@@ -108,7 +108,9 @@ impl<'a> Family<'a> {
         let mut assessment = Assessment::default();
         assessment.region_state = self.mapped().map(state).max();
         assessment.region_score = self.mapped().filter_map(|it| it.score).reduce(|a, b| a + b);
-        Some(Assessed::new(self.finding(habits)?, assessment))
+        let mut assessed = Assessed::new(self.finding(habits)?, assessment);
+        self.lead().assess_reproducer(&mut assessed);
+        Some(assessed)
     }
 
     /// The members whose triggers make up the region.
@@ -160,11 +162,13 @@ impl<'a> Family<'a> {
                     known.hits = known.hits.saturating_add(evidence.hits);
                     known.clean &= evidence.clean;
                     if known.reliability.hits == 0 && evidence.reliability.hits > 0 {
-                        (known.reliability, known.log) =
-                            (evidence.reliability, evidence.log.clone());
+                        known.reliability = evidence.reliability;
                     }
                 }
-                None => all.push(evidence.clone()),
+                None => {
+                    let log = self.lead().own_log(&evidence.build.id);
+                    all.push(Evidence { log, ..evidence.clone() })
+                }
             }
         }
         all

@@ -18,6 +18,7 @@ mod outlook;
 mod queue;
 mod records;
 mod rejudge;
+mod reproducers;
 mod snapshot;
 mod status;
 mod suppression;
@@ -38,6 +39,7 @@ pub(crate) use given::Held;
 use queue::Queue;
 use records::Key;
 pub use records::Record;
+pub(crate) use reproducers::Checker;
 pub(crate) use snapshot::Snapshot;
 use suppression::Matcher;
 pub use suppression::Suppression;
@@ -51,6 +53,7 @@ pub struct Ledger {
     next_serial: u64,
     tile_lengths: BTreeSet<u64>,
     queue: Queue,
+    checks: reproducers::Checks,
     changed: BTreeSet<Key>,
 }
 
@@ -143,6 +146,8 @@ impl Ledger {
         let Some(entry) = self.now.entry_mut(id) else { return };
         change(entry);
         entry.derive(&self.matchers);
+        entry.forget_stale_check();
+        self.checks.note_change(entry);
         for condition in entry.trigger.iter().flat_map(|trigger| &trigger.conditions) {
             if let Pattern::Periodic(period @ SHORTEST_TILE..) = condition.pattern
                 && self.tile_lengths.len() < MAX_TILE_LENGTHS
@@ -158,6 +163,7 @@ impl Ledger {
         let builds = self.now.builds.clone();
         let Some(entry) = self.now.entry_mut(id) else { return };
         change(&mut entry.tally);
+        self.checks.note_change(entry);
         self.queue.update(entry, &builds);
         self.changed.insert(Key::Tally(id.to_owned()));
     }

@@ -38,7 +38,6 @@ impl Ledger {
             Stage::Confirm => self.confirmed(id, origin, result),
             Stage::Replay => self.replayed(id, origin, result),
             Stage::Shrink => self.edit(id, |entry| {
-                keep_log(entry, origin, &mut result);
                 keep_case(entry, result.hit, result.control);
                 entry.advance(Some(Stage::Map));
             }),
@@ -70,7 +69,6 @@ impl Ledger {
             (entry.reliability, entry.needs_history) = (result.reliability, result.needs_history);
             entry.tally.evidence_for(&origin.site.build, origin.served_by).reliability =
                 result.reliability;
-            keep_log(entry, origin, &mut result);
             if let Some(hit) = result.hit {
                 (entry.hit, entry.control) = (hit, result.control);
                 // Varying a case that needs a history would cost a restart each time.
@@ -114,7 +112,7 @@ impl Ledger {
         }
     }
 
-    fn replayed(&mut self, id: &str, origin: &Origin, mut result: TriageResult) {
+    fn replayed(&mut self, id: &str, origin: &Origin, result: TriageResult) {
         self.edit(id, |entry| {
             let needed = clean_runs_needed(entry.reliability);
             let shown = result.reliability.hits > 0 || entry.tally.shown_on(&origin.site.build);
@@ -125,7 +123,6 @@ impl Ledger {
             if result.reliability.hits > 0 {
                 entry.tally.last_seen = origin.now;
             }
-            keep_log(entry, origin, &mut result);
         });
     }
 
@@ -163,12 +160,5 @@ fn keep_case(entry: &mut Entry, hit: Option<Hit>, control: Option<Case>) {
         (entry.hit, entry.control) = (hit, control);
     } else if hit.case == entry.hit.case {
         entry.hit = hit;
-    }
-}
-
-fn keep_log(entry: &mut Entry, origin: &Origin, result: &mut TriageResult) {
-    if !result.log.is_empty() {
-        entry.tally.evidence_for(&origin.site.build, origin.served_by).log =
-            std::mem::take(&mut result.log);
     }
 }

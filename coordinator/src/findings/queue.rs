@@ -104,6 +104,13 @@ impl Ledger {
         online.iter().any(has_work)
     }
 
+    /// Whether `site` could take a stage that may confirm or describe a finding.
+    pub(crate) fn has_telling_work(&self, site: &Site) -> bool {
+        let telling = self.queue.stages.iter().take_while(|(job, _)| job.purpose != Purpose::Aside);
+        let mut open = telling.filter(|(_, id)| !self.queue.is_leased(id));
+        open.any(|(_, id)| can_triage(site, self.now.entry(id)))
+    }
+
     /// The triage stages and replays that are not done yet.
     pub fn queue_depth(&self) -> usize {
         let replays = self.queue.replays.values().map(|replays| replays.owed.len());
@@ -188,7 +195,7 @@ fn time_budget(stage: Stage, timeout: Duration) -> Duration {
 }
 
 /// A device that launches nothing would find a kernel's bug fixed.
-fn can_run(site: &Site, entry: &Entry) -> bool {
+pub(super) fn can_run(site: &Site, entry: &Entry) -> bool {
     site.host_only == (entry.source == Source::HostOnly)
 }
 
@@ -242,6 +249,18 @@ impl Queue {
             severity: entry.hit.severity,
             serial: entry.serial,
         }
+    }
+
+    pub fn habits(&self) -> &Habits {
+        &self.habits
+    }
+
+    pub fn is_leased(&self, id: &str) -> bool {
+        self.leased.contains_key(id)
+    }
+
+    pub fn lease(&mut self, id: &str) {
+        self.leased.insert(id.to_owned(), None);
     }
 
     pub fn release(&mut self, id: &str) {

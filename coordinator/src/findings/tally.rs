@@ -83,7 +83,6 @@ impl Tally {
         if self.began_simulated() {
             for real in self.evidence.iter_mut().filter(|evidence| !evidence.build.simulated) {
                 (real.reliability, real.clean) = (Reliability::default(), false);
-                real.log.clear();
             }
         }
     }

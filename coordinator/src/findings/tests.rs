@@ -6,6 +6,7 @@ mod habits;
 mod life_cycle;
 mod model;
 mod promises;
+mod reproducers;
 mod untriaged;
 mod users;
 

@@ -1,140 +1,199 @@
 //! The text of a report.
 
-use npufuzz_contract::{Consequence, Contract, Expr};
-use npufuzz_model::{Arg, Case, Evidence, Finding, Format, Hit, Tensor};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use std::collections::BTreeSet;
+
+use npufuzz_contract::{Contract, Expr};
+use npufuzz_model::{Assessed, Evidence, Hit, Phase, Soc};
 use serde_json::{Value, json};
 
-use super::{DraftError, Issue, Language, SCRIPT, Subject, Template, wording};
-use crate::repro::Reproducer;
-use crate::templates;
+use super::rules::{Page, page_link};
+use super::{Contracts, DraftError, Issue, Language, Template};
+use super::{arguments, group, outcome, source, title, wording};
+use crate::repro::{Reproducer, SCRIPT, SOURCE};
+use crate::templates::{self, prose};
+use crate::{description, hit_text, region_note};
 
-const MAX_TITLE_CONDITION: usize = 110;
-const MAX_LOG: usize = 6000;
-const MAX_NOTE: usize = 400;
-const MAX_NOTES: usize = 8;
-const MAX_ARGUMENTS: usize = 1500;
+const MAX_VARIANTS: usize = 4;
+const MAX_REGION: usize = 600;
+const MAX_TTK: usize = 1500;
 /// GitHub takes 65,536 characters in all.
-const MAX_SOURCES: usize = 40_000;
-const URL_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'_').remove(b'-');
+const MAX_SOURCES: usize = 28_000;
+const MAX_TABLE: usize = 16_000;
 
-/// What both languages and both templates say.
+/// What both languages and both templates tell of.
 pub(super) struct Facts<'a> {
-    finding: &'a Finding,
-    repository: Option<&'a str>,
-    /// When it happens, for the title.
-    condition: Option<String>,
-    variables: Value,
+    pub finding: &'a Assessed,
+    /// The other findings that the report stands for.
+    pub group: &'a [&'a Assessed],
+    pub contract: Option<&'a Contract>,
+    pub contracts: Contracts<'a>,
+    pub reproducer: Option<&'a Reproducer>,
+    pub ttk: Option<&'a str>,
 }
 
-impl<'a> Facts<'a> {
-    pub fn new(
-        subject: &Subject<'a>,
-        contract: Option<&'a Contract>,
-        reproducer: Option<&Reproducer>,
-        ttk: Option<&str>,
-    ) -> Self {
-        let (finding, hit) = (subject.finding, subject.finding.hit.as_ref());
-        let shown: Vec<_> = finding.evidence.iter().filter(|evidence| evidence.shown()).collect();
-        let repository = contract.and_then(|contract| contract.spec.repository.as_deref());
-        let page = contract.and_then(page_link);
-        let trigger = finding.case.as_ref().map(|case| arguments(case, None));
-        let variant = |hit: &Hit| json!({ "arguments": arguments(&hit.case, finding.case.as_ref()), "actual": hit.actual });
-        let variables = json!({
-            "id": finding.id,
-            "operator": finding.operator,
-            "simulated": finding.simulated,
-            "model": finding.is_from_model(),
-            "clean_chip": finding.clean_hardware().map(|build| &build.chip),
-            "stray": wording::is_stray(finding),
-            "notes": hit.iter().flat_map(|hit| hit.model_notes()).map(|note| shorten(note, MAX_NOTE)).take(MAX_NOTES).collect::<Vec<_>>(),
-            "host_only": finding.host_only,
-            "region": finding.region,
-            "trigger": trigger.as_deref().unwrap_or("-"),
-            "control": finding.control.as_ref().map(|control| arguments(control, finding.case.as_ref())),
-            "variants": finding.variants.iter().map(variant).collect::<Vec<_>>(),
-            "expected": hit.map_or("no report", |hit| &hit.expected),
-            "actual": hit.map_or(&finding.cause, |hit| &hit.actual),
-            "hits": shown.iter().map(|evidence| evidence.reliability.hits).sum::<u32>(),
-            "runs": shown.iter().map(|evidence| evidence.reliability.runs).sum::<u32>(),
-            "group": subject.group().map(|other| &other.operator).collect::<Vec<_>>(),
-            "builds": shown.iter().copied().map(build).collect::<Vec<_>>(),
-            "repository": repository,
-            "revision": contract.and_then(|contract| contract.spec.revision.as_ref()),
-            "rules": contract.map(|contract| rules(contract, finding, page.as_deref())).unwrap_or_default(),
-            "page": page,
-            "log": log(hit, &shown),
-            "script": reproducer.is_some(),
-            "command": command(&shown),
-            "sources": reproducer.map(sources),
-            "ttk": ttk.filter(|table| table.len() < MAX_ARGUMENTS),
-        });
-        let reads_the_call =
-            |region: &String| !Expr::parse(region).is_ok_and(|it| it.names().is_empty());
-        let condition = finding.region.clone().filter(reads_the_call).or(trigger);
-        Self { finding, repository, condition, variables }
-    }
-
+impl Facts<'_> {
     pub fn issue(&self, language: Language, template: Template) -> Result<Issue, DraftError> {
-        let (prefix, label) = wording::marks(template);
-        let symptom = wording::symptom(self.finding, language);
-        let simulated = match (self.finding.is_from_model(), self.finding.simulated) {
-            (true, _) => language.pick("[Vector 核模型] ", "[vector core model] "),
-            (false, true) => language.pick("[模拟] ", "[simulated] "),
-            (false, false) => "",
-        };
-        let when = self.condition.as_ref().map(|condition| {
-            format!(
-                "{}{}",
-                language.pick("，条件：", " when "),
-                shorten(condition, MAX_TITLE_CONDITION)
-            )
-        });
-        let operator = shorten(&self.finding.operator, 80);
-        let title = format!("{prefix}{simulated}{operator} {symptom}{}", when.unwrap_or_default());
-        let mut variables = self.with_symptom(language);
-        variables["headings"] = wording::headings(self.repository, template).into();
+        let mut variables = self.variables(language);
+        variables["headings"] = wording::headings(self.repository(), template).into();
         variables["documentation"] = (template == Template::Documentation).into();
         let body = templates::render(language.pick("issue.zh", "issue.en"), variables)?;
-        Ok(Issue { title: templates::line(&title), label: label.to_owned(), body })
+        Ok(Issue {
+            title: title::title(self.finding, self.operators(), language, template),
+            label: wording::marks(template).1.to_owned(),
+            body: if language == Language::Zh { wording::tidy_chinese(&body) } else { body },
+        })
     }
 
     pub fn email(&self) -> Result<String, DraftError> {
-        Ok(templates::render("email", self.with_symptom(Language::En))?)
+        let mut variables = self.variables(Language::En);
+        let title = title::title(self.finding, self.operators(), Language::En, Template::Bug);
+        variables["subject"] = title.trim_start_matches(wording::marks(Template::Bug).0).into();
+        variables["description"] = description(self.finding, Language::En).into();
+        let case = self.finding.case.as_ref();
+        variables["call"] = case.map(|it| arguments::differences(it, None, Language::En)).into();
+        Ok(templates::render("email", variables)?)
     }
 
-    fn with_symptom(&self, language: Language) -> Value {
-        let mut variables = self.variables.clone();
-        variables["symptom"] = wording::symptom(self.finding, language).into();
+    fn variables(&self, language: Language) -> Value {
+        let (finding, page) = (self.finding, self.page());
+        let (hit, run) = (finding.hit.as_ref(), finding.assessment.reproducer_run.as_ref());
+        let shown = Vec::from_iter(finding.evidence.iter().filter(|evidence| evidence.shown()));
+        let own_log = shown.iter().map(|it| it.log.as_str()).find(|log| !log.is_empty());
+        let control = hit.zip(finding.control.as_ref()).map(|(hit, control)| {
+            outcome::of_control(
+                hit,
+                control,
+                run.and_then(|run| run.control.as_ref()),
+                page,
+                language,
+            )
+        });
+        let arguments = finding
+            .case
+            .as_ref()
+            .map(|case| arguments::table(case, finding.control.as_ref(), language));
+        let (rows, unlisted) = self.table(language);
+        let mut variables = json!({
+            "id": finding.id,
+            "operator": finding.operator,
+            "description": prose(&description(finding, language)),
+            "simulated": finding.simulated,
+            "model": finding.is_from_model(),
+            "clean_chip": finding.clean_hardware().map(|build| &build.chip),
+            "stray": hit.is_some_and(wording::is_stray),
+            "host_only": finding.host_only,
+            "ends_on_host": hit.is_some_and(|hit| hit_text::phase(hit) == Some(Phase::First)),
+            "divides_by_zero": hit.is_some_and(hit_text::model_stopped_at_a_division),
+            "region": finding.region.as_deref().filter(|region| is_readable(region)),
+            "region_note": region_note(finding, language).as_deref().map(prose),
+            "arguments": arguments,
+            "control": control,
+            "variants": self.variants(language),
+            "known_issue": finding.known_issue.as_deref().filter(|it| is_plain_address(it)),
+            "hits": shown.iter().map(|evidence| evidence.reliability.hits).sum::<u32>(),
+            "runs": shown.iter().map(|evidence| evidence.reliability.runs).sum::<u32>(),
+            "operators": self.operators(),
+            "group": rows,
+            "unlisted": unlisted,
+        });
+        let more = json!({
+            "expected": hit.map(|hit| outcome::expected(hit, page, language)),
+            "actual": hit.map(|hit| outcome::actual(hit, language)),
+            "context": hit.and_then(|hit| outcome::context(hit, language)),
+            "location": hit.and_then(|hit| source::location(hit, language)),
+            "log": hit.map(|hit| source::log(hit, own_log.unwrap_or_default())),
+            "rules": page.zip(hit).map(|(page, hit)| page.sentences(hit, language)).unwrap_or_default(),
+            "page": self.contract.and_then(page_link),
+            "repository": self.repository(),
+            "revision": self.contract.and_then(|contract| contract.spec.revision.as_ref()),
+            "builds": Vec::from_iter(shown.iter().copied().map(build)),
+            "command": command(&shown),
+            "sources": self.reproducer.map(sources),
+            "state": finding.assessment.reproducer,
+            "missing": run.and_then(|run| run.missing),
+            "output": run.map(|run| source::without_paths(&run.output)),
+            "ttk": self.ttk.filter(|table| table.len() < MAX_TTK),
+        });
+        if let (Some(variables), Value::Object(more)) = (variables.as_object_mut(), more) {
+            variables.extend(more);
+        }
         variables
     }
+
+    /// Other calls that set it off: by the argument that breaks another rule, or else by all that differ.
+    fn variants(&self, language: Language) -> Vec<Value> {
+        let (finding, page) = (self.finding, self.page());
+        let first_rule = |hit: &Hit| page?.broken(hit).into_iter().next();
+        let mut told =
+            BTreeSet::from_iter(finding.hit.as_ref().and_then(first_rule).map(|it| it.id));
+        let mut seen = BTreeSet::new();
+        let variants =
+            finding.variants.iter().filter(|hit| hit.doubt.is_none()).filter_map(|hit| {
+                let case = page.and_then(|page| page.conformed(&hit.case))?;
+                let rule = first_rule(hit).filter(|rule| told.insert(rule.id.clone()));
+                let mut base = finding.case.clone()?;
+                if let Some(param) = rule.as_ref().and_then(|rule| rule.param) {
+                    base = case.clone();
+                    base.args.shift_remove_index(param);
+                }
+                let differences = arguments::differences(&case, Some(&base), language);
+                let rule = page.zip(rule).map(|(page, rule)| page.sentence(&case, &rule, language));
+                let actual = outcome::actual(hit, language);
+                (!differences.is_empty() && seen.insert(differences.clone()))
+                    .then(|| json!({ "arguments": differences, "actual": actual, "rule": rule }))
+            });
+        variants.take(MAX_VARIANTS).collect()
+    }
+
+    /// The rows of a group, and the operators for which there is no room.
+    fn table(&self, language: Language) -> (Vec<Value>, BTreeSet<&str>) {
+        let (mut rows, mut unlisted, mut size) = (Vec::new(), BTreeSet::new(), 0);
+        let own = (!self.group.is_empty()).then_some(self.finding);
+        for finding in own.into_iter().chain(self.group.iter().copied()) {
+            match group::row(finding, self.contracts, language).filter(|_| size < MAX_TABLE) {
+                Some(row) => {
+                    size += row.to_string().chars().count();
+                    rows.push(row);
+                }
+                None => drop(unlisted.insert(finding.operator.as_str())),
+            }
+        }
+        (rows, unlisted)
+    }
+
+    fn operators(&self) -> usize {
+        let findings = self.group.iter().copied().chain([self.finding]);
+        BTreeSet::from_iter(findings.map(|finding| &finding.operator)).len()
+    }
+
+    fn page(&self) -> Option<Page<'_>> {
+        let soc = self.finding.socs.first().copied().unwrap_or(Soc::Ascend910B);
+        self.contract.map(|contract| Page { contract, soc })
+    }
+
+    fn repository(&self) -> Option<&str> {
+        self.contract?.spec.repository.as_deref()
+    }
 }
 
-/// The address of the page that a contract was made from.
-pub fn page_link(contract: &Contract) -> Option<String> {
-    let spec = &contract.spec;
-    let revision = spec.revision.as_deref().unwrap_or("master");
-    let path = format!("{}/blob/{revision}/{}", spec.repository.as_ref()?, spec.page.as_ref()?);
-    Some(format!("https://gitcode.com/cann/{}", utf8_percent_encode(&path, URL_PATH)))
+/// Whether a region says something of the arguments, and names no rule by its id.
+fn is_readable(region: &str) -> bool {
+    let names = |expr: Expr| !expr.names().is_empty() && !expr.names().contains("broken");
+    region.len() <= MAX_REGION && Expr::parse(region).is_ok_and(names)
 }
 
-fn rules(contract: &Contract, finding: &Finding, page: Option<&str>) -> Vec<Value> {
-    let (Some(case), Some(&soc)) = (&finding.case, finding.socs.first()) else { return Vec::new() };
-    let broken = contract.judge(case, soc).broken;
-    let described = broken.into_iter().filter_map(|rule| {
-        let Consequence::Rejected(code) = rule.consequence else { return None };
-        let link = page.zip(rule.line).map(|(page, line)| format!("{page}#L{line}"));
-        Some(json!({ "id": rule.id, "code": code, "link": link }))
-    });
-    described.collect()
+fn is_plain_address(address: &str) -> bool {
+    address.starts_with("http")
+        && !address.contains(|it: char| it.is_whitespace() || "<>".contains(it))
 }
 
 fn build(evidence: &Evidence) -> Value {
     let (build, served) = (&evidence.build, &evidence.served_by);
+    let kernels = served.kernel_package.as_deref().filter(|_| !served.is_on_the_model());
     json!({
-        "chip": build.chip, "cann": build.cann_version, "driver": build.driver_version,
-        "library": served.library, "sha256": served.library_sha256,
-        "vendor": served.vendor, "kernels": served.kernel_package,
+        "on_model": served.is_on_the_model(), "chip": build.chip, "cann": build.cann_version, "driver": build.driver_version,
+        "library": served.library.rsplit('/').next(), "sha256": served.library_sha256,
+        "vendor": served.vendor, "kernels": kernels.and_then(|it| it.rsplit('/').next()).filter(|it| *it != "opp"),
     })
 }
 
@@ -145,80 +204,15 @@ fn command(shown: &[&Evidence]) -> String {
     format!("bash {SCRIPT}{}", flag.unwrap_or_default())
 }
 
-fn sources(reproducer: &Reproducer) -> String {
-    let files = [("repro.cpp", "cpp", &reproducer.source), (SCRIPT, "sh", &reproducer.script)];
-    let folded = files.into_iter().filter(|file| file.2.len() < MAX_SOURCES).map(
-        |(name, language, text)| {
-            format!(
-                "<details><summary>{name}</summary>\n\n{}\n\n</details>",
-                templates::block(text, language)
-            )
-        },
-    );
-    folded.collect::<Vec<_>>().join("\n")
-}
-
-/// The error text, the frames and the end of CANN's log.
-fn log(hit: Option<&Hit>, shown: &[&Evidence]) -> String {
-    let frames = hit.iter().flat_map(|hit| hit.frames.iter().enumerate()).map(|(depth, frame)| {
-        format!(
-            "#{depth} {} ({}+{:#x})",
-            frame.symbol.as_deref().unwrap_or("?"),
-            frame.library,
-            frame.offset
-        )
-    });
-    let message = hit.map(|hit| shorten(&hit.message, MAX_LOG));
-    let tail = shown.iter().map(|evidence| evidence.log.as_str()).find(|log| !log.is_empty());
-    let tail =
-        tail.map(|log| log[log.ceil_char_boundary(log.len().saturating_sub(MAX_LOG))..].to_owned());
-    let parts =
-        message.into_iter().chain(frames.take(16).map(|frame| shorten(&frame, 300))).chain(tail);
-    parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n")
-}
-
-/// The arguments in short, leaving out those that `base` has too.
-fn arguments(case: &Case, base: Option<&Case>) -> String {
-    let differs = |name: &String, arg: &Arg| base.and_then(|base| base.args.get(name)) != Some(arg);
-    let listed = case.args.iter().filter(|(name, arg)| differs(name, arg));
-    let mut parts: Vec<_> = listed.map(|(name, arg)| format!("{name}={}", argument(arg))).collect();
-    if case.deterministic != base.is_some_and(|base| base.deterministic) {
-        parts.push(format!("deterministic={}", case.deterministic));
-    }
-    shorten(&parts.join(", "), MAX_ARGUMENTS)
-}
-
-fn argument(arg: &Arg) -> String {
-    match arg {
-        Arg::Tensor(described) => tensor(described),
-        Arg::Scalar(scalar) => format!("{}({})", scalar.dtype, scalar.value),
-        Arg::List(members) => {
-            format!("[{}]", members.iter().map(argument).collect::<Vec<_>>().join(", "))
-        }
-        plain => json!(plain).to_string(),
-    }
-}
-
-fn tensor(tensor: &Tensor) -> String {
-    let details = [
-        (tensor.format != Format::Nd).then(|| format!(" {}", tensor.format)),
-        tensor.strides.as_ref().map(|strides| format!(" strides {strides:?}")),
-        (tensor.offset != 0).then(|| format!(" offset {}", tensor.offset)),
-        tensor.recipe().map(|recipe| format!(" of {}", json!(recipe))),
-        tensor.shares().map(|input| format!(" in the memory of {input}")).or_else(|| {
-            (1..=4).contains(&tensor.values.len()).then(|| format!(" of {}", json!(tensor.values)))
-        }),
-    ];
-    format!(
-        "{}{:?}{}",
-        tensor.dtype,
-        tensor.shape,
-        details.into_iter().flatten().collect::<String>()
-    )
-}
-
-fn shorten(text: &str, letters: usize) -> String {
-    text.char_indices()
-        .nth(letters)
-        .map_or_else(|| text.to_owned(), |(end, _)| format!("{}…", &text[..end]))
+/// Each file, with its text if the report has room for it.
+fn sources(reproducer: &Reproducer) -> Vec<Value> {
+    let mut files = Vec::from_iter(&reproducer.files);
+    files.sort_by_key(|(name, _)| (*name != SOURCE, *name != SCRIPT));
+    let mut room = MAX_SOURCES;
+    let file = |(name, text): (&String, &String)| {
+        let language = name.rsplit('.').next().filter(|it| *it != "hex").unwrap_or("text");
+        let left = room.checked_sub(text.len()).inspect(|left| room = *left);
+        json!({ "name": name, "text": left.map(|_| templates::block(text, language)) })
+    };
+    files.into_iter().map(file).collect()
 }

@@ -1,6 +1,15 @@
 //! The folder that a maintainer gets: the report in two languages, the case and a reproducer.
 
+mod arguments;
+mod facets;
+mod formula;
+mod group;
 mod issue;
+mod manifest;
+mod outcome;
+mod rules;
+mod source;
+mod title;
 mod ttk;
 mod wording;
 
@@ -11,15 +20,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use npufuzz_contract::Contract;
-use npufuzz_model::{CaseError, Finding, Hit, Severity, Status};
+use npufuzz_model::{Assessed, CaseError, Depth, Finding, Hit, ReproducerState, Severity, Status};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
-use crate::{repro, templates};
-pub use issue::page_link;
-pub(crate) use wording::{symptom, symptom_words};
+use crate::repro::{Reproducer, SCRIPT};
+use crate::templates;
+use group::are_grouped;
+pub use rules::page_link;
+pub(crate) use wording::{symptom, symptom_of, symptom_words};
 
-const SCRIPT: &str = "build_and_run_repro.sh";
+/// The contract of an operator.
+pub(crate) type Contracts<'a> = &'a dyn Fn(&str) -> Option<Arc<Contract>>;
 
 /// What a draft is about.
 pub struct Subject<'a> {
@@ -30,23 +41,12 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    /// The other confirmed findings of the same repository that make the same mistake. One draft
-    /// stands for them all, so those that must stay private are apart from the others.
+    /// The other confirmed findings of the same repository that make the same mistake.
     pub fn group(&self) -> impl Iterator<Item = &'a Finding> {
-        let own = self.finding;
-        let is_alike = move |other: &&Finding| {
-            other.group == own.group
-                && other.kind == own.kind
-                && other.operator != own.operator
-                && is_memory_safety(other) == is_memory_safety(own)
-        };
-        let findings = if own.group.is_some() { self.findings } else { &[] };
-        let alike = findings.iter().filter(is_alike).filter(|other| is_confirmed(other));
-        alike.filter(move |other| self.repository(other) == self.repository(own))
-    }
-
-    pub(crate) fn repository(&self, finding: &Finding) -> Option<String> {
-        (self.contract)(&finding.operator)?.spec.repository.clone()
+        let (own, contract) = (self.finding, self.contract);
+        let is_alike = move |other: &&Finding| are_grouped(own, other, contract);
+        let is_shared = self.findings.iter().filter(is_alike).any(|it| it.operator != own.operator);
+        self.findings.iter().filter(move |other| is_shared && is_alike(other))
     }
 }
 
@@ -109,16 +109,34 @@ pub fn is_memory_safety(finding: &Finding) -> bool {
 }
 
 impl Draft {
+    /// For findings of which nothing has been checked.
     pub fn new(subject: &Subject<'_>, template: Template) -> Result<Self, DraftError> {
-        let finding = subject.finding;
+        let group = Vec::from_iter(subject.group().cloned().map(Assessed::from));
+        Self::of(&subject.finding.clone().into(), &group, subject.contract, template)
+    }
+
+    /// `findings` are those among which its group is looked for.
+    pub fn of(
+        finding: &Assessed,
+        findings: &[Assessed],
+        contracts: Contracts<'_>,
+        template: Template,
+    ) -> Result<Self, DraftError> {
         let hit = finding.hit.as_ref().filter(|_| finding.case.is_some());
-        let reproducer = hit.map(|hit| repro::write(subject, hit)).transpose()?;
-        let contract = (subject.contract)(&finding.operator);
-        let ttk = hit
-            .zip(contract.as_ref())
-            .and_then(|(hit, contract)| ttk::table(&finding.id, contract, hit));
-        let facts =
-            issue::Facts::new(subject, contract.as_deref(), reproducer.as_ref(), ttk.as_deref());
+        let contract = contracts(&finding.operator);
+        let no_contract = || DraftError::NoContract(finding.operator.clone());
+        let call = hit.map(|hit| contract.as_deref().map(|it| (hit, it)).ok_or_else(no_contract));
+        let call = call.transpose()?;
+        let reproducer = call.map(|(hit, it)| reproducer(finding, hit, it)).transpose()?;
+        let ttk = call.and_then(|(hit, contract)| ttk::table(&finding.id, contract, hit));
+        let facts = issue::Facts {
+            finding,
+            group: &Self::group(finding, findings, contracts),
+            contract: contract.as_deref(),
+            contracts,
+            reproducer: reproducer.as_ref(),
+            ttk: ttk.as_deref(),
+        };
         let (zh, en) = (facts.issue(Language::Zh, template)?, facts.issue(Language::En, template)?);
 
         let mut files = vec![("issue.zh.md", zh.file()), ("issue.en.md", en.file())];
@@ -128,16 +146,32 @@ impl Draft {
         if is_memory_safety(finding) {
             files.push(("security_email.txt", facts.email()?));
         }
-        if let Some(reproducer) = &reproducer {
-            files.push(("repro.cpp", reproducer.source.clone()));
-            files.push((SCRIPT, reproducer.script.clone()));
-            files.push(("repro_manifest.json", format!("{:#}\n", manifest(finding))));
-        }
+        let manifest = reproducer.as_ref().map(|it| manifest::manifest(finding, it));
+        files.extend(manifest.map(|it| ("repro_manifest.json", format!("{it:#}\n"))));
+        let files = files.into_iter().map(|(name, text)| (name.to_owned(), text));
         Ok(Self {
-            files: files.into_iter().map(|(name, text)| (name.to_owned(), text)).collect(),
+            files: files.chain(reproducer.into_iter().flat_map(|it| it.files)).collect(),
             zh,
             en,
         })
+    }
+
+    /// The other findings that its report stands for, in a table. There are none unless another
+    /// operator is among them, and one whose reproducer fails is left out.
+    pub fn group<'a>(
+        finding: &Finding,
+        findings: &'a [Assessed],
+        contracts: Contracts<'_>,
+    ) -> Vec<&'a Assessed> {
+        let mut group = Vec::from_iter(findings.iter().filter(|other| {
+            other.assessment.reproducer != Some(ReproducerState::Fails)
+                && are_grouped(finding, other, contracts)
+        }));
+        if group.iter().all(|other| other.operator == finding.operator) {
+            group.clear();
+        }
+        group.sort_by_key(|&other| (&other.operator, &other.id));
+        group
     }
 
     pub fn issue(&self, language: Language) -> &Issue {
@@ -145,19 +179,7 @@ impl Draft {
     }
 
     pub fn write_to(&self, folder: &Path) -> Result<(), DraftError> {
-        let at = |path: &Path| {
-            let path = path.to_owned();
-            move |cause| DraftError::Write { path, cause }
-        };
-        fs::create_dir_all(folder).map_err(at(folder))?;
-        for (name, text) in &self.files {
-            // A draft may come over the network, and its names must not lead out of the folder.
-            let path = folder.join(Path::new(name).file_name().unwrap_or_default());
-            fs::write(&path, text).map_err(at(&path))?;
-            fs::set_permissions(&path, PermissionsExt::from_mode(Self::mode(name)))
-                .map_err(at(&path))?;
-        }
-        Ok(())
+        write_files(&self.files, folder)
     }
 
     /// The Unix permissions of one of the files.
@@ -166,14 +188,50 @@ impl Draft {
     }
 }
 
+fn reproducer(
+    finding: &Assessed,
+    hit: &Hit,
+    contract: &Contract,
+) -> Result<Reproducer, DraftError> {
+    let stopped_at = hit.stopped_at.or(finding.host_only.then_some(Depth::FirstPhase));
+    let hit = Hit { stopped_at, ..hit.clone() };
+    let measured = finding.evidence.iter().map(|evidence| evidence.reliability);
+    let rarest = measured
+        .filter(|it| it.hits > 0)
+        .max_by_key(|it| u64::from(it.runs) * 100 / u64::from(it.hits));
+    let reads_contents = |region: &String| {
+        [".values", ".min", ".max", ".has_nan", ".has_inf"].iter().any(|it| region.contains(it))
+    };
+    let is_exact = match finding.assessment.reproducer_run.as_ref().map(|run| (run.state, run)) {
+        Some((ReproducerState::Reproduces, run)) => run.exact_contents,
+        Some((ReproducerState::Fails, _)) => true,
+        _ => finding.region.as_ref().is_some_and(reads_contents),
+    };
+    Reproducer::new(contract, &hit, finding.control.as_ref(), rarest.unwrap_or_default(), is_exact)
+}
+
+pub(crate) fn write_files(
+    files: &BTreeMap<String, String>,
+    folder: &Path,
+) -> Result<(), DraftError> {
+    let at = |path: &Path| {
+        let path = path.to_owned();
+        move |cause| DraftError::Write { path, cause }
+    };
+    fs::create_dir_all(folder).map_err(at(folder))?;
+    for (name, text) in files {
+        // A draft may come over the network, and its names must not lead out of the folder.
+        let path = folder.join(Path::new(name).file_name().unwrap_or_default());
+        fs::write(&path, text).map_err(at(&path))?;
+        fs::set_permissions(&path, PermissionsExt::from_mode(Draft::mode(name)))
+            .map_err(at(&path))?;
+    }
+    Ok(())
+}
+
 impl Issue {
     fn file(&self) -> String {
-        let is_markup = |letter: char| "\\`*_<>&!#~@[(".contains(letter);
-        let (prefix, rest) = self.title.split_at(self.title.find(": ").unwrap_or(0));
-        let escaped = rest
-            .chars()
-            .flat_map(|letter| is_markup(letter).then_some('\\').into_iter().chain([letter]));
-        format!("# {prefix}{}\n\n{}", templates::line(&escaped.collect::<String>()), self.body)
+        format!("# {}\n\n{}", templates::escaped(&self.title), self.body)
     }
 }
 
@@ -181,26 +239,4 @@ impl Language {
     pub(crate) fn pick<T>(self, zh: T, en: T) -> T {
         if self == Self::Zh { zh } else { en }
     }
-}
-
-fn manifest(finding: &Finding) -> serde_json::Value {
-    let served = finding.evidence.iter().filter(|evidence| evidence.shown());
-    let served = served.map(|evidence| {
-        json!({ "build": evidence.build, "served_by": evidence.served_by, "reliability": evidence.reliability })
-    });
-    json!({
-        "format": 1,
-        "finding": finding.id,
-        "operator": finding.operator,
-        "kind": finding.kind,
-        "simulated": finding.simulated,
-        "model": finding.is_from_model(),
-        "region": finding.region,
-        "case": finding.case,
-        "control": finding.control,
-        "seen_on": served.collect::<Vec<_>>(),
-        "source": "repro.cpp",
-        "script": SCRIPT,
-        "exit_codes": { "reproduced": 42, "not_reproduced": 0, "harness_error": 1 },
-    })
 }

@@ -19,17 +19,24 @@ pub(super) fn table(id: &str, contract: &Contract, hit: &Hit) -> Option<String> 
     let each = |cell: fn(&Tensor) -> Option<String>| {
         tuple(tensors.iter().map(|(_, arg)| nested(arg, cell)))
     };
-    let positions = |direction: Direction| {
-        let matching =
-            tensors.iter().enumerate().filter(|(_, (param, _))| param.direction == direction);
+    let positions = |directions: &[Direction]| {
+        let all = tensors.iter().enumerate();
+        let matching = all.filter(|(_, (param, _))| directions.contains(&param.direction));
         tuple(matching.map(|(position, _)| Some(position.to_string())))
     };
     let inputs = tensors.iter().filter(|(param, _)| param.direction != Direction::Out);
-    let scalars = args().flat_map(|(_, arg)| arg.members()).filter_map(|arg| match arg {
-        Arg::Scalar(scalar) => Some(dtype(scalar.dtype)),
+    // TTK counts one entry for each parameter, and a list of scalars must be a tuple of some.
+    let scalars = args().filter_map(|(param, arg)| match (param.ctype, arg) {
+        (CType::Scalar, Arg::Null) => Some(Some("None".to_owned())),
+        (CType::Scalar, scalar) => Some(scalar_dtype(scalar)),
+        (CType::ScalarList, Arg::List(members)) if !members.is_empty() => {
+            Some(tuple(members.iter().map(scalar_dtype)))
+        }
+        (CType::ScalarList, _) => Some(None),
         _ => None,
     });
-    let attributes = args().filter(|(param, _)| !is_tensor(param));
+    let has_value = |param: &Param, arg: &Arg| param.ctype != CType::Scalar || *arg != Arg::Null;
+    let attributes = args().filter(|(param, arg)| !is_tensor(param) && has_value(param, arg));
     let attributes = attributes
         .map(|(param, arg)| Some(format!("'{}': {}", param.name, literal(param.ctype, arg)?)));
     let cells = [
@@ -44,8 +51,8 @@ pub(super) fn table(id: &str, contract: &Contract, hit: &Hit) -> Option<String> 
         ("tensor_storage_shapes", each(|tensor| lengths(&tensor.storage_shape()))?),
         ("tensor_view_strides", each(|tensor| lengths(&tensor.effective_strides()))?),
         ("tensor_view_offsets", each(|tensor| Some(tensor.offset.to_string()))?),
-        ("output_tensor_indexes", positions(Direction::Out)?),
-        ("output_inplace_indexes", positions(Direction::InOut)?),
+        ("output_tensor_indexes", positions(&[Direction::Out, Direction::InOut])?),
+        ("output_inplace_indexes", positions(&[Direction::InOut])?),
         ("input_data_ranges", tuple(inputs.map(|(_, arg)| nested(arg, range)))?),
         ("scalar_dtypes", tuple(scalars)?),
         ("attributes", format!("{{{}}}", attributes.collect::<Option<Vec<_>>>()?.join(", "))),
@@ -79,6 +86,10 @@ fn lengths(lengths: &[i64]) -> Option<String> {
 
 fn dtype(dtype: Dtype) -> Option<String> {
     (dtype.bits() >= 8).then(|| format!("'{dtype}'"))
+}
+
+fn scalar_dtype(arg: &Arg) -> Option<String> {
+    if let Arg::Scalar(scalar) = arg { dtype(scalar.dtype) } else { None }
 }
 
 fn range(tensor: &Tensor) -> Option<String> {

@@ -1,17 +1,89 @@
 //! The words for each kind of finding, and the headings of the vendor's issue templates.
 
-use npufuzz_model::{Finding, Kind, StraySite};
+use npufuzz_model::{Finding, Hit, Kind, Number, StraySite};
 
 use super::{Language, Template};
 
-pub(crate) fn symptom(finding: &Finding, language: Language) -> &'static str {
-    let (zh, en) = match finding.kind {
-        Kind::Sanitizer if is_stray(finding) => ("越界访问内存", "accesses memory out of bounds"),
-        Kind::InvalidAccepted => ("未拦截文档禁止的参数", "accepts a call that its page forbids"),
-        Kind::ValidRejected => ("拒绝了文档允许的参数", "rejects a call that its page allows"),
-        Kind::WrongCode => {
-            ("返回的错误码与文档不符", "returns another error code than its page gives")
+/// Formats the Chinese or the English text.
+macro_rules! say {
+    ($language:expr, $zh:literal, $en:literal) => {
+        match $language {
+            Language::Zh => format!($zh),
+            Language::En => format!($en),
         }
+    };
+}
+pub(super) use say;
+
+/// Such as `1 byte` or `2 bytes`.
+pub(super) fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Without the digits that a float of 32 bits only seems to have.
+pub(super) fn number(number: Number) -> String {
+    match number {
+        Number::Float(value) if f64::from(value as f32) == value => format!("{:?}", value as f32),
+        other => other.to_string(),
+    }
+}
+
+/// Puts a space between Chinese and code, and none within Chinese, whichever parts a sentence was
+/// made from. The template's headings and all code stay as they are.
+pub(super) fn tidy_chinese(body: &str) -> String {
+    let (mut tidy, mut fence) = (String::new(), None);
+    for line in body.split_inclusive('\n') {
+        let ticks = line.len() - line.trim_start_matches('`').len();
+        match fence {
+            Some(open) => fence = fence.filter(|_| ticks < open),
+            None if ticks >= 3 && !line[ticks..].contains('`') => fence = Some(ticks),
+            None if !line.starts_with(['#', '💡']) => {
+                tidy += &tidy_line(line);
+                continue;
+            }
+            None => {}
+        }
+        tidy += line;
+    }
+    tidy
+}
+
+fn tidy_line(line: &str) -> String {
+    let is_word = |letter: char| ('一'..='鿿').contains(&letter);
+    let is_stop = |letter: char| "，。；：、（）".contains(letter);
+    let is_code = |letter: char| letter == '`' || letter.is_ascii_alphanumeric();
+    let (mut tidy, mut is_in_code, mut letters) = (String::new(), false, line.chars().peekable());
+    while let Some(letter) = letters.next() {
+        let last = tidy.chars().next_back().unwrap_or('\n');
+        let next = letters.peek().copied().unwrap_or('\n');
+        let is_spare = is_word(last) && is_word(next)
+            || is_stop(last) && next != '|'
+            || is_stop(next) && !"|-".contains(last);
+        if !is_in_code && (is_word(last) && is_code(letter) || is_code(last) && is_word(letter)) {
+            tidy.push(' ');
+        }
+        if is_in_code || letter != ' ' || !is_spare {
+            tidy.push(letter);
+        }
+        is_in_code ^= letter == '`' && last != '`';
+    }
+    tidy
+}
+
+pub(crate) fn symptom(finding: &Finding, language: Language) -> &'static str {
+    words(finding.kind, finding.hit.as_ref().is_some_and(is_stray), language)
+}
+
+pub(crate) fn symptom_of(hit: &Hit, language: Language) -> &'static str {
+    words(hit.signature.kind, is_stray(hit), language)
+}
+
+fn words(kind: Kind, is_stray: bool, language: Language) -> &'static str {
+    let (zh, en) = match kind {
+        Kind::Sanitizer if is_stray => ("越界访问内存", "accesses memory out of bounds"),
+        Kind::InvalidAccepted => ("未拦截文档禁止的参数", "accepts an invalid call"),
+        Kind::ValidRejected => ("拒绝了文档允许的参数", "rejects a valid call"),
+        Kind::WrongCode => ("返回的错误码与文档不符", "returns the wrong error code"),
         Kind::HostCrash => ("导致 host 进程崩溃", "crashes the host process"),
         Kind::DeviceFault => ("触发 device 异常", "causes a device fault"),
         Kind::Hang => ("卡死不返回", "hangs"),
@@ -30,8 +102,8 @@ pub(crate) fn symptom(finding: &Finding, language: Language) -> &'static str {
 }
 
 /// Whether it is an access that only the vector core model's trace shows.
-pub(super) fn is_stray(finding: &Finding) -> bool {
-    finding.hit.as_ref().is_some_and(|hit| StraySite::of(&hit.signature).is_some())
+pub(super) fn is_stray(hit: &Hit) -> bool {
+    StraySite::of(&hit.signature).is_some()
 }
 
 /// Lower-case words by which other people's reports name the same symptom.

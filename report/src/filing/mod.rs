@@ -8,10 +8,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use npufuzz_contract::Contract;
-use npufuzz_model::{Finding, Status};
+use npufuzz_model::{Assessed, Finding, Status};
 
 use crate::tracker::{Listed, Tracker};
-use crate::{Draft, DraftError, Issue, Subject, TrackerError, is_memory_safety};
+use crate::{Draft, DraftError, Issue, TrackerError, is_memory_safety};
 pub use config::FilingConfig;
 pub use record::{Filed, Filing, FilingState, Journal, Report, Step};
 
@@ -68,37 +68,45 @@ impl Filer {
         Ok(Self { config, tracker, not_before: 0 })
     }
 
-    /// Stops at the first failure that would hit every finding; the next round takes up from there.
+    /// For findings of which nothing has been checked.
     pub fn file(
         &mut self,
         round: &Round<'_>,
         journal: &mut dyn Journal,
     ) -> Result<Vec<Report>, FilingError> {
-        let filings = journal.filings().map_err(FilingError::Journal)?;
-        let filings = filings.into_iter().map(|filing| (filing.finding.clone(), filing)).collect();
-        let is_dry = round.dry_run || self.config.dry_run;
-        let mut pass = Pass { filer: self, round, journal, filings, is_dry };
-        let mut reports = Vec::new();
-        for finding in round
-            .findings
-            .iter()
-            .filter(|finding| round.only.is_empty() || round.only.contains(&finding.id))
-        {
-            let outcome = pass.advance(finding);
-            if let Err(FilingError::Tracker(TrackerError::RateLimited(wait))) = &outcome {
-                pass.filer.not_before = (round.clock)() + wait.as_secs().max(1);
-            }
-            let goes_on = matches!(
-                outcome,
-                Ok(_) | Err(FilingError::Draft(_) | FilingError::Tracker(TrackerError::Refused(_)))
-            );
-            let step = outcome.unwrap_or_else(|error| Step::Failed(error.to_string()));
-            reports.push(Report { finding: finding.id.clone(), step });
-            if !goes_on {
-                break;
-            }
-        }
-        Ok(reports)
+        let findings = Vec::from_iter(round.findings.iter().cloned().map(Assessed::from));
+        self.file_assessed(&findings, round, journal)
+    }
+
+    /// `findings` stand in place of the round's. Stops at the first failure that would hit every
+    /// finding; the next round takes up from there.
+    pub fn file_assessed(
+        &mut self,
+        findings: &[Assessed],
+        round: &Round<'_>,
+        journal: &mut dyn Journal,
+    ) -> Result<Vec<Report>, FilingError> {
+        let chosen =
+            findings.iter().filter(|it| round.only.is_empty() || round.only.contains(&it.id));
+        let mut pass = Pass::new(self, round, journal)?;
+        Ok(pass
+            .each(chosen.map(|it| (&it.id, it)), |pass, finding| pass.advance(finding, findings)))
+    }
+
+    /// Asks the tracker what became of each issue that got no answer. Nothing is sent.
+    pub fn check_unanswered(
+        &mut self,
+        round: &Round<'_>,
+        journal: &mut dyn Journal,
+    ) -> Result<Vec<Report>, FilingError> {
+        let mut pass = Pass::new(self, round, journal)?;
+        let filings = Vec::from_iter(pass.filings.values().cloned());
+        let unanswered =
+            filings.iter().filter(|it| matches!(it.state, FilingState::Sending { .. }));
+        Ok(pass.each(unanswered.map(|it| (&it.finding, it)), |pass, filing| {
+            let step = pass.look_for(&filing.finding, filing.state.clone())?;
+            Ok(step.unwrap_or_else(|| Step::NotFiled(policy::never_arrived(&filing.finding))))
+        }))
     }
 }
 
@@ -110,20 +118,64 @@ struct Pass<'a> {
     is_dry: bool,
 }
 
-impl Pass<'_> {
-    fn advance(&mut self, finding: &Finding) -> Result<Step, FilingError> {
-        let subject =
-            Subject { finding, findings: self.round.findings, contract: self.round.contract };
+impl<'a> Pass<'a> {
+    fn new(
+        filer: &'a mut Filer,
+        round: &'a Round<'a>,
+        journal: &'a mut dyn Journal,
+    ) -> Result<Self, FilingError> {
+        let filings = journal.filings().map_err(FilingError::Journal)?;
+        let filings = filings.into_iter().map(|filing| (filing.finding.clone(), filing)).collect();
+        let is_dry = round.dry_run || filer.config.dry_run;
+        Ok(Self { filer, round, journal, filings, is_dry })
+    }
+
+    fn each<'i, T>(
+        &mut self,
+        items: impl Iterator<Item = (&'i String, T)>,
+        mut act: impl FnMut(&mut Self, T) -> Result<Step, FilingError>,
+    ) -> Vec<Report> {
+        let mut reports = Vec::new();
+        for (id, item) in items {
+            let outcome = act(self, item);
+            if let Err(FilingError::Tracker(TrackerError::RateLimited(wait))) = &outcome {
+                self.filer.not_before = (self.round.clock)() + wait.as_secs().max(1);
+            }
+            let goes_on = matches!(
+                outcome,
+                Ok(_) | Err(FilingError::Draft(_) | FilingError::Tracker(TrackerError::Refused(_)))
+            );
+            let step = outcome.unwrap_or_else(|error| Step::Failed(error.to_string()));
+            reports.push(Report { finding: id.clone(), step });
+            if !goes_on {
+                break;
+            }
+        }
+        reports
+    }
+
+    fn advance(&mut self, finding: &Assessed, findings: &[Assessed]) -> Result<Step, FilingError> {
         // A finding that was filed and then merged away has filed this one too.
         let whole = |filings: &BTreeMap<String, Filing>| Filing::of(finding, |id| filings.get(id));
         let Filing { finding: id, state, .. } = whole(&self.filings);
-        if let Some(step) = self.follow_up(finding, &id, state)? {
+        if let FilingState::Filed(filed) = state {
+            return self.report_regression(finding, &id, filed);
+        }
+        if let Some(step) = self.look_for(&id, state)? {
             return Ok(step);
         }
-        let filing = whole(&self.filings);
-        let allows_simulated = self.round.simulated || self.filer.config.simulated;
-        if let Some(reason) = policy::objection(&subject, &filing, &self.filings, allows_simulated)
-        {
+        let (filing, contract) = (whole(&self.filings), self.round.contract);
+        let rules = policy::Rules {
+            service: self.filer.config.service,
+            allows_simulated: self.round.simulated || self.filer.config.simulated,
+        };
+        let sent = || {
+            let mut group = Draft::group(finding, findings, contract).into_iter();
+            group.find(|other| {
+                Filing::of(other, |id| self.filings.get(id)).state.sent_at().is_some()
+            })
+        };
+        if let Some(reason) = rules.objection(finding, &filing, sent) {
             return Ok(Step::NotFiled(reason));
         }
         let day_ago = (self.round.clock)().saturating_sub(DAY);
@@ -135,14 +187,18 @@ impl Pass<'_> {
                 self.filer.config.daily_cap
             )));
         }
-        let repository =
-            self.filer.config.repository.clone().or_else(|| subject.repository(finding));
+        let own_repository = || contract(&finding.operator)?.spec.repository.clone();
+        let repository = self.filer.config.repository.clone().or_else(own_repository);
         let Some(repository) = repository.filter(|name| config::is_path_segment(name)) else {
             return Ok(Step::NotFiled("its contract names no repository; set `repository`".into()));
         };
-        let issue =
-            Draft::new(&subject, filing.template)?.issue(self.filer.config.language).clone();
-        self.send(finding, filing.approved, repository, issue)
+        let draft = Draft::of(finding, findings, contract, filing.template)?;
+        self.send(
+            finding,
+            filing.approved,
+            repository,
+            draft.issue(self.filer.config.language).clone(),
+        )
     }
 
     fn send(
@@ -153,6 +209,7 @@ impl Pass<'_> {
         mut issue: Issue,
     ) -> Result<Step, FilingError> {
         let (id, marker) = (&finding.id, policy::marker(finding));
+        let service = self.filer.config.service;
         let similar = self.tracker()?.search(&repository, &finding.operator)?;
         // After a restore from an older backup, the tracker remembers what the store does not.
         if let Some(own) = similar.iter().find(|listed| listed.body.contains(&marker)) {
@@ -163,13 +220,17 @@ impl Pass<'_> {
             similar.iter().find(|listed| !is_approved && policy::is_duplicate(listed, finding))
         {
             self.save(id, FilingState::Held { url: duplicate.url.clone() })?;
-            return Ok(Step::NotFiled(policy::held_by(&duplicate.url)));
+            return Ok(Step::NotFiled(policy::held_by(finding, &duplicate.url, service)));
         }
         issue.body += &format!("\n{marker}\n");
         let at = (self.round.clock)();
         self.save(id, FilingState::Sending { repository: repository.clone(), marker, at })?;
         if self.is_dry {
-            return Ok(Step::WouldSend(format!("to {repository}: {}", issue.title)));
+            let audience = if policy::is_private(finding, service) { "private" } else { "public" };
+            return Ok(Step::WouldSend(format!(
+                "to {repository}: {} (a {audience} issue)",
+                issue.title
+            )));
         }
         let created = self.filer.tracker.create(&repository, &issue, is_memory_safety(finding));
         match &created {
@@ -180,23 +241,16 @@ impl Pass<'_> {
             }
             Err(_) => self.save(id, FilingState::Unfiled)?,
         }
-        Ok(Step::Filed(created?.url))
+        let created = created?;
+        if policy::is_private(finding, service) && created.is_private == Some(false) {
+            return Ok(Step::Failed(policy::made_public(&created.url)));
+        }
+        Ok(Step::Filed(created.url))
     }
 
-    /// For a finding that has been sent. `None` if the request turns out never to have arrived.
-    fn follow_up(
-        &mut self,
-        finding: &Finding,
-        id: &str,
-        state: FilingState,
-    ) -> Result<Option<Step>, FilingError> {
-        let (repository, marker, at) = match state {
-            FilingState::Sending { repository, marker, at } => (repository, marker, at),
-            FilingState::Filed(filed) => {
-                return self.report_regression(finding, id, filed).map(Some);
-            }
-            _ => return Ok(None),
-        };
+    /// Looks for an issue that got no answer. `None` if there is none, or it never arrived.
+    fn look_for(&mut self, id: &str, state: FilingState) -> Result<Option<Step>, FilingError> {
+        let FilingState::Sending { repository, marker, at } = state else { return Ok(None) };
         // Decided before asking, so that the answer is younger than the wait.
         let may_be_under_way = self.may_be_under_way(at);
         // The day allows for clocks that disagree.

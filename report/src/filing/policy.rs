@@ -1,55 +1,104 @@
 //! Which findings go to a tracker, and how their issues are recognised.
 
-use std::collections::BTreeMap;
-
-use npufuzz_model::{Evidence, Finding};
+use npufuzz_model::{Assessed, Evidence, Finding, ReproducerState};
 use sha2::{Digest, Sha256};
 
 use super::{Filing, FilingState};
 use crate::draft::symptom_words;
 use crate::templates::code;
 use crate::tracker::Listed;
-use crate::{Language, Subject, is_confirmed, is_memory_safety};
+use crate::{Language, Service, is_confirmed, is_memory_safety};
 
 const MARKER: &str = "npufuzz-id-";
 pub(super) const UNDER_WAY: &str =
     "an unanswered request may still arrive; it is checked again later";
 
-/// Why a finding that has not been sent stays here.
-pub(super) fn objection(
-    subject: &Subject<'_>,
-    filing: &Filing,
-    filings: &BTreeMap<String, Filing>,
-    allows_simulated: bool,
-) -> Option<String> {
-    let finding = subject.finding;
-    let is_sent =
-        |other: &&Finding| Filing::of(other, |id| filings.get(id)).state.sent_at().is_some();
-    if !is_confirmed(finding) {
-        return Some(format!("it is {}, and only confirmed findings are filed", finding.status));
-    }
-    if finding.simulated && !allows_simulated {
-        let place = if finding.is_from_model() { "vector core model" } else { "simulator" };
-        return Some(format!("it was found on the {place}; give --simulated to file it"));
-    }
-    if let Some(other) = subject.group().find(is_sent) {
-        return Some(format!("the issue of {} stands for its group", other.id));
-    }
-    match (&filing.state, &finding.known_issue) {
-        (FilingState::Refused { reason }, _) => {
-            Some(format!("the tracker refused it ({reason}); approve it to try again"))
+pub(super) struct Rules {
+    pub service: Service,
+    pub allows_simulated: bool,
+}
+
+impl Rules {
+    /// Why a finding that has not been sent stays here. `sent` gives one of its group that has.
+    pub fn objection<'a>(
+        &self,
+        finding: &Assessed,
+        filing: &Filing,
+        sent: impl FnOnce() -> Option<&'a Assessed>,
+    ) -> Option<String> {
+        let (id, reproducer) = (&finding.id, finding.assessment.reproducer);
+        if !is_confirmed(finding) {
+            return Some(format!(
+                "it is {}, and only confirmed findings are filed",
+                finding.status
+            ));
         }
-        _ if filing.approved => None,
-        (FilingState::Held { url }, _) | (_, Some(url)) => Some(held_by(url)),
-        _ if is_memory_safety(finding) => {
-            Some("it may be a vulnerability; send its private e-mail draft, or approve it".into())
+        if reproducer == Some(ReproducerState::Fails) {
+            return Some(format!(
+                "its reproducer does not reproduce it; `npufuzz draft {id}` writes the program and its output"
+            ));
         }
-        _ => None,
+        if finding.simulated && !self.allows_simulated {
+            let place = if finding.is_from_model() { "vector core model" } else { "simulator" };
+            return Some(format!(
+                "it was found on the {place}; to file it all the same, run `npufuzz file {id} --simulated`, \
+                 or set `simulated = true` under [filing]"
+            ));
+        }
+        if let Some(other) = sent() {
+            return Some(format!("the issue of {} stands for its group", other.id));
+        }
+        let hold = match (&filing.state, &finding.known_issue) {
+            (FilingState::Refused { reason }, _) => Some(format!(
+                "the tracker refused it ({reason}); to send it again, {}",
+                approval(finding, "approve for another try", self.service)
+            )),
+            _ if filing.approved => None,
+            (FilingState::Held { url }, _) | (_, Some(url)) => {
+                Some(held_by(finding, url, self.service))
+            }
+            _ if is_memory_safety(finding) => Some(format!(
+                "it may be a vulnerability; send security_email.txt from its draft, or {}",
+                approval(finding, APPROVE, self.service)
+            )),
+            _ => None,
+        };
+        let pending = "an agent has yet to run its reproducer; try again when its triage is over";
+        hold.or((reproducer == Some(ReproducerState::Pending)).then(|| pending.to_owned()))
     }
 }
 
-pub(super) fn held_by(url: &str) -> String {
-    format!("held, since {url} names its operator and symptom; approve it if that is another bug")
+/// The button on a finding's page.
+const APPROVE: &str = "approve for filing";
+
+fn approval(finding: &Finding, button: &str, service: Service) -> String {
+    let audience = match service {
+        Service::GitHub => {
+            ". A GitHub issue is public: everyone who can see the repository can read it"
+        }
+        Service::GitCode if is_private(finding, service) => " to file it as a private issue",
+        Service::GitCode => "",
+    };
+    format!("press \"{button}\" on its page or run `npufuzz approve {}`{audience}", finding.id)
+}
+
+pub(super) fn is_private(finding: &Finding, service: Service) -> bool {
+    service == Service::GitCode && is_memory_safety(finding)
+}
+
+pub(super) fn held_by(finding: &Finding, url: &str, service: Service) -> String {
+    let approval = approval(finding, APPROVE, service);
+    format!("held, since {url} names its operator and symptom; if that is another bug, {approval}")
+}
+
+pub(super) fn never_arrived(id: &str) -> String {
+    format!(
+        "the unanswered request never arrived; press \"file now\" on its page or run `npufuzz file {id}`"
+    )
+}
+
+pub(super) fn made_public(url: &str) -> String {
+    format!("{url} was to be private, but the tracker made it public; hide or delete it there")
 }
 
 /// A word in the issue's body by which this finding's own issue is known again.
@@ -84,9 +133,9 @@ pub(super) fn comment(
     let marker = format!("{}-{}", marker(finding), hex::encode(&Sha256::digest(&build.id)[..4]));
     let news = language.pick("此问题修复后再次出现：", "This was fixed, and is back:");
     let version = build.cann_version.as_deref().unwrap_or("?");
-    let facts = [build.chip.as_str(), version, &served.library, &served.library_sha256]
-        .map(code)
-        .join(", ");
+    let library = served.library.rsplit('/').next().unwrap_or_default();
+    let facts =
+        [build.chip.as_str(), version, library, &served.library_sha256].map(code).join(", ");
     let comment = format!("{news} {facts}\n\n{marker}\n");
     (marker, comment)
 }

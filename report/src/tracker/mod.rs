@@ -38,6 +38,8 @@ pub(crate) struct Listed {
     pub url: String,
     pub title: String,
     pub body: String,
+    /// Where the tracker says.
+    pub is_private: Option<bool>,
 }
 
 pub(crate) struct Tracker {
@@ -173,6 +175,9 @@ impl Tracker {
 fn listed(issue: &Value) -> Option<Listed> {
     let number = issue["number"].as_u64().or_else(|| issue["number"].as_str()?.parse().ok())?;
     let text = |key: &str| issue[key].as_str().unwrap_or_default().to_owned();
-    let listed = Listed { number, url: text("html_url"), title: text("title"), body: text("body") };
+    let flag = &issue["security_hole"];
+    let is_private = flag.as_bool().or_else(|| flag.as_str()?.parse().ok());
+    let (url, title, body) = (text("html_url"), text("title"), text("body"));
+    let listed = Listed { number, url, title, body, is_private };
     issue["pull_request"].is_null().then_some(listed)
 }

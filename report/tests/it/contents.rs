@@ -3,8 +3,9 @@
 use std::fs;
 use std::process::Command;
 
-use npufuzz_model::{Case, Tensor};
-use npufuzz_report::{Draft, Subject, Template};
+use npufuzz_model::{Arg, Case, Dtype, Reliability, Tensor};
+use npufuzz_report::Reproducer;
+use tempfile::TempDir;
 
 use crate::findings::{contract, finding};
 
@@ -21,57 +22,90 @@ const TENSORS: &str = r#"
     {"dtype":"int32","shape":[300],"recipe":{"kind":"partition","total":900,"as":"offsets","least":1,"most":5}},
     {"dtype":"int32","shape":[300],"recipe":{"kind":"partition","total":1000,"as":"ends","even":true}},
     {"dtype":"int32","shape":[2,4],"recipe":{"kind":"permutation"}},
+    {"dtype":"float16","shape":[999],"range":[-70,0.001],"seed":5},
+    {"dtype":"bfloat16","shape":[30,9],"strides":[1,40],"offset":3},
+    {"dtype":"int16","shape":[4,100],"strides":[0,2],"range":[-9,9]},
+    {"dtype":"float64","shape":[9,9],"strides":[1,1]},
+    {"dtype":"complex64","shape":[300]},
+    {"dtype":"float32","shape":[7],"values":["nan","-inf",1e-45]},
+    {"dtype":"int64","shape":[30],"values":[3,1,-1,-3,-5,-7,-9,-11,-13,-15]},
     {"dtype":"int8","shape":[2,20,70],"format":"FRACTAL_NZ"},
     {"dtype":"int4","shape":[2,70,20],"strides":[1400,1,70],"format":"FRACTAL_NZ"},
     {"dtype":"float16","shape":[2,3,16,16],"format":"FRACTAL_NZ"}"#;
 
-/// Prints what the inputs hold, and then whether the output lies in the first.
+/// Prints what the inputs hold.
 const MAIN: &str = r#"
 #undef main
 int main() {
-  return kShown != Isolated("", [] {
-    Call call = Make(Trigger);
-    for (int i = 0; call.buffers.count("tensors[" + std::to_string(i) + "]"); i++) {
-      const Bytes& image = call.buffers["tensors[" + std::to_string(i) + "]"].before;
-      for (size_t at = kGuard; at < image.size() - kGuard; at++) fprintf(stderr, "%02x", image[at]);
-      fprintf(stderr, "\n");
-    }
-    return call.buffers["out"].device == call.buffers["tensors[0]"].device;
-  });
+  CHECK(aclInit(nullptr) || aclrtSetDevice(0) || aclrtCreateStream(&stream));
+  Call();
+  for (int i = 0; buffers.count("tensors[" + std::to_string(i) + "]"); i++) {
+    const Bytes& image = buffers["tensors[" + std::to_string(i) + "]"].before;
+    for (size_t at = kGuard; at < image.size() - kGuard; at++) fprintf(stderr, "%02x", image[at]);
+    fprintf(stderr, "\n");
+  }
 }
 "#;
 
-#[test]
-fn recipes_tiles_and_shared_memory_come_out_as_in_the_case() {
-    let out = r#"{"dtype":"bool","shape":[2500],"shares":"tensors[0]"}"#;
-    let args = format!(r#"{{"tensors":[{TENSORS}],"dim":0,"out":{out}}}"#);
-    let case = Case::from_json(&format!(r#"{{"operator":"aclnnCat","args":{args}}}"#)).unwrap();
-    let mut finding = finding("f1", "aclnnCat", "out-of-bounds-write");
-    (finding.case, finding.hit.as_mut().unwrap().case) = (Some(case.clone()), case.clone());
-    let subject = Subject { finding: &finding, findings: &[], contract: &contract };
-    let files = Draft::new(&subject, Template::Bug).unwrap().files;
-    assert!(files["repro.cpp"].len() < 30_000 && !files.contains_key("ttk.csv"));
+fn cat(tensors: &str, out: &str) -> Case {
+    let args = format!(r#"{{"tensors":[{tensors}],"dim":0,"out":{out}}}"#);
+    Case::from_json(&format!(r#"{{"operator":"aclnnCat","args":{args}}}"#)).unwrap()
+}
 
-    let home = tempfile::tempdir().unwrap();
+/// The folder with the reproducer of an overrun, and its source.
+fn write(case: &Case, is_exact: bool) -> (TempDir, String) {
+    let mut hit = finding("f1", "aclnnCat", "out-of-bounds-write").hit.unwrap();
+    hit.case = case.clone();
+    let (contract, folder) = (contract("aclnnCat").unwrap(), tempfile::tempdir().unwrap());
+    let reproducer = Reproducer::new(&contract, &hit, None, Reliability::default(), is_exact);
+    reproducer.unwrap().write_to(folder.path()).unwrap();
+    let source = fs::read_to_string(folder.path().join("repro.cpp")).unwrap();
+    (folder, source)
+}
+
+/// Gives the source.
+fn assert_exact(case: &Case) -> String {
+    let (home, source) = write(case, true);
     npufuzz_sim::install(home.path()).unwrap();
-    fs::write(home.path().join("repro.cpp"), files["repro.cpp"].clone() + MAIN).unwrap();
+    fs::write(home.path().join("repro.cpp"), source.clone() + MAIN).unwrap();
     let flags = "-std=c++17 -Wall -Werror -Dmain=verdict repro.cpp -Iinclude -Llib64 -lascendcl -lnnopbase -lopapi -ldl";
-    assert!(
-        Command::new("c++").current_dir(&home).args(flags.split(' ')).status().unwrap().success()
-    );
+    let compiled = Command::new("c++").current_dir(&home).args(flags.split(' ')).status();
+    assert!(compiled.unwrap().success(), "{source}");
     let mut program = Command::new(home.path().join("a.out"));
-    let output = program.env("LD_LIBRARY_PATH", home.path().join("lib64")).output().unwrap();
-    assert!(output.status.success());
+    program.current_dir(&home).env("LD_LIBRARY_PATH", home.path().join("lib64"));
+    let printed = String::from_utf8(program.output().unwrap().stderr).unwrap();
 
-    let printed = String::from_utf8(output.stderr).unwrap();
-    let inputs: Vec<&Tensor> =
-        case.args["tensors"].members().iter().filter_map(|arg| arg.as_tensor()).collect();
+    let inputs = Vec::from_iter(case.args["tensors"].members().iter().filter_map(Arg::as_tensor));
     assert_eq!(printed.lines().count(), inputs.len());
-    assert_eq!(printed.lines().next().unwrap().len(), 2 * 2500);
     for (line, tensor) in printed.lines().zip(inputs) {
         let mut memory = hex::decode(line).unwrap();
-        assert!(memory.len() as u64 >= tensor.allocated_bytes().unwrap());
+        assert_eq!(memory.len() as u64, tensor.allocated_bytes().unwrap());
         tensor.write_allocation(&mut memory);
         assert!(hex::encode(memory) == line, "{}", serde_json::to_string(tensor).unwrap());
     }
+    source
+}
+
+#[test]
+fn every_kind_of_contents_comes_out_as_in_the_case() {
+    let out = r#"{"dtype":"bool","shape":[2500],"shares":"tensors[0]"}"#;
+    let source = assert_exact(&cat(TENSORS, out));
+    assert!(source.len() < 30_000 && source.contains(r#"/*memoryOf=*/"tensors[0]""#));
+    assert!(
+        ["Float16)", "Bfloat16)", "Load<", "3 + i * -2"].iter().all(|it| source.contains(it)),
+        "{source}"
+    );
+}
+
+#[test]
+fn a_long_list_is_a_loop_and_contents_that_do_not_matter_are_plain() {
+    let mut case = cat("", r#"{"dtype":"float32","shape":[9000]}"#);
+    let member = |at: u64| Tensor {
+        seed: 7 + at,
+        ..Tensor::new(Dtype::Float32, vec![20 + at as i64 / 100])
+    };
+    case.args["tensors"] = Arg::List((0..300).map(member).map(Arg::Tensor).collect());
+    let (exact, (_, plain)) = (assert_exact(&case), write(&case, false));
+    assert!(exact.contains("Random<float>(7 + i, ") && !plain.contains("Random"), "{exact}");
+    assert!(plain.lines().count() <= 120, "{plain}");
 }

@@ -1,5 +1,7 @@
+use std::collections::BTreeMap;
+
 use npufuzz_model::{Arg, Finding, StraySite};
-use npufuzz_report::{Draft, Subject, Template};
+use npufuzz_report::{Draft, Language, Subject, Template, headline};
 use pulldown_cmark::{Event, Options, Parser, Tag};
 
 use crate::findings::{contract, finding};
@@ -8,7 +10,7 @@ fn draft(findings: &[Finding], template: Template) -> Draft {
     Draft::new(&Subject { finding: &findings[0], findings, contract: &contract }, template).unwrap()
 }
 
-fn rank_zero() -> Finding {
+pub fn rank_zero() -> Finding {
     let mut finding = finding("f1", "aclnnAscendQuant", "invalid-accepted");
     let case = finding.case.as_mut().unwrap();
     case.args["x"].as_tensor_mut().unwrap().shape.clear();
@@ -19,10 +21,9 @@ fn rank_zero() -> Finding {
 #[test]
 fn a_report_fills_every_field_of_the_owning_repository() {
     let draft = draft(&[rank_zero()], Template::Bug);
-    assert_eq!(
-        draft.en.title,
-        "[Bug-Report|缺陷反馈]: aclnnAscendQuant accepts a call that its page forbids when x.rank == 0"
-    );
+    let sentence = headline(&rank_zero().into(), Language::En).replace('`', "");
+    assert_eq!(draft.en.title, format!("[Bug-Report|缺陷反馈]: aclnnAscendQuant {sentence}"));
+    assert!(draft.files["issue.en.md"].starts_with(&format!("# {}\n", draft.en.title)));
     for issue in [&draft.en, &draft.zh] {
         let fields: Vec<_> = issue.body.split("### ").skip(1).collect();
         assert_eq!(fields.len(), 6);
@@ -33,7 +34,7 @@ fn a_report_fills_every_field_of_the_owning_repository() {
             "`25.2.0`",
             "libopapi_nn.so",
             "`opp 9.1.0`",
-            "`x=float32[4, 2]`",
+            "| `x` | `float32 []` | `float32 [4, 2]` |",
             "the last log line",
             "https://gitcode.com/cann/ops-nn/blob/e5c3fa932/quant/ascend_quant_v2/docs/aclnnAscendQuant.md#L93",
         ] {
@@ -60,34 +61,60 @@ fn each_repository_and_purpose_has_its_template() {
 }
 
 #[test]
-fn a_lax_rule_names_the_rest_of_its_group_in_the_same_repository() {
+fn a_lax_rule_of_many_operators_is_one_report_with_a_table_for_each_repository() {
     let grouped = |id, operator| Finding {
         group: Some("rank 0".into()),
         ..finding(id, operator, "invalid-accepted")
     };
     let findings = [
-        grouped("f1", "aclnnAscendQuant"),
+        Finding { group: Some("rank 0".into()), ..rank_zero() },
         grouped("f2", "aclnnBatchNorm"),
         grouped("f3", "aclnnRepeat"),
     ];
+    let draft = draft(&findings, Template::Bug);
     assert!(
-        draft(&findings, Template::Bug)
-            .en
-            .body
-            .contains("The same mistake is in: `aclnnBatchNorm`\n")
+        draft.en.title.ends_with("(and 1 more operator)") && draft.zh.title.contains("等 2 个算子")
     );
+    let table = draft.en.body.split_once("| Operator | Argument | Trigger | Result |").unwrap().1;
+    let rows = Vec::from_iter(table.lines().skip(2).take_while(|line| !line.is_empty()));
+    assert!(rows.len() == 2 && rows[1].starts_with("| [`aclnnBatchNorm`](https://"), "{rows:?}");
+    assert!(rows[0].ends_with("| `x` | `float32 []`; the documentation requires that the rank of `x` is 1 to 8 | both phases return 0 |"), "{rows:?}");
+}
+
+fn ttk_row(finding: Finding) -> BTreeMap<String, String> {
+    let table = &draft(&[finding], Template::Bug).files["ttk.csv"];
+    csv::Reader::from_reader(table.as_bytes()).deserialize().next().unwrap().unwrap()
 }
 
 #[test]
 fn the_ttk_row_lists_all_tensors_in_order() {
-    let table =
-        draft(&[finding("f1", "aclnnRepeat", "hang")], Template::Bug).files["ttk.csv"].clone();
-    let mut reader = csv::Reader::from_reader(table.as_bytes());
-    let row: std::collections::BTreeMap<String, String> =
-        reader.deserialize().next().unwrap().unwrap();
+    let row = ttk_row(finding("f1", "aclnnRepeat", "hang"));
     assert_eq!(row["tensor_view_shapes"], "((3,2),(6,8))");
     assert_eq!(row["output_tensor_indexes"], "(1,)");
     assert_eq!(row["attributes"], "{'repeats': [2, 4]}");
+}
+
+#[test]
+fn the_ttk_row_counts_in_place_tensors_as_outputs_and_has_an_entry_for_each_scalar_parameter() {
+    let mut in_place = finding("f1", "aclnnInplaceAdd", "hang");
+    in_place.hit.as_mut().unwrap().case.args["alpha"] = Arg::Null;
+    let row = ttk_row(in_place);
+    assert_eq!([&row["output_tensor_indexes"], &row["output_inplace_indexes"]], ["(0,)"; 2]);
+    assert_eq!([&row["scalar_dtypes"], &row["attributes"]], ["(None,)", "{}"]);
+    let row = ttk_row(finding("f2", "aclnnForeachAddScalarList", "hang"));
+    assert_eq!(row["scalar_dtypes"], "(('float32','float32'),)");
+}
+
+#[test]
+fn a_reproducer_for_mssanitizer_allocates_exactly_and_asks_for_its_dump_scene() {
+    let files = draft(&[finding("f1", "aclnnRepeat", "sanitizer")], Template::Bug).files;
+    assert!(
+        !files["repro.cpp"].contains("kGuard")
+            && files["repro.cpp"].contains("aclInit(\"acl.json\")")
+    );
+    assert!(
+        files["build_and_run_repro.sh"].contains(r#"{"dump":{"dump_scene":"lite_exception"}}"#)
+    );
 }
 
 const HOSTILE: &str = "=EVIL(\"); */ EVIL // \\\n```\n<script>EVIL</script> `` | [EVIL](x) @EVIL\r\n# EVIL '; $(EVIL) ??/";
@@ -123,10 +150,7 @@ fn hostile_text_stays_text() {
     }
     let spoken: Vec<_> = files["repro.cpp"].lines().filter(|line| line.contains("EVIL")).collect();
     assert_eq!(spoken.len(), 1);
-    assert!(
-        spoken[0].starts_with("  const char* roundMode_ = \"\\075EVIL\\050\\042")
-            && spoken[0].matches('"').count() == 2
-    );
+    assert!(spoken[0].contains(" \"\\075EVIL\\050\\042") && spoken[0].matches('"').count() == 2);
     assert!(!files["build_and_run_repro.sh"].contains("EVIL"));
     assert!(files["security_email.txt"].lines().all(|line| !line.starts_with(['#', '<', '`'])));
     let rows: Vec<_> =
@@ -150,15 +174,20 @@ fn a_draft_from_the_model_says_so_and_what_its_reproducer_can_show() {
     for (issue, phrases) in [
         (
             &draft.en,
-            ["vector core model", "model may be wrong", "did not show on a real", "exits 1."],
+            [
+                "model of the vector core",
+                "model may be wrong",
+                "did not show on a real",
+                "exits with 1.",
+            ],
         ),
         (&draft.zh, ["Vector 核模型", "模型可能有误", "上未复现", "以 1 退出"]),
     ] {
-        assert!(issue.title.contains(phrases[0]) && !issue.title.contains("mssanitizer"));
+        assert!(!issue.title.contains("mssanitizer"));
         for phrase in phrases.into_iter().chain(["tile.h:31"]) {
             assert!(issue.body.contains(phrase), "{phrase} is not in {}", issue.body);
         }
     }
     assert!(draft.files["repro.cpp"].contains("npufuzzTakeTrace"));
-    assert!(draft.files["build_and_run_repro.sh"].contains("sanitizer=off"));
+    assert!(!draft.files["build_and_run_repro.sh"].contains("mssanitizer"));
 }

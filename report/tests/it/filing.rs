@@ -1,14 +1,14 @@
 use std::collections::BTreeMap;
 
-use npufuzz_model::{Finding, Status};
-use npufuzz_report::{Filer, Filing, FilingState, Journal, Round, Step};
+use npufuzz_model::{Assessed, Finding, ReproducerState, Status};
+use npufuzz_report::{Filer, Filing, FilingError, FilingState, Journal, Report, Round, Step};
 use serde_json::json;
 
 use crate::findings::{contract, evidence, finding};
 use crate::tracker::{Mishap, TOKEN, Tracker};
 
 #[derive(Default)]
-struct Notes {
+pub struct Notes {
     filings: BTreeMap<String, Filing>,
     /// The process dies at this write, counted from 0.
     dies_at: Option<usize>,
@@ -31,7 +31,7 @@ impl Journal for Notes {
 }
 
 impl Notes {
-    fn entry(&mut self, finding: &str) -> &mut Filing {
+    pub fn entry(&mut self, finding: &str) -> &mut Filing {
         self.filings
             .entry(finding.into())
             .or_insert_with(|| Filing { finding: finding.into(), ..Filing::default() })
@@ -59,6 +59,14 @@ impl Desk {
 
     fn round_after(&mut self, seconds: u64, findings: &[Finding]) -> Vec<Step> {
         self.now += seconds;
+        self.act(findings, |filer, round, notes| filer.file(round, notes))
+    }
+
+    fn act(
+        &mut self,
+        findings: &[Finding],
+        act: impl FnOnce(&mut Filer, &Round<'_>, &mut Notes) -> Result<Vec<Report>, FilingError>,
+    ) -> Vec<Step> {
         let clock = || self.now;
         let round = Round {
             findings,
@@ -68,8 +76,7 @@ impl Desk {
             simulated: false,
             clock: &clock,
         };
-        self.filer
-            .file(&round, &mut self.notes)
+        act(&mut self.filer, &round, &mut self.notes)
             .unwrap()
             .into_iter()
             .map(|report| report.step)
@@ -240,5 +247,47 @@ fn a_regression_gets_one_comment_and_no_twin() {
         }
         let data = desk.tracker.data();
         assert_eq!((data.issues.len(), data.comments.len()), (1, 1), "{mishap:?}");
+    }
+}
+
+#[test]
+fn no_approval_files_a_finding_whose_reproducer_fails_or_is_about_to_run() {
+    let mut desk = Desk::new("gitcode");
+    desk.notes.entry("f1").approved = true;
+    for (state, words) in [
+        (ReproducerState::Fails, "not filed: its reproducer does not reproduce"),
+        (ReproducerState::Pending, "not filed: an agent has yet to run"),
+        (ReproducerState::Unchecked, "filed as"),
+    ] {
+        let mut finding = Assessed::from(lax("f1"));
+        finding.assessment.reproducer = Some(state);
+        let steps =
+            desk.act(&[], |filer, round, notes| filer.file_assessed(&[finding], round, notes));
+        assert!(steps[0].to_string().starts_with(words), "{steps:?}");
+    }
+}
+
+#[test]
+fn an_unanswered_request_is_looked_for_without_sending_another() {
+    for (mishap, issues) in [(Mishap::FailsAfterwards, 1), (Mishap::Status(503), 0)] {
+        let mut desk = Desk::new("github");
+        desk.tracker.data().mishaps.push_back(mishap);
+        desk.round_after(0, &[lax("f1")]);
+        desk.now += 1000;
+        let steps = desk.act(&[], |filer, round, notes| filer.check_unanswered(round, notes));
+        assert_eq!(desk.tracker.data().issues.len(), issues);
+        assert_eq!(matches!(steps[..], [Step::Filed(_)]), issues == 1, "{steps:?}");
+        assert!(!matches!(desk.notes.entry("f1").state, FilingState::Sending { .. }));
+    }
+}
+
+#[test]
+fn a_hold_names_its_control_and_says_who_could_read_the_issue() {
+    for (service, audience) in [("github", "issue is public"), ("gitcode", "private issue")] {
+        let steps =
+            Desk::new(service).round_after(0, &[finding("f1", "aclnnRepeat", "host-crash")]);
+        let message = steps[0].to_string();
+        let phrases = ["\"approve for filing\"", "`npufuzz approve f1`", audience];
+        assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{message}");
     }
 }

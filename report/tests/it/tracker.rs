@@ -74,6 +74,10 @@ impl Data {
     }
 
     fn post(&mut self, path: &str, fields: Value) -> Response {
+        if !path.ends_with("/comments") && !fields["title"].is_string() {
+            let status = if self.is_github { 422 } else { 400 };
+            return failure(status, "an issue needs a title");
+        }
         let is_create = if self.is_github {
             path.starts_with("/repos/cann/ops-") && fields["labels"].is_array()
         } else {
@@ -91,7 +95,15 @@ impl Data {
         }
     }
 
-    fn get(&self, path: &str, query: &BTreeMap<String, String>) -> Response {
+    fn get(&self, path: &str, query: &BTreeMap<String, String>, has_token: bool) -> Response {
+        let is_visible = |issue: &&Value| has_token || issue["security_hole"] != "true";
+        if !query.get("q").map_or(path, String::as_str).contains("cann/ops-") {
+            return failure(if path == "/search/issues" { 422 } else { 404 }, "no such repository");
+        }
+        if let Some(Ok(number)) = path.rsplit('/').next().map(str::parse::<usize>) {
+            let issue = self.issues.get(number - 1).filter(is_visible);
+            return issue.map_or(failure(404, "no such issue"), |it| Json(it).into_response());
+        }
         let word = query
             .get("search")
             .map(String::as_str)
@@ -102,7 +114,7 @@ impl Data {
                 .iter()
                 .filter(|issue| issue.to_string().contains(word))
                 .collect(),
-            None if query["state"] == "all" => self.issues.iter().collect(),
+            None if query["state"] == "all" => self.issues.iter().filter(is_visible).collect(),
             None => Vec::new(),
         };
         let (page, size): (usize, usize) =
@@ -125,6 +137,10 @@ impl Data {
     }
 }
 
+fn failure(status: u16, message: &str) -> Response {
+    (StatusCode::from_u16(status).unwrap(), Json(json!({ "message": message }))).into_response()
+}
+
 async fn answer(
     State(data): State<Arc<Mutex<Data>>>,
     method: Method,
@@ -136,13 +152,14 @@ async fn answer(
     let (mishap, response) = {
         let mut data = data.lock().unwrap();
         data.requests += 1;
-        if headers["authorization"] != format!("Bearer {TOKEN}")
-            || !headers.contains_key("user-agent")
-        {
-            return StatusCode::UNAUTHORIZED.into_response();
+        let is_known = headers.get("authorization").map(|it| *it == format!("Bearer {TOKEN}"));
+        if !is_known.unwrap_or(method == Method::GET) || !headers.contains_key("user-agent") {
+            return failure(401, "bad credentials");
         }
-        if method == Method::GET {
-            return data.get(uri.path(), &query);
+        match method {
+            Method::GET => return data.get(uri.path(), &query, is_known.is_some()),
+            Method::PATCH => return StatusCode::OK.into_response(),
+            _ => {}
         }
         let mishap = data.mishaps.pop_front();
         if let Some(Mishap::Status(status)) = mishap {

@@ -135,6 +135,11 @@ impl Caller {
         if let Err(stop) = outcome {
             (reply.ending, reply.last) = self.ending(stop, &reply.message);
         }
+        // A spoilt process ends at once, and CANN's buffer would take the log of the fault with it.
+        if reply.last {
+            // SAFETY: the type is that of the vendor's header.
+            unsafe { self.libraries.function::<extern "C" fn()>("DlogFlush") }.inspect(|it| it());
+        }
         reply
     }
 

@@ -87,3 +87,22 @@ fn deferred_calls_are_collected_in_order_whatever_overtakes_them() {
     }
     assert_eq!(collected, Vec::from_iter(0..100));
 }
+
+#[test]
+fn the_log_of_a_call_alone_tells_of_no_other_call() {
+    let (mut sandbox, _home) = start("all");
+    let sample = signature(
+        "aclnnTopKTopPSample",
+        "aclTensor* logits, aclTensor* topK, aclTensor* topP, aclTensor* q, double eps, bool needLogits,
+         int64_t guess, aclTensor* outIndex, aclTensor* outLogits",
+    );
+    for (k, faults) in [(0, 1), (0, 1), (1, 0)] {
+        let args = format!(
+            r#""logits":{{"dtype":"float16","shape":[1,16384]}},"topK":{{"dtype":"int32","shape":[1],"values":[{k}]}},
+               "topP":{{"dtype":"float16","shape":[1],"values":[1]}},"q":null,"eps":1e-8,"needLogits":false,"guess":32,
+               "outIndex":{{"dtype":"int64","shape":[1]}},"outLogits":{{"dtype":"float32","shape":[1,16384]}}"#
+        );
+        let (_, log) = sandbox.call_alone(&sample, &case(&sample, &args), &LAUNCH).unwrap();
+        assert_eq!(log.matches("kernel_name=TopKTopPSample").count(), faults, "{log}");
+    }
+}

@@ -31,7 +31,8 @@ impl Farm {
             }
             return Some(offer);
         }
-        self.examination_job(pool)
+        let operators = Some(&operators).filter(|operators| !operators.is_empty());
+        self.examination_job(pool).or_else(|| self.check_job(taker, pool, false, Some(operators?)))
     }
 
     fn examination_job(&self, pool: &PoolKey) -> Option<Offer> {
