@@ -9,6 +9,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use npufuzz_model::{Blob, BlobId};
+use npufuzz_proto::files;
 
 use crate::{Coordinator, Error, StoreError};
 
@@ -38,11 +39,12 @@ impl Blobs {
             let blob = Blob::find(id);
             let bytes = blob.as_ref().and_then(Blob::bytes).ok_or_else(|| missing(id))?;
             let write = || {
-                fs::create_dir_all(&self.folder)?;
+                files::create_folder(&self.folder)?;
                 let mut file = File::create(path.with_extension(PARTIAL))?;
                 file.write_all(bytes)?;
                 file.sync_all()?;
-                fs::rename(path.with_extension(PARTIAL), &path)
+                fs::rename(path.with_extension(PARTIAL), &path)?;
+                files::sync(&self.folder)
             };
             write().map_err(|cause| self.unusable(cause))?;
         }
@@ -60,7 +62,7 @@ impl Blobs {
     ) -> Result<(), Error> {
         let partial = self.path(id).with_extension(PARTIAL);
         let open = || {
-            fs::create_dir_all(&self.folder)?;
+            files::create_folder(&self.folder)?;
             let file =
                 File::options().write(true).create(true).truncate(offset == 0).open(&partial)?;
             Ok((file.metadata()?.len(), file))
@@ -79,7 +81,8 @@ impl Blobs {
         if BlobId::of(&whole) != *id {
             return Err(Error::refused("the contents have another hash than their id"));
         }
-        fs::rename(&partial, self.path(id)).map_err(|cause| self.unusable(cause))?;
+        let named = fs::rename(&partial, self.path(id)).and_then(|()| files::sync(&self.folder));
+        named.map_err(|cause| self.unusable(cause))?;
         self.keep(id)
     }
 
