@@ -15,6 +15,7 @@ mod finding_detail;
 mod finding_table;
 mod gate;
 mod local_farm;
+mod log_input;
 mod progress;
 mod scope;
 mod service;

@@ -1,6 +1,5 @@
-use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -31,14 +30,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(path) = &args.artefacts {
         let place = || format!("cannot read the rules in {}", path.display());
         artefacts
-            .extend_from(&fs::read_to_string(path).with_context(place)?)
+            .extend_from(&npufuzz_proto::files::read_small(path).with_context(place)?)
             .with_context(place)?;
     }
-    let causes = if args.log == Path::new("-") {
-        read_sanitizer_log(io::stdin().lock(), &artefacts)
-    } else {
-        File::open(&args.log).and_then(|file| read_sanitizer_log(BufReader::new(file), &artefacts))
-    };
+    let causes =
+        crate::log_input::open(&args.log).and_then(|log| read_sanitizer_log(log, &artefacts));
     let causes = causes.with_context(|| format!("cannot read the log {}", args.log.display()))?;
     if causes.is_empty() {
         let log = args.log.display();
