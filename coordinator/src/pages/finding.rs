@@ -30,7 +30,8 @@ pub(super) async fn page(State(coordinator): State<Coordinator>, Path(id): Path<
 }
 
 fn render(coordinator: &Coordinator, id: &str) -> Result<Page, Error> {
-    let (finding, ledger) = (coordinator.finding(id)?, coordinator.ledger());
+    let (mut finding, ledger) = (coordinator.finding(id)?, coordinator.ledger());
+    coordinator.farm().mark_pending_checks(std::slice::from_mut(&mut finding));
     let filing = coordinator.farm().filing_of(&finding);
     let draft = coordinator.draft(id);
     let mut others = ledger.assessed();

@@ -1,7 +1,7 @@
 //! The forms on a finding's page. Each is there only if it can work.
 
 use maud::{Markup, html};
-use npufuzz_model::{Assessed, RegionState, Status};
+use npufuzz_model::{Assessed, RegionState, ReproducerState, Status};
 use npufuzz_report::{
     Filing, FilingConfig, FilingState, Service, Template, is_confirmed, is_memory_safety,
 };
@@ -101,6 +101,7 @@ impl Forms<'_> {
                 "Filing is off, since the coordinator's configuration has no [filing] table.",
             ));
         };
+        let reproducer = finding.assessment.reproducer;
         let is_held = matches!(state, FilingState::Held { .. }) || finding.known_issue.is_some();
         Err(Some(match state {
             _ if config.dry_run => "Filing is set to a dry run, and sends nothing.",
@@ -112,6 +113,9 @@ impl Forms<'_> {
                 return is_due.then_some(("file", "report the regression")).ok_or(None);
             }
             _ if !is_confirmed(finding) => "Only confirmed findings are filed.",
+            _ if reproducer == Some(ReproducerState::Fails) => {
+                "Its reproducer does not reproduce it, so it is not filed."
+            }
             _ if finding.simulated && !config.simulated => {
                 "No device has shown it, and this farm does not file simulated findings."
             }
@@ -122,6 +126,9 @@ impl Forms<'_> {
             }
             _ if !approved && is_memory_safety(finding) => {
                 "It may be a vulnerability: send the private e-mail in its draft, or press “approve for filing”."
+            }
+            _ if reproducer == Some(ReproducerState::Pending) => {
+                "An agent has yet to run its reproducer."
             }
             _ => return Ok(("file", "file now")),
         }))
