@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use npufuzz_contract::{Contract, Coverage, Judgement, Tag};
+use npufuzz_corpus::{Generator, Settings};
 use npufuzz_model::{
     Build, CallOptions, Case, Depth, Ending, Hit, Kind, Observation, Signature, Soc, Trace,
 };
@@ -181,6 +182,10 @@ impl<'a> Lab<'a> {
 
     pub fn build(&self) -> &Build {
         self.device.build()
+    }
+
+    pub(crate) fn generator(&self, settings: Settings) -> Generator {
+        Generator::new(self.contract.clone(), self.soc(), settings).for_chip(&self.build().chip)
     }
 
     pub fn host_only(&self) -> bool {

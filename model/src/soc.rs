@@ -38,8 +38,20 @@ impl Soc {
     pub fn vector_cores(self) -> &'static [u64] {
         match self {
             Self::Ascend910B | Self::Ascend910_93 => &[40, 48],
-            Self::Ascend950 => &[56, 64, 72],
+            Self::Ascend950 => &[8, 16, 56, 64, 72],
             Self::Ascend310P => &[7, 8],
+        }
+    }
+
+    /// Those of the chips that are about as large as this one. The 950x, 950y and 950z are small.
+    pub fn vector_cores_like(self, chip: &str) -> &'static [u64] {
+        let (small, large) = Self::Ascend950.vector_cores().split_at(2);
+        match self {
+            Self::Ascend950 if ["950x", "950y", "950z"].iter().any(|end| chip.ends_with(end)) => {
+                small
+            }
+            Self::Ascend950 => large,
+            _ => self.vector_cores(),
         }
     }
 

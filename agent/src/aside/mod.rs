@@ -4,7 +4,7 @@
 mod peers;
 mod sanitizer;
 
-use npufuzz_corpus::{Generator, Settings};
+use npufuzz_corpus::Settings;
 use npufuzz_model::{Case, FuzzWork, Hit, Hits, JobResult};
 
 use crate::lab::Lab;
@@ -18,11 +18,7 @@ fn valid_cases(
     result: &JobResult,
     max_bytes: u64,
 ) -> impl Iterator<Item = Case> + use<> {
-    let generator = Generator::new(
-        lab.contract().clone(),
-        lab.soc(),
-        Settings { max_bytes, ..Settings::default() },
-    );
+    let generator = lab.generator(Settings { max_bytes, ..Settings::default() });
     let (seed, indices) = (work.seed, work.first_index..work.first_index + result.indices);
     let generated = indices.filter_map(move |index| generator.case(seed, index));
     generated

@@ -2,7 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use npufuzz_corpus::Generator;
 use npufuzz_model::{FuzzWork, Hit, Strategy};
 
 use super::regions::Regions;
@@ -33,7 +32,7 @@ impl SlowLane {
             return Ok(Vec::new());
         }
         let (started, settings) = (Instant::now(), source::settings(lab, work, Strategy::Slow));
-        let generator = Generator::new(lab.contract().clone(), lab.soc(), settings);
+        let generator = lab.generator(settings);
         let generated = generator.case(work.seed, work.first_index);
         tracing::debug!(case = generated.as_ref().map(|new| new.case.to_string()), "slow lane");
         let hits =

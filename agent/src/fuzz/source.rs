@@ -56,7 +56,7 @@ impl<'a> Source<'a> {
                 generator.configure(settings);
                 generator
             }
-            None => Generator::new(lab.contract().clone(), lab.soc(), settings),
+            None => lab.generator(settings),
         };
         recorded.iter().for_each(|call| generator.learn_from_recorded(call));
         Self { work, generator, saved: work.saved.iter(), recorded, consumed: 0 }

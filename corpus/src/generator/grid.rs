@@ -32,7 +32,7 @@ const BYTES_PER_ELEMENT: u64 = 64;
 impl Draft<'_> {
     /// With `thins`, the other lengths become 1.
     pub fn grid(&mut self, grid: Grid, thins: bool) -> Option<()> {
-        let cores = *self.dice.pick(self.generator.soc.vector_cores())? as i64;
+        let cores = *self.dice.pick(self.generator.cores)? as i64;
         let plan = match grid {
             Grid::Tokens => {
                 let (rows, width) = tokens(cores, self.dice);

@@ -45,6 +45,8 @@ pub struct Generator {
     /// The contract with guesses at the shapes that it lacks: to build with, never to judge by.
     guessed: Option<Contract>,
     soc: Soc,
+    /// The counts of vector cores that work is likely to be split over.
+    cores: &'static [u64],
     settings: Settings,
     violations: Vec<Violation>,
     /// The dtypes that sweeps take in turn.
@@ -118,6 +120,7 @@ impl Generator {
             contract,
             guessed,
             soc,
+            cores: soc.vector_cores(),
             settings: usual,
             violations,
             dtypes,
@@ -131,6 +134,11 @@ impl Generator {
         generator.dtypes = sweep::dtype_wheel(&generator);
         generator.configure(settings);
         generator
+    }
+
+    /// Aims at the core counts of chips like this one, by its name from `aclrtGetSocName`.
+    pub fn for_chip(self, chip: &str) -> Self {
+        Self { cores: self.soc.vector_cores_like(chip), ..self }
     }
 
     /// Keeps what has been learnt.

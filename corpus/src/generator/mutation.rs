@@ -265,7 +265,7 @@ impl Draft<'_> {
     }
 
     fn many_rows(&mut self) -> Option<()> {
-        let cores = *self.dice.pick(self.generator.soc.vector_cores())? as i64;
+        let cores = *self.dice.pick(self.generator.cores)? as i64;
         let rows = match self.dice.below(16) {
             0 => self.dice.one_of([65_536, 65_536, cores * 256]) + self.dice.between(0, 64),
             1..4 => self.dice.one_of([2048, 4096, 4096]) + self.dice.between(-1, 2),

@@ -91,7 +91,7 @@ impl Draft<'_> {
     /// To beside a near multiple of a block, a vector, the core count or a likely tile.
     fn round_length(&mut self) -> Option<()> {
         let ((place, own), soc) = (self.some_length()?, self.generator.soc);
-        let cores = *self.dice.pick(soc.vector_cores())? as i64;
+        let cores = *self.dice.pick(self.generator.cores)? as i64;
         let tile = early(&Lengths::of(soc, self.lead_dtype()).tiles, self.dice);
         let units = [8, 16, 64, 256, cores, tile, tile];
         let unit = self.dice.among(units.into_iter().filter(|&unit| unit <= 4 * own)).unwrap_or(8);

@@ -151,7 +151,7 @@ impl Draft<'_> {
     fn row_variants(&self) -> Vec<Variant> {
         let mut axes = self.free_axes_of_lead();
         let Some(row) = axes.pop() else { return Vec::new() };
-        let cores = self.generator.soc.vector_cores().iter().max().map_or(1, |&most| most as i64);
+        let cores = self.generator.cores.iter().max().map_or(1, |&most| most as i64);
         let width = row.int(&self.case).unwrap_or(1);
         let other_width = if width % 16 == 0 { width + 1 } else { (width / 16 + 1) * 16 };
         let many = axes.iter().take(3).map(|&axis| Some((axis, cores + 1)));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use npufuzz_contract::{Contract, Expr};
 use npufuzz_corpus::{Generator, Settings};
-use npufuzz_model::Case;
+use npufuzz_model::{Case, Soc};
 
 use crate::support::{SOC, holds, shipped};
 
@@ -118,4 +118,19 @@ fn large_shapes_come_with_each_dtype_flag_and_optional_input() {
             within(&contract, region, 0..16_000, true).iter().map(variant).collect();
         assert_eq!(variants.len(), 3 * 2 * 2, "{:?}: {variants:?}", contract.spec.origin);
     }
+}
+
+#[test]
+fn rows_are_aimed_at_the_core_count_of_a_small_950() {
+    let beside = |chip, cores: i64| {
+        let generator =
+            Generator::new(shipped("aclnnSoftmax"), Soc::Ascend950, Settings::default());
+        let generator = generator.for_chip(chip);
+        let cases = (0..3000).filter_map(|index| generator.case(1, index));
+        let rows = cases.filter_map(|new| new.case.tensors().next()?.1.shape.first().copied());
+        rows.filter(|&rows| rows == cores + 1).count()
+    };
+    let (small, large) = ("Ascend950DT_950x", "Ascend950PR_9599");
+    assert!(beside(small, 16) > beside(large, 16) && beside(large, 72) > beside(small, 72));
+    assert_eq!(Soc::Ascend950.vector_cores_like("Ascend950PR_950z"), [8, 16]);
 }

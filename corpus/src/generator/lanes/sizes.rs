@@ -165,7 +165,7 @@ impl Run<'_> {
         if is_launched {
             let stop = Stop::at(generator, self.count / 4);
             let tiles = &stop.lengths(generator).tiles;
-            let cores = *self.dice.pick(generator.soc.vector_cores())? as i64;
+            let cores = *self.dice.pick(generator.cores)? as i64;
             let tile = (0..4).map(|_| early(tiles, &mut self.dice)).find(|&tile| tile <= 12_288)?;
             let neighbour = stop.neighbour * self.dice.one_of([1, cores]);
             return self.at_stop(Stop { neighbour, ..stop }, cores * tile);
