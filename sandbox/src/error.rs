@@ -6,8 +6,8 @@ use std::path::PathBuf;
 #[derive(Debug, thiserror::Error)]
 pub enum SandboxError {
     #[error(
-        "{} is not a CANN installation: {problem}. Pass the folder that holds `lib64`, such as \
-         /usr/local/Ascend/cann, as --cann-home, or use --sim",
+        "{} is not a CANN installation: {problem}. Pass the folder that CANN was installed to, \
+         such as /usr/local/Ascend, as --cann-home, or use --sim",
         home.display()
     )]
     NoInstallation { home: PathBuf, problem: &'static str },

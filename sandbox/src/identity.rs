@@ -1,7 +1,6 @@
 //! Which build this is: versions, and the hashes of what serves a call.
 
 use std::collections::BTreeMap;
-use std::env::consts::ARCH;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::MetadataExt;
@@ -13,8 +12,10 @@ use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use crate::error::Context;
-use crate::installation::{DRIVER, Installation, entries, file_name, setting};
+use crate::homes::driver_folder;
+use crate::installation::{Installation, file_name, setting};
 use crate::platform::marks_simulator;
+use crate::release::running_version;
 use crate::{Platform, SandboxError};
 
 pub(crate) fn build(
@@ -23,8 +24,9 @@ pub(crate) fn build(
 ) -> Result<Build, SandboxError> {
     let chip = platform.chip.clone();
     let soc = Soc::of_chip(&chip).ok_or_else(|| SandboxError::UnknownChip(chip.clone()))?;
-    let version_files = version_files(installation);
+    let version_files = installation.version_files();
     let written = version_files.iter().find_map(|file| setting(file, "version"));
+    let written = written.or_else(|| Some(running_version(&installation.home)?.0));
     let versions: Vec<_> = platform.versions.values().chain(&written).collect();
 
     let mut hasher = Sha256::new();
@@ -40,7 +42,7 @@ pub(crate) fn build(
         soc,
         chip,
         cann_version: platform.versions.get("runtime").or(written.as_ref()).cloned(),
-        driver_version: setting(&Path::new(DRIVER).join("version.info"), "version"),
+        driver_version: setting(&driver_folder().join("version.info"), "version"),
         simulated: versions.iter().any(|version| marks_simulator(version)),
         lacks_deterministic_mode: platform
             .missing_functions
@@ -57,12 +59,8 @@ pub(crate) fn served_by(
     header: Option<String>,
 ) -> Result<ServedBy, SandboxError> {
     let vendor = installation.vendor_of(library);
-    let built_in = || {
-        let latest = installation.home.join("opp_latest");
-        if latest.is_dir() { latest } else { installation.opp.clone() }
-    };
-    let kernels =
-        vendor.filter(|root| root.join("op_impl").is_dir()).map_or_else(built_in, PathBuf::clone);
+    let own = vendor.filter(|root| root.join("op_impl").is_dir());
+    let kernels = own.cloned().unwrap_or_else(|| installation.kernels());
     let version = ["version", "custom_opp_compiler_version"]
         .into_iter()
         .find_map(|key| setting(&kernels.join("version.info"), key));
@@ -76,19 +74,6 @@ pub(crate) fn served_by(
         }),
         header,
     })
-}
-
-/// The runtime's first, since it names the release.
-fn version_files(installation: &Installation) -> Vec<PathBuf> {
-    let home = &installation.home;
-    let toolkit = format!("{ARCH}-linux/ascend_toolkit_install.info");
-    ["share/info/runtime/version.info", "runtime/version.info", &toolkit, "version.info"]
-        .map(|file| home.join(file))
-        .into_iter()
-        .chain(entries(&home.join("share/info")).iter().map(|package| package.join("version.info")))
-        .chain([installation.opp.join("version.info")])
-        .filter(|file| file.is_file())
-        .collect()
 }
 
 pub(crate) fn files_under(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -3,11 +3,13 @@
 use std::env::consts::ARCH;
 use std::env::split_paths;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
+use crate::homes::{driver_folder, home_within, library_folder};
 use crate::{SandboxError, Target};
 
-const RUNTIME_NAMES: [&str; 3] = ["libacl_rt.so", "libascendcl.so", "libnnopbase.so"];
+pub(crate) const RUNTIME_NAMES: [&str; 3] = ["libacl_rt.so", "libascendcl.so", "libnnopbase.so"];
 const LEGACY_NAMES: [&str; 7] = [
     "libopapi.so",
     "libaclnn_ops_infer.so",
@@ -17,7 +19,6 @@ const LEGACY_NAMES: [&str; 7] = [
     "libaclnn_fft.so",
     "libaclnn_rand.so",
 ];
-pub(crate) const DRIVER: &str = "/usr/local/Ascend/driver";
 
 #[derive(Debug)]
 pub(crate) struct Installation {
@@ -36,13 +37,16 @@ impl Installation {
     pub fn find(target: &Target) -> Result<Self, SandboxError> {
         let missing =
             |problem| SandboxError::NoInstallation { home: target.cann_home.clone(), problem };
-        let home =
-            target.cann_home.canonicalize().map_err(|_| missing("there is no such folder"))?;
-        let library_folder = ["lib64", &format!("{ARCH}-linux/lib64"), "lib"]
-            .map(|folder| home.join(folder))
-            .into_iter()
-            .find(|folder| RUNTIME_NAMES[..2].iter().any(|name| folder.join(name).is_file()))
-            .ok_or_else(|| missing("it has neither lib64/libacl_rt.so nor lib64/libascendcl.so"))?;
+        let given = &target.cann_home;
+        let problem = || match fs::read_dir(given).map_err(|error| error.kind()) {
+            Ok(_) => "it has neither lib64/libacl_rt.so nor lib64/libascendcl.so",
+            Err(ErrorKind::PermissionDenied) => "this user may not read it",
+            Err(_) => "there is no such folder",
+        };
+        let found = home_within(given).and_then(|home| home.canonicalize().ok());
+        let (library_folder, home) = found
+            .and_then(|home| Some((library_folder(&home)?, home)))
+            .ok_or_else(|| missing(problem()))?;
         let opp = opp_folder(target, &home);
         let vendors = vendors(target, &opp);
         let named = |name: &str| library_folder.join(name);
@@ -74,13 +78,31 @@ impl Installation {
         let own =
             ["", "plugin/opskernel", "plugin/nnengine"].map(|sub| self.library_folder.join(sub));
         let tiling = self.opp.join("built-in/op_impl/ai_core/tbe/op_tiling/lib/linux").join(ARCH);
-        let driver =
-            ["lib64", "lib64/common", "lib64/driver"].map(|sub| Path::new(DRIVER).join(sub));
+        let driver = ["lib64", "lib64/common", "lib64/driver"].map(|sub| driver_folder().join(sub));
         (self.vendors.iter().map(|root| root.join("op_api/lib")))
             .chain(own)
             .chain([tiling])
             .chain(driver)
             .filter(|folder| folder.is_dir())
+    }
+
+    /// The built-in kernels. A package that was installed apart from the toolkit wins.
+    pub fn kernels(&self) -> PathBuf {
+        let latest = self.home.join("opp_latest");
+        if latest.is_dir() { latest } else { self.opp.clone() }
+    }
+
+    /// The runtime's first, since it names the release.
+    pub fn version_files(&self) -> Vec<PathBuf> {
+        let toolkit = format!("{ARCH}-linux/ascend_toolkit_install.info");
+        let packages = entries(&self.home.join("share/info"));
+        ["share/info/runtime/version.info", "runtime/version.info", &toolkit, "version.info"]
+            .map(|file| self.home.join(file))
+            .into_iter()
+            .chain(packages.iter().map(|package| package.join("version.info")))
+            .chain([self.opp.join("version.info")])
+            .filter(|file| file.is_file())
+            .collect()
     }
 
     pub fn include_folder(&self) -> Option<PathBuf> {

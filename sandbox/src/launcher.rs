@@ -45,7 +45,9 @@ impl Launcher {
             runtime_libraries: without_copies(&installation.runtime_libraries, &mut seen)?,
             operator_libraries: without_copies(&installation.operator_libraries, &mut seen)?,
             acl_config,
-            has_kernel_tree: installation.opp.join("built-in/op_impl/ai_core/tbe/kernel").is_dir(),
+            has_kernel_tree: [installation.kernels(), installation.opp.clone()]
+                .iter()
+                .any(|opp| opp.join("built-in/op_impl/ai_core/tbe/kernel").is_dir()),
             separate_allocations: target.separate_allocations,
             memory_limit: target.memory_limit,
             host_memory_limit: target.host_memory_limit,

@@ -39,9 +39,10 @@ struct Sent {
 
 pub(crate) struct Queue {
     /// CANN reads the switch of its executor cache once, so each setting has its own process:
-    /// off, then on. Only the worker of the latest call has requests in flight.
-    workers: [Worker; 2],
-    histories: [History; 2],
+    /// off, then on. Where it does so with deterministic mode too, two more have that mode on.
+    /// Only the worker of the latest call has requests in flight.
+    workers: Vec<Worker>,
+    histories: [History; 4],
     active: usize,
     /// Pending calls, the oldest first: those that have ended, those in flight, those held back.
     ended: VecDeque<(Observation, Trace)>,
@@ -55,7 +56,7 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub fn new(workers: [Worker; 2]) -> Self {
+    pub fn new(workers: Vec<Worker>) -> Self {
         let (histories, ended, in_flight, deferred) = Default::default();
         Self {
             workers,
@@ -145,7 +146,7 @@ impl Queue {
         self.workers[self.active].cancel();
     }
 
-    /// Ends both processes, once nothing is in flight.
+    /// Ends all processes, once nothing is in flight.
     pub fn restart(&mut self) -> Result<(), SandboxError> {
         self.settle_all()?;
         self.histories = Default::default();
@@ -159,7 +160,7 @@ impl Queue {
         &self.workers
     }
 
-    pub fn into_workers(self) -> [Worker; 2] {
+    pub fn into_workers(self) -> Vec<Worker> {
         self.workers
     }
 
@@ -169,10 +170,11 @@ impl Queue {
         Ok(&mut self.workers[self.active])
     }
 
-    /// The worker for calls with the executor cache off, once nothing is in flight.
-    pub fn uncached_worker(&mut self) -> Result<&mut Worker, SandboxError> {
+    /// The worker for the case with the executor cache off, once nothing is in flight.
+    pub fn uncached_worker(&mut self, case: &Case) -> Result<&mut Worker, SandboxError> {
         self.settle_all()?;
-        Ok(&mut self.workers[0])
+        let index = self.uncached_index(case);
+        Ok(&mut self.workers[index])
     }
 
     pub fn worker(&self) -> &Worker {
@@ -198,7 +200,7 @@ impl Queue {
             let first = place.max(self.worker().completed());
             let launches = self.in_flight.len().saturating_sub(first);
             let has_enough = launches * LAUNCH_BYTES + self.bytes_in_flight(first) > bytes;
-            let is_for_it = usize::from(call.options.executor_cache) == self.active;
+            let is_for_it = self.worker_for(call) == self.active;
             // After a lost process the caller may well drop the rest.
             let is_after_a_loss = self.has_lost_process && !self.ended.is_empty();
             let is_wanted = !has_enough && is_for_it && !is_after_a_loss;
@@ -217,9 +219,10 @@ impl Queue {
     }
 
     fn send(&mut self, call: Prepared<'_>) -> Result<(), SandboxError> {
-        if self.active != usize::from(call.options.executor_cache) {
+        let wanted = self.worker_for(&call);
+        if self.active != wanted {
             self.settle_all()?;
-            self.active = usize::from(call.options.executor_cache);
+            self.active = wanted;
         }
         loop {
             match self.reserve(&call) {
@@ -232,6 +235,14 @@ impl Queue {
                 None => self.settle_oldest(1)?,
             }
         }
+    }
+
+    fn worker_for(&self, call: &Prepared<'_>) -> usize {
+        self.uncached_index(&call.case) + usize::from(call.options.executor_cache)
+    }
+
+    fn uncached_index(&self, case: &Case) -> usize {
+        if case.deterministic && self.workers.len() > 2 { 2 } else { 0 }
     }
 
     fn reserve(&self, call: &Prepared<'_>) -> Option<Record> {

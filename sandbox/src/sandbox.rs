@@ -17,7 +17,7 @@ use crate::launcher::Launcher;
 use crate::protocol::{Located, Request};
 use crate::queue::{self, Prepared, Queue};
 use crate::worker::Worker;
-use crate::{Platform, SandboxError, Target, identity, self_test};
+use crate::{Platform, SandboxError, Target, identity, release, self_test};
 
 const LOG_TAIL_BYTES: u64 = 8 << 10;
 const REPORT_BYTES: u64 = 64 << 20;
@@ -47,14 +47,18 @@ impl Sandbox {
     pub fn start(target: &Target, device: u32) -> Result<Self, SandboxError> {
         let launcher = Arc::new(Launcher::new(target)?);
         let worker = |executor_cache| Worker::new(launcher.clone(), Some(device), executor_cache);
-        let mut workers = [worker(false)?, worker(true)?];
+        let mut workers = vec![worker(false)?, worker(true)?];
         let platform = workers[0].platform()?.clone();
-        workers[1].expect_traces_like(&workers[0]);
         for failure in &platform.load_failures {
             tracing::warn!("a library does not load, so its operators are not fuzzed: {failure}");
         }
         let mut build = identity::build(&launcher.installation, &platform)?;
         build.simulated |= workers[0].has_model();
+        let nnopbase = platform.versions.get("opbase").or(build.cann_version.as_ref());
+        if !build.lacks_deterministic_mode && release::latches_deterministic_mode(nnopbase) {
+            workers.extend([worker(false)?, worker(true)?]);
+        }
+        workers[1..].iter().for_each(|other| other.expect_traces_like(&workers[0]));
         Ok(Self {
             build,
             platform,

@@ -8,6 +8,7 @@ mod pytorch;
 mod references;
 mod relations;
 mod rig;
+mod runtime;
 mod triage;
 
 npufuzz_sandbox::serve_from_test_binary!();

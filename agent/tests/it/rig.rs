@@ -23,11 +23,17 @@ impl Rig {
     }
 
     pub fn on(bugs: &str, soc: &str) -> Self {
+        Self::with(bugs, soc, &[])
+    }
+
+    /// With more of the simulator's settings.
+    pub fn with(bugs: &str, soc: &str, more: &[(&str, &str)]) -> Self {
         let home = tempfile::tempdir().unwrap();
         npufuzz_sim::install(home.path()).unwrap();
         let target = Target::new(std::env::current_exe().unwrap(), home.path())
             .with_env("NPUFUZZ_SIM_BUGS", bugs)
             .with_env("NPUFUZZ_SIM_SOC", soc);
+        let target = more.iter().fold(target, |target, (name, value)| target.with_env(name, value));
         // A busy machine must not turn a slow call into a hang.
         let mut hangs = npufuzz_sim::BUGS.iter().filter(|bug| bug.kind == "hang");
         let may_hang = bugs.starts_with("all") || hangs.any(|bug| bugs.contains(bug.name));

@@ -1,16 +1,19 @@
 //! One call of an operator, phase by phase.
 
+mod ending;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use npufuzz_model::{Depth, Ending, Phase, StatusClass};
+use npufuzz_model::{Depth, Ending, Phase};
 
 use super::acl::Handle;
 use super::arguments::Arguments;
 use super::libraries::{Libraries, Operator};
 use super::memory::{Block, Workspace};
+use super::printed::OutputMark;
 use super::runtime::Runtime;
 use super::tracer::{TAKE_TRACE, Tracer};
 use super::watchdog::{HAS_LEAKED, WARMED_UP};
@@ -19,7 +22,6 @@ use crate::shared::{Control, Step};
 
 /// Both results of the first phase hold this until it writes them, which it does not always do.
 const UNTOUCHED: u64 = 0xa5a5_a5a5_a5a5_a5a5;
-const WAIT_EXPIRED: i32 = 507_046;
 /// For allocating and copying, which a short time-out for the operator must not cut off.
 const HOUSEKEEPING_LIMIT: Duration = Duration::from_secs(60);
 /// A process's first call makes the library load its kernels and tiling.
@@ -42,6 +44,8 @@ pub(super) struct Caller {
     /// An executor that has not been launched, and so is ours to destroy.
     executor: Option<Handle>,
     step: Step,
+    /// Where the output stood before the latest launch.
+    launch_mark: OutputMark,
 }
 
 /// Why a call ends early.
@@ -79,6 +83,7 @@ impl Caller {
             workspace: Workspace::EMPTY,
             executor: None,
             step: Step { request: 0, phase: Phase::Prepare },
+            launch_mark: OutputMark::default(),
         }
     }
 
@@ -92,6 +97,9 @@ impl Caller {
         let (mut reply, started) = (Reply::new(Ending::Accepted), Instant::now());
         let outcome = self.run(call, before, after, &mut reply);
         let mut reply = self.conclude(outcome, reply);
+        if let Ending::Failed { phase: Phase::Synchronize, code } = reply.ending {
+            self.explain_stop(code, call.timeout, &mut reply);
+        }
         // A kernel that has outlasted its time may still be writing to the trace.
         if self.tracer.is_some() && !matches!(reply.ending, Ending::TimedOut { .. }) {
             reply.trace = self.take_trace();
@@ -130,19 +138,6 @@ impl Caller {
         self.tracer.as_ref().map(|tracer| tracer.take(arena))
     }
 
-    fn conclude(&self, outcome: Result<(), Stop>, mut reply: Reply) -> Reply {
-        reply.message = self.runtime.take_message();
-        if let Err(stop) = outcome {
-            (reply.ending, reply.last) = self.ending(stop, &reply.message);
-        }
-        // A spoilt process ends at once, and CANN's buffer would take the log of the fault with it.
-        if reply.last {
-            // SAFETY: the type is that of the vendor's header.
-            unsafe { self.libraries.function::<extern "C" fn()>("DlogFlush") }.inspect(|it| it());
-        }
-        reply
-    }
-
     pub fn shut_down(&mut self) {
         self.arena.free(&self.runtime.acl);
         self.workspace.free(&self.runtime.acl);
@@ -170,6 +165,7 @@ impl Caller {
         let size = reply.workspace_size.unwrap_or(0);
         let workspace = self.prepare_workspace(call, size)?;
         self.runtime.limit_kernels(timeout);
+        self.launch_mark = OutputMark::now();
 
         let started = Instant::now();
         self.enter(Phase::Launch, timeout);
@@ -263,11 +259,12 @@ impl Caller {
     /// The device's own time-out should come first, since it names the kernel; then the end of our
     /// wait; and last the watchdog, which is all there is where the runtime has no timed wait.
     fn synchronise(&mut self, timeout: Duration) -> i32 {
-        let wait = timeout.saturating_add(timeout / 8);
+        let for_device = self.runtime.kernel_limit.wait(timeout);
+        let wait = for_device.unwrap_or(timeout.saturating_add(timeout / 8));
         let timed = self.runtime.acl.aclrtSynchronizeStreamWithTimeout.is_some();
         self.enter(
             Phase::Synchronize,
-            if timed { wait.saturating_add(timeout / 4) } else { timeout },
+            if timed { wait.saturating_add(wait / 4) } else { for_device.unwrap_or(timeout) },
         );
         self.runtime.synchronise(wait)
     }
@@ -294,41 +291,6 @@ impl Caller {
         }
         self.arguments.destroy();
         self.separate.drain(..).for_each(|(mut block, _)| block.free(acl));
-    }
-
-    /// The ending, and whether the process is spoilt.
-    fn ending(&self, stop: Stop, message: &str) -> (Ending, bool) {
-        let phase = self.step.phase;
-        let not_run = |reason| Ending::NotRun { reason };
-        match stop {
-            Stop::Declined(reason) => (not_run(reason), false),
-            Stop::NoMemory { status, .. }
-                if StatusClass::of(status, message) == StatusClass::Hardware =>
-            {
-                (Ending::Failed { phase, code: status }, true)
-            }
-            // A dead device answers like a full one, so the process goes too.
-            Stop::NoMemory { bytes, status } => {
-                (not_run(format!("aclrtMalloc returned {status} for {bytes} bytes")), true)
-            }
-            Stop::Status(WAIT_EXPIRED) => (Ending::TimedOut { phase, frames: Vec::new() }, true),
-            Stop::Status(code) => match StatusClass::of(code, message) {
-                StatusClass::OutOfMemory => {
-                    (not_run(format!("out of memory in {phase} ({code})")), true)
-                }
-                // A kernel that is missing has not run, so the device is as it was. The runtime's
-                // own codes of this class speak of the device or the driver instead.
-                StatusClass::Environment
-                    if phase == Phase::Synchronize && matches!(code / 1000, 161 | 361 | 561) =>
-                {
-                    (Ending::Failed { phase, code }, false)
-                }
-                class => {
-                    let by_operator = matches!(phase, Phase::First | Phase::Launch);
-                    (Ending::Failed { phase, code }, class.spoils_process() || !by_operator)
-                }
-            },
-        }
     }
 
     fn enter(&mut self, phase: Phase, limit: Duration) {

@@ -7,12 +7,14 @@ use std::ptr::{null, null_mut};
 use std::time::Duration;
 
 use super::acl::{Acl, Handle};
+use super::kernel_limit::{KernelLimit, Setters};
 use super::libraries::Libraries;
 use crate::Platform;
 use crate::protocol::{MESSAGE_BYTES, Setup};
 
 const ALREADY_INITIALISED: i32 = 100_002;
 const DETERMINISM_OPTION: i32 = 0;
+const TAKEN_CARD: &str = "In a container, no card that is mapped in may be bound to another one";
 const PACKAGES: [&str; 6] =
     ["runtime", "opbase", "ops-math", "ops-nn", "ops-cv", "ops-transformer"];
 
@@ -21,7 +23,7 @@ pub(super) struct Runtime {
     pub stream: Handle,
     device: i32,
     deterministic: bool,
-    kernel_limit: Duration,
+    pub kernel_limit: KernelLimit,
 }
 
 impl Runtime {
@@ -45,7 +47,7 @@ impl Runtime {
             stream: null_mut(),
             device: 0,
             deterministic: false,
-            kernel_limit: Duration::ZERO,
+            kernel_limit: KernelLimit::default(),
         };
         runtime.initialise(setup)?;
         let mut platform = Platform {
@@ -74,7 +76,7 @@ impl Runtime {
         self.require(
             "aclInit",
             status,
-            "Check that the driver is loaded and fits this CANN release",
+            &format!("Check that the driver is loaded and fits this CANN release. {TAKEN_CARD}"),
         )
     }
 
@@ -83,8 +85,10 @@ impl Runtime {
         let mut count = 0;
         // SAFETY: the pointer is to a live `u32`.
         let status = unsafe { get_count(&mut count) };
-        let remedy = "Check `npu-smi info`, and that this user may open /dev/davinci_manager";
-        self.require("aclrtGetDeviceCount", status, remedy).map(|()| Some(count))
+        let remedy = format!(
+            "Check `npu-smi info`, and that this user may open /dev/davinci_manager. {TAKEN_CARD}"
+        );
+        self.require("aclrtGetDeviceCount", status, &remedy).map(|()| Some(count))
     }
 
     fn versions(&self) -> BTreeMap<String, String> {
@@ -155,26 +159,14 @@ impl Runtime {
         }
     }
 
-    /// Left alone, a stuck kernel holds the device for 18 minutes. The limit is only set again
-    /// when it is too low or more than twice too high, since that is a message to the device.
     pub fn limit_kernels(&mut self, limit: Duration) {
-        if (self.kernel_limit / 2..=self.kernel_limit).contains(&limit) {
-            return;
+        let setters = Setters {
+            microseconds: self.acl.aclrtSetOpExecuteTimeOutV2,
+            seconds: self.acl.aclrtSetOpExecuteTimeOut,
+        };
+        if self.kernel_limit.set(limit, setters) {
+            self.take_message();
         }
-        self.kernel_limit = limit;
-        let (microseconds, mut in_effect) = (limit.as_micros().clamp(1, 1 << 40) as u64, 0);
-        // SAFETY: the arguments are plain numbers and a pointer to a live `u64`.
-        unsafe {
-            if self
-                .acl
-                .aclrtSetOpExecuteTimeOutV2
-                .is_none_or(|set| set(microseconds, &mut in_effect) != 0)
-                && let Some(set) = self.acl.aclrtSetOpExecuteTimeOut
-            {
-                set(microseconds.div_ceil(1_000_000) as u32);
-            }
-        }
-        self.take_message();
     }
 
     pub fn synchronise(&self, limit: Duration) -> i32 {

@@ -26,12 +26,12 @@ impl Sandbox {
         self.restart()?;
         // The executor cache makes no difference to a first call, and would choose another worker.
         let options = CallOptions { executor_cache: false, ..*options };
-        let worker = self.queue.uncached_worker()?;
+        let worker = self.queue.uncached_worker(case)?;
         worker.platform()?;
         let process = worker.process_id();
         let mark = self.launcher.logs.mark();
         let observation = self.call(signature, case, &options)?;
-        let worker = self.queue.uncached_worker()?;
+        let worker = self.queue.uncached_worker(case)?;
         if worker.process_id() == process {
             // Shutting the runtime down writes what is still buffered.
             worker.finish(FINISH_LIMIT);

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <iostream>
 #include <map>
+#include <set>
 #include <string>
 #include <thread>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "acl/acl.h"
 #include "aclnnop/aclnn_add.h"
 #include "aclnnop/aclnn_gather.h"
+#include "aclnnop/aclnn_scatter.h"
 
 namespace {
 aclrtStream stream;
@@ -116,6 +118,33 @@ void synchronise_with_timeout() {
     show(aclrtSynchronizeStreamWithTimeout(stream, 1));
 }
 
+void time_outs() {
+    for (uint64_t asked : {200000, 5000000, 0}) {
+        uint64_t actual = 0;
+        aclrtSetOpExecuteTimeOutV2(asked, &actual);
+        show(actual / 1000);
+    }
+}
+
+// Two values race for one place, first outside deterministic mode and then in it.
+void results_by_mode() {
+    void *out = upload({0}), *index = upload({0, 0}), *source = upload({5, 7}), *workspace = allocate(1 << 25);
+    for (int is_deterministic : {0, 1}) {
+        aclrtSetSysParamOpt(ACL_OPT_DETERMINISTIC, is_deterministic);
+        std::set<float> results;
+        for (int round = 0; round < 100; round++) {
+            uint64_t size = 0;
+            aclOpExecutor* executor = nullptr;
+            aclnnInplaceScatterGetWorkspaceSize(tensor(out, 1), 0, tensor(index, 2, ACL_INT32), tensor(source, 2), 0,
+                                                &size, &executor);
+            aclnnInplaceScatter(workspace, size, executor, stream);
+            aclrtSynchronizeStream(stream);
+            results.insert(download(out, 0));
+        }
+        show(results.size());
+    }
+}
+
 void launch_twice() {
     aclOpExecutor* executor = plan_triple(upload({1}), upload({1}), 1);
     show(aclnnAdd(nullptr, 0, executor, stream));
@@ -138,6 +167,7 @@ int main(int, char** argv) {
         SCENARIO(result_at_synchronise), SCENARIO(cache_hit_takes_new_addresses), SCENARIO(overrun_lands_in_neighbour),
         SCENARIO(fault_persists), SCENARIO(copy_limit), SCENARIO(errors_pile_up), SCENARIO(context_per_thread),
         SCENARIO(synchronise_with_timeout), SCENARIO(launch_twice), SCENARIO(read_device_pointer), SCENARIO(version),
+        SCENARIO(time_outs), SCENARIO(results_by_mode),
     };
     if (aclInit(nullptr) || aclrtSetDevice(0) || aclrtCreateStream(&stream)) {
         show(aclGetRecentErrMsg());

@@ -99,6 +99,18 @@ fn a_delayed_launch_outlasts_a_short_wait() {
 }
 
 #[test]
+fn time_outs_round_up_to_the_firmware_s_steps() {
+    assert_eq!(observe("time_outs", &[]), "4294 8589 1090921");
+    assert_eq!(observe("time_outs", &[("NPUFUZZ_SIM_TIME_OUT_STEP_US", "3000")]), "201 762 762");
+}
+
+#[test]
+fn releases_before_9_1_keep_the_deterministic_mode_of_the_first_call() {
+    let results = |release| observe("results_by_mode", &[ON_950, ("NPUFUZZ_SIM_RELEASE", release)]);
+    assert_eq!(["8.5", "9.0", "9.1"].map(results), ["2 2", "2 2", "2 1"]);
+}
+
+#[test]
 fn a_device_is_sick_while_its_file_exists() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("sick");
@@ -129,6 +141,7 @@ fn the_version_names_the_bug_set() {
 fn an_unknown_setting_fails_at_init() {
     assert!(observe("version", &[("NPUFUZZ_SIM_BUGS", "top-k")]).contains("unknown bug `top-k`"));
     assert!(observe("version", &[("NPUFUZZ_SIM_SOC", "310")]).contains("set it to 910b or 950"));
+    assert!(observe("version", &[("NPUFUZZ_SIM_KERNELS", "Abs")]).contains("operator `Abs`"));
 }
 
 #[test]

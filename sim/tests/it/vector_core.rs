@@ -158,13 +158,22 @@ fn a_fault_has_the_runtime_s_words_and_names_its_line() {
         ("buffer-wrap", OVERFLOW),
         ("misaligned", "errcode:(0, 0x10000, 0)"),
         ("atomic", "errcode:(0, 0x400, 0)"),
-        ("assertion", "[ASSERT] Assertion `rows > 0' failed."),
     ] {
         check_line(how, &check_fault(how, 0, 507_035, words));
     }
     assert!(check_fault("recursion", 0, 507_035, "errcode:(0x4, 0, 0)").contains("out of stack"));
-    assert!(!check_fault("illegal", 0, 507_035, "errcode:(0x10, 0, 0)").contains("trap error"));
+    let text = check_fault("illegal", 0, 507_035, "errcode:(0x10, 0, 0)");
+    assert_eq!(["core id is", "trap error"].map(|words| text.matches(words).count()), [6, 4]);
     check_fault("smashed", 0, 507_035, "overwrote its stack");
+}
+
+#[test]
+fn an_assertion_s_words_go_to_standard_output_and_not_to_the_error_text() {
+    let text = observe("fault assertion 0");
+    let (printed, error_text) = text.split_once("EZ9999").unwrap();
+    assert!(printed.starts_with("[ASSERT] Assertion `rows > 0' failed.\n507035"), "{text}");
+    assert!(error_text.contains("trap error") && !error_text.contains("ASSERT"), "{text}");
+    check_line("assertion", error_text);
 }
 
 #[test]

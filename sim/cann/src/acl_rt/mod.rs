@@ -7,15 +7,16 @@ use std::ffi::{CStr, CString, c_char};
 use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{LazyLock, Mutex, MutexGuard};
+use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use crate::catalog::PACKAGES;
 use crate::device::queue::Device;
 use crate::device::settings::Settings;
 use crate::device::status::*;
+use crate::device::time_out::TimeOut;
 use crate::device::{Process, Thread, context, lock, process, soc, thread};
 
-const LONGEST_KERNEL_US: u64 = 1_091_000_000;
 const INVALID_FILE: i32 = 100_003;
 
 #[unsafe(no_mangle)]
@@ -27,11 +28,12 @@ fn rt_sim_process() -> &'static Process {
         };
         Process {
             devices: settings.devices.iter().map(|&id| Mutex::new(Device::new(id))).collect(),
+            time_out: Mutex::new(TimeOut::new(Duration::ZERO, settings.time_out_step)),
             settings,
             misconfigured,
             initialised: false.into(),
             deterministic: false.into(),
-            kernel_limit_us: LONGEST_KERNEL_US.into(),
+            first_deterministic: OnceLock::new(),
         }
     });
     &PROCESS
@@ -70,7 +72,7 @@ unsafe extern "C" fn aclsysGetVersionStr(package: *const c_char, version: *mut c
         if !PACKAGES.contains(&&*package) {
             return Err(INVALID_FILE);
         }
-        let text = process().settings.bugs.version() + "\0";
+        let text = process().settings.version() + "\0";
         // SAFETY: the caller's buffer holds 128 bytes, and no version is longer.
         unsafe { ptr::copy_nonoverlapping(text.as_ptr().cast(), version, text.len()) };
         Ok(())
@@ -158,8 +160,12 @@ extern "C" fn aclrtSetOpExecuteTimeOut(seconds: u32) -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtSetOpExecuteTimeOutV2(micros: u64, actual: Option<&mut u64>) -> i32 {
-    let limit = if micros == 0 { LONGEST_KERNEL_US } else { micros.min(LONGEST_KERNEL_US) };
-    code(|| put(actual, limit).map(|()| process().kernel_limit_us.store(limit, Relaxed)))
+    let time_out = TimeOut::new(Duration::from_micros(micros), process().settings.time_out_step);
+    code(|| {
+        put(actual, time_out.in_effect.as_micros() as u64)?;
+        *lock(&process().time_out) = time_out;
+        Ok(())
+    })
 }
 
 /// Waits for unfinished tasks. The last user's reset frees all memory and clears a fault.

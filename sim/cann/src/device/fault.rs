@@ -1,15 +1,19 @@
 //! How a kernel fails, and what each SoC says about it.
 
+use std::env;
+use std::ffi::c_char;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
-use std::{env, process};
 
+use super::core_record::{self, CoreError};
+use super::settings::Release;
 use super::status::{
-    INNER_ERROR, OUT_OF_MEMORY, VECTOR_CORE_EXCEPTION, VECTOR_CORE_TIMEOUT, stamp,
+    INNER_ERROR, OUT_OF_MEMORY, PARAM_NULLPTR, VECTOR_CORE_EXCEPTION, VECTOR_CORE_TIMEOUT,
+    record_as, stamp,
 };
-use super::{soc, thread};
+use super::{process, soc, thread};
 
 #[derive(Clone, Copy)]
 pub enum Fault {
@@ -64,10 +68,27 @@ pub fn no_kernel(operator: &str, reason: &str) -> i32 {
     error!(INNER_ERROR, "Cannot find binary for op {operator}. {reason}")
 }
 
+/// What a generated operator answers if no package has its kernels for the chip. The code is that
+/// for a null pointer.
+pub fn no_package(operator: &str) -> i32 {
+    let chip = if soc().is_950 { "ascend950" } else { "ascend910b" };
+    if process().settings.release < Release::V9_1 {
+        let kernel = operator.trim_start_matches("aclnn");
+        return error!(
+            PARAM_NULLPTR,
+            "The binary_info_config.json of socVersion [{chip}] does not support opType [{kernel}]."
+        );
+    }
+    let text = format_args!(
+        "Failed to execute operator {operator}. Reason: 1.SoC version {chip} verification failed."
+    );
+    record_as("Execution_Error(EZ1009)", PARAM_NULLPTR, text)
+}
+
 impl Failure {
     /// Adds the report to the calling thread's error text and to the log, and gives its code.
     pub fn report(&self, kernel: KernelName, device: usize, noise: u64) -> i32 {
-        let (codes, cause) = match self.fault {
+        let ((bits, code), cause) = match self.fault {
             Fault::NoKernel => return no_kernel(kernel.operator, &self.notes.join(" ")),
             Fault::Exhausted => return error!(OUT_OF_MEMORY, "Failed to allocate memory."),
             Fault::Unmapped => (
@@ -98,80 +119,40 @@ impl Failure {
                 ((1 << 2, 0), "The depth of nested function call is greater than CTRL[5:2].")
             }
             Fault::IllegalInstruction => ((1 << 4, 0), "Illegal instruction."),
-            Fault::Assertion(_) | Fault::Hang => ((0, 0), "timeout or trap error."),
+            Fault::Assertion(_) | Fault::Hang => ((0, 0), core_record::NO_ERROR_BIT),
         };
-        let mut text = describe(codes, cause, kernel, device, noise);
-        if let Fault::Assertion(condition) = self.fault {
-            text += &format!("       [ASSERT] Assertion `{condition}' failed.\n");
-        }
+        let mut text =
+            core_record::describe(CoreError { bits, code, cause }, kernel, device, noise);
         for note in &self.notes {
             text += &format!("       [MODEL] {note}\n");
         }
+        // An assertion's own words are no part of the error text.
+        let assertion = match self.fault {
+            Fault::Assertion(condition) => format!("[ASSERT] Assertion `{condition}' failed.\n"),
+            _ => String::new(),
+        };
+        print(&assertion);
         // CANN, too, goes on when it cannot write its log.
-        let _ = log(&text);
+        let _ = log(&(assertion + &text));
         thread().errors.borrow_mut().push_str(&text);
         if matches!(self.fault, Fault::Hang) { VECTOR_CORE_TIMEOUT } else { VECTOR_CORE_EXCEPTION }
     }
 }
 
-/// `codes` holds the error bits on 910B and the code on 950, if the fault can happen there. What
-/// varies on hardware comes from `noise`.
-fn describe(
-    codes: (u128, u32),
-    cause: &str,
-    kernel: KernelName,
-    device: usize,
-    noise: u64,
-) -> String {
-    let KernelName { operator, tiling_key } = kernel;
-    let hash = operator.bytes().fold(u128::from(soc().is_950), |hash, byte| {
-        (hash ^ u128::from(byte)).wrapping_mul(0x2d35_8dcc_aa6c_78a5_8bb8_4b93_962e_acc9)
-    });
-    let (core, serial) = (noise % soc().vector_cores as u64, noise >> 8 & 0xff);
-    let start = 0x1240_0000_0000 + (noise & 0xfff_0000);
-    let current = start + 0x400 + u64::from(codes.1) * 8;
-    let (mte, vec) = (noise >> 32 & 0xfff_ffff, noise >> 20 & 0xffff);
-    let (code, registers, extension) = if soc().is_950 {
-        let registers = format!(
-            "sc error info: 0xffffffffffff, su error info: 0x1,0x2, mte error info: {mte:#x}, \
-             vec error info: {vec:#x}, cube error info: 0, l1 error info: 0"
-        );
-        (codes.1.to_string(), registers, format!("({}) errorStr: {cause}", codes.1))
-    } else {
-        let word = |bits: u64| if bits == 0 { "0".to_owned() } else { format!("{bits:#x}") };
-        let (code, second) = (word(codes.0 as u64), word((codes.0 >> 64) as u64));
-        let registers = format!(
-            "vec error info: {vec:#x}, mte error info: {mte:#x}, ifu error info: 0x2000, \
-             ccu error info: 0x40, cube error info: 0, biu error info: 0"
-        );
-        let extension = format!(
-            "({code}, {second}, 0) errorStr: {cause} fixp_error0 info: {vec:#x}, \
-             fixp_error1 info: 0, fsmId:0, tslot:1, thread:0, ctxid:0, blk:{core}, sublk:0,"
-        );
-        (code, registers, extension)
-    };
-    format!(
-        "EZ9999: Internal error!\n\
-         EZ9999{} (EZ9999):  An error occurs on the device(chipId:{device}, dieId:0), the serial \
-         number is {serial}, the error is aivec error, core id is {core}, error code = {code}, \
-         dump info: pc start: {start:#x}, current: {current:#x}, {registers}, \
-         aic error mask: 0x6500020bd00028c, para base: 0x12c100000400, aic cond: 0.\n\
-         The extend info: errcode:{extension} subErrType:4.\n\
-         TraceBack (most recent call last):\n       \
-         [DFX_INFO]AI Core kernel execution failed, device_id={device}, stream_id=2, \
-         report_stream_id=2, task_id={serial}, flip_num=0, \
-         fault kernel_name={operator}_{hash:032x}_high_performance_{tiling_key}, \
-         fault kernel info ext=none, program id=0, hash={}.\n",
-        stamp(),
-        hash as u64
-    )
+/// As in the runtime, this goes through the C library's buffer.
+fn print(text: &str) {
+    unsafe extern "C" {
+        fn printf(format: *const c_char, ...) -> i32;
+    }
+    // SAFETY: the format takes a length and that many bytes.
+    unsafe { printf(c"%.*s".as_ptr(), text.len() as i32, text.as_ptr()) };
 }
 
 fn log(text: &str) -> io::Result<()> {
     let Some(root) = env::var_os("ASCEND_PROCESS_LOG_PATH") else { return Ok(()) };
     let folder = PathBuf::from(root).join("debug/plog");
     fs::create_dir_all(&folder)?;
-    let (pid, stamp) = (process::id(), stamp());
+    let (pid, stamp) = (std::process::id(), stamp());
     let time = stamp.rsplit(' ').next().unwrap_or_default();
     let digits: String = time.chars().filter(char::is_ascii_digit).take(17).collect();
     let path = folder.join(format!("plog-{pid}_{digits}.log"));

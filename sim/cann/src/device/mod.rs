@@ -2,23 +2,26 @@
 
 #[macro_use]
 pub mod status;
+mod core_record;
 pub mod fault;
 pub mod handle;
 pub mod memory;
 pub mod pages;
 pub mod queue;
 pub mod settings;
+pub mod time_out;
 
 use std::cell::{Cell, RefCell};
 use std::ffi::CString;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use crate::catalog::Bug;
 use handle::Handle;
 use queue::Device;
 use settings::{Settings, Soc};
 use status::{CONTEXT_NULL, STREAM_CONTEXT, Status};
+use time_out::TimeOut;
 
 /// What all threads share.
 pub struct Process {
@@ -27,7 +30,9 @@ pub struct Process {
     pub misconfigured: Option<String>,
     pub initialised: AtomicBool,
     pub deterministic: AtomicBool,
-    pub kernel_limit_us: AtomicU64,
+    /// The mode at the first call of an operator, which releases before 9.1 keep.
+    pub first_deterministic: OnceLock<bool>,
+    pub time_out: Mutex<TimeOut>,
     pub devices: Vec<Mutex<Device>>,
 }
 

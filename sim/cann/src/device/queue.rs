@@ -1,14 +1,13 @@
 //! A device's queue of tasks. Nothing runs until the host waits for it.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 use std::{hint, thread};
 
 use super::fault::{Failure, Fault, KernelName};
 use super::memory::Memory;
-use super::process;
 use super::status::{SYNC_TIMEOUT, Status};
+use super::{lock, process};
 
 pub struct Device {
     pub physical_id: usize,
@@ -18,10 +17,18 @@ pub struct Device {
     tasks: VecDeque<Task>,
     /// When the delays of the queued tasks will have passed.
     busy_until: Option<Instant>,
-    /// How a kernel that has started will end, and when.
-    running: Option<(Instant, KernelName, Option<Failure>)>,
+    running: Option<Running>,
     /// The code of the first fault, which every later call repeats.
     failure: Option<i32>,
+}
+
+/// How a kernel that has started will end, and when.
+struct Running {
+    kernel: KernelName,
+    end: Instant,
+    /// For a hang, when a device would stop it. A wait that expires before that sees no time-out.
+    stopped_at: Option<Instant>,
+    failure: Option<Failure>,
 }
 
 /// What a task works on.
@@ -92,23 +99,31 @@ impl Device {
     }
 
     fn start(&mut self, task: Task) {
-        let limit = Duration::from_micros(process().kernel_limit_us.load(Relaxed));
+        let (begun, time_out) = (Instant::now(), *lock(&process().time_out));
         let (duration, failure) = match (task.work)(&mut self.hardware) {
             Ok(Duration::ZERO) => return,
-            Ok(duration) if duration < limit => (duration, None),
-            Ok(_) => (limit, Some(Fault::Hang.into())),
-            Err(failure) => (failure.delay.min(limit), Some(failure)),
+            Ok(duration) if duration < time_out.in_effect => (duration, None),
+            Ok(_) => (time_out.hang, Some(Failure::from(Fault::Hang))),
+            Err(failure) => (failure.delay.min(time_out.hang), Some(failure)),
         };
-        self.running = Some((Instant::now() + duration, task.kernel, failure));
+        let hangs = matches!(failure, Some(Failure { fault: Fault::Hang, .. }));
+        let (end, stopped_at) =
+            (Instant::now() + duration, hangs.then(|| begun + time_out.in_effect));
+        self.running = Some(Running { kernel: task.kernel, end, stopped_at, failure });
     }
 
     fn finish_running(&mut self, deadline: Option<Instant>) -> Status {
-        let Some((end, ..)) = self.running else { return Ok(()) };
+        let Some(Running { end, stopped_at, .. }) = self.running else { return Ok(()) };
+        if let Some(stop) = stopped_at.filter(|&stop| deadline.is_some_and(|at| at < stop)) {
+            return wait_until(stop, deadline);
+        }
         // A kernel that has ended is reported, however late the simulation comes to it.
         if end > Instant::now() {
             wait_until(end, deadline)?;
         }
-        let Some((_, kernel, Some(failure))) = self.running.take() else { return Ok(()) };
+        let Some(Running { kernel, failure: Some(failure), .. }) = self.running.take() else {
+            return Ok(());
+        };
         let code = failure.report(kernel, self.physical_id, self.hardware.memory.noise());
         match failure.fault {
             Fault::Exhausted => Err(code),

@@ -2,12 +2,14 @@
 
 use std::env;
 use std::ffi::CStr;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
 use super::status::MULTI_BIT_ECC;
-use crate::catalog::BugSet;
+use super::time_out::USUAL_STEP;
+use crate::catalog::{BugSet, OPERATORS};
 
 const MAX_DEVICES: usize = 1024;
 
@@ -43,8 +45,23 @@ static ASCEND_950: Soc = Soc {
     allocation_padding: 0,
 };
 
+/// The release whose habits are followed where releases differ.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Release {
+    V8_5,
+    V9_0,
+    V9_1,
+}
+
+const RELEASES: [(&str, Release); 3] =
+    [("9.1", Release::V9_1), ("9.0", Release::V9_0), ("8.5", Release::V8_5)];
+
 pub struct Settings {
     pub bugs: BugSet,
+    pub release: Release,
+    /// The operators whose kernels are not installed.
+    pub missing_kernels: Vec<&'static str>,
+    pub time_out_step: Duration,
     pub soc: &'static Soc,
     /// The physical id of each visible device.
     pub devices: Vec<usize>,
@@ -78,8 +95,12 @@ impl Settings {
         if busy_cores >= soc.vector_cores {
             return Err(format!("NPUFUZZ_SIM_BUSY_CORES must be below {}", soc.vector_cores));
         }
+        let step_us: Option<NonZeroU32> = number("NPUFUZZ_SIM_TIME_OUT_STEP_US")?;
         Ok(Self {
             bugs: BugSet::parse(&text("NPUFUZZ_SIM_BUGS").unwrap_or_default())?,
+            release: choice("NPUFUZZ_SIM_RELEASE", RELEASES)?,
+            missing_kernels: missing_kernels()?,
+            time_out_step: step_us.map_or(USUAL_STEP, |us| Duration::from_micros(us.get().into())),
             soc,
             devices: visible_devices()?,
             launch_delay: Duration::from_micros(launch_us.into()),
@@ -91,10 +112,18 @@ impl Settings {
         })
     }
 
+    pub fn version(&self) -> String {
+        let named = RELEASES.iter().find(|(_, release)| *release == self.release);
+        self.bugs.version().replacen(RELEASES[0].0, named.unwrap_or(&RELEASES[0]).0, 1)
+    }
+
     /// What a process gets whose environment is wrong.
     pub fn without_devices() -> Self {
         Self {
             bugs: BugSet::default(),
+            release: Release::V9_1,
+            missing_kernels: Vec::new(),
+            time_out_step: USUAL_STEP,
             soc: &ASCEND_910B,
             devices: Vec::new(),
             launch_delay: Duration::ZERO,
@@ -137,6 +166,24 @@ fn visible_devices() -> Result<Vec<usize>, String> {
     Ok(ascending.collect())
 }
 
+/// `NPUFUZZ_SIM_KERNELS` lists the installed ones: `all`, `none`, `NAME` and `-NAME`, left to right.
+fn missing_kernels() -> Result<Vec<&'static str>, String> {
+    let Some(list) = text("NPUFUZZ_SIM_KERNELS") else { return Ok(Vec::new()) };
+    let all = || OPERATORS.iter().map(|operator| operator.name);
+    let mut missing: Vec<_> = all().collect();
+    for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+        let named = all().find(|name| *name == word.strip_prefix('-').unwrap_or(word));
+        match (word, named) {
+            ("all", _) => missing.clear(),
+            ("none", _) => missing = all().collect(),
+            (_, Some(name)) if word == name => missing.retain(|other| *other != name),
+            (_, Some(name)) => missing.push(name),
+            _ => return Err(format!("NPUFUZZ_SIM_KERNELS names the unknown operator `{word}`")),
+        }
+    }
+    Ok(missing)
+}
+
 fn text(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.is_empty())
 }
@@ -149,10 +196,10 @@ fn number<T: FromStr>(name: &str) -> Result<Option<T>, String> {
 }
 
 /// The first option is the default.
-fn choice<T: Copy>(name: &str, options: [(&str, T); 2]) -> Result<T, String> {
+fn choice<T: Copy, const N: usize>(name: &str, options: [(&str, T); N]) -> Result<T, String> {
     let Some(value) = text(name) else { return Ok(options[0].1) };
     let chosen = options.iter().find(|(word, _)| word.eq_ignore_ascii_case(value.trim()));
     chosen.map(|option| option.1).ok_or_else(|| {
-        format!("{name} is `{value}`; set it to {} or {}", options[0].0, options[1].0)
+        format!("{name} is `{value}`; set it to {}", options.map(|option| option.0).join(" or "))
     })
 }

@@ -45,6 +45,10 @@ pub fn record(code: i32, text: fmt::Arguments) -> i32 {
         ..500_000 => "Invalid_Argument(EE1001)",
         _ => "Inner_Error(EE9999)",
     };
+    record_as(class, code, text)
+}
+
+pub fn record_as(class: &str, code: i32, text: fmt::Arguments) -> i32 {
     let _ = writeln!(super::thread().errors.borrow_mut(), "{} {class}: {text}", stamp());
     code
 }

@@ -8,9 +8,10 @@ use std::sync::{Arc, Mutex};
 
 use super::arguments::Call;
 use super::{Fault, Launch, Run, Status, present};
-use crate::device::fault::KernelName;
+use crate::device::fault::{KernelName, no_package};
 use crate::device::handle::Handle;
 use crate::device::queue::{Hardware, Task};
+use crate::device::settings::Release;
 use crate::device::status::{PARAM_NULLPTR, RUNTIME_ERROR};
 use crate::device::{Stream, device_of, lock, process};
 
@@ -41,7 +42,7 @@ macro_rules! export {
                     let $parameter = unsafe { $parameter.capture(name, call_for_key) };
                 )*
                 let mut arguments = Some(($($parameter,)*));
-                code(|| executor::prepare(call, size, executor, &mut || {
+                code(|| executor::prepare(stringify!($name), call, size, executor, &mut || {
                     let ($($parameter,)*) = arguments.take().expect("a call is planned once");
                     super::$module::plan($($parameter),*)
                 }))
@@ -107,24 +108,33 @@ pub struct Executor {
 
 static CACHE: Mutex<BTreeMap<Vec<i64>, Arc<Plan>>> = Mutex::new(BTreeMap::new());
 
+/// Before 9.1 the option is read once, at the first call of an operator.
 pub fn is_deterministic() -> bool {
-    process().deterministic.load(Relaxed)
+    let process = process();
+    let now = process.deterministic.load(Relaxed);
+    let is_latched = process.settings.release < Release::V9_1;
+    if is_latched { *process.first_deterministic.get_or_init(|| now) } else { now }
 }
 
 pub fn begin(operator: &str) -> Call {
-    let key = || operator.bytes().map(i64::from).chain([is_deterministic().into()]).collect();
+    let mode = is_deterministic().into();
+    let key = || operator.bytes().map(i64::from).chain([mode]).collect();
     Call { key: (process().settings.cache_limit > 0).then(key), ..Call::default() }
 }
 
 /// A cache hit skips every check. A refusal leaves both results untouched.
 #[inline(never)]
 pub fn prepare(
+    operator: &str,
     call: Call,
     size: Option<&mut u64>,
     executor: Option<&mut *mut Handle<Executor>>,
     plan: &mut dyn FnMut() -> Status<Plan>,
 ) -> Status {
     let (size, executor) = (present(size, "workspaceSize")?, present(executor, "executor")?);
+    if process().settings.missing_kernels.contains(&operator) {
+        return Err(no_package(operator));
+    }
     let cached = call.key.as_ref().and_then(|key| lock(&CACHE).get(key).cloned());
     let (plan, key) = match cached {
         Some(plan) => (plan, None),

@@ -59,7 +59,7 @@ pub fn execute(kernel: &Kernel, hardware: &mut Hardware) -> Result<Duration, Fai
     machine.trace.record_launch(kernel.name, kernel.blocks);
 
     let now = Instant::now();
-    let limit = now + Duration::from_micros(process().kernel_limit_us.load(Relaxed));
+    let limit = now + lock(&process().time_out).asked;
     let end = hardware.deadline.map_or(limit, |end| end.max(now + SHORTEST_WAIT).min(limit));
     let watch = Watch::begin(&machine.signal_stack, end).ok_or(Fault::Exhausted)?;
     let mut run = Run {
