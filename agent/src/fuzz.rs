@@ -183,7 +183,8 @@ impl Job<'_, '_> {
         let is_refused = oracle::refuses_example(self.lab, &trial);
         if is_refused {
             let ending = oracle::describe(&trial.observation.ending);
-            self.tally.pause(format!("its known-good call gets {ending}"));
+            let why = if trial.lacks_kernel() { ": install its kernels for this chip" } else { "" };
+            self.tally.pause(format!("its known-good call gets {ending}{why}"));
         } else {
             self.progress.vouched = Some(contract.hash().to_owned());
         }

@@ -1,6 +1,7 @@
 //! The thread that owns one device: it takes jobs, rests the card, and quarantines it.
 
 mod card;
+pub(crate) mod host;
 mod job;
 mod probe;
 mod reproducer;

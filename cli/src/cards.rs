@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use npufuzz_agent::{AgentOptions, Manners, Sanitizer};
+use npufuzz_agent::{AgentOptions, Manners, Sanitizer, doctor};
 
 use crate::target::OpenTarget;
 
@@ -19,7 +19,8 @@ pub struct CardArgs {
     /// The first wait of a sick device; it doubles while the device stays sick
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = humantime::parse_duration)]
     quarantine: Duration,
-    /// A shell command that resets a quarantined card, with {card} for its physical id
+    /// A shell command that resets a quarantined card, with {card} for its physical id;
+    /// it runs only while no card of the host is seen to be in use, and all processes can be seen
     #[arg(long, value_name = "COMMAND")]
     reset_command: Option<String>,
     /// Run this share of the cases again under mssanitizer, from 0 to 1
@@ -37,6 +38,9 @@ pub struct CardArgs {
 
 impl CardArgs {
     pub fn agent_options(&self, name: String, open: &OpenTarget, simulated: bool) -> AgentOptions {
+        if !simulated && let Some(check) = doctor::check_bound_cards(open.devices.len()) {
+            tracing::warn!("{}. {}", check.detail, check.remedy.unwrap_or_default());
+        }
         AgentOptions {
             name,
             target: open.target.clone(),

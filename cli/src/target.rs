@@ -7,15 +7,17 @@ use std::time::Duration;
 use anyhow::Context;
 use bytesize::ByteSize;
 use clap::error::ErrorKind;
-use npufuzz_sandbox::{Target, describe_platform};
+use npufuzz_sandbox::{Target, describe_platform, find_cann_home};
 use tempfile::TempDir;
+
+pub const NO_TARGET: &str = "pass --sim or --cann-home DIR, or source CANN's set_env.sh";
 
 #[derive(clap::Args)]
 pub struct TargetArgs {
     /// Use the built-in simulator
     #[arg(long, conflicts_with = "cann_home")]
     pub sim: bool,
-    /// The CANN installation [default: $ASCEND_HOME_PATH]
+    /// The CANN installation [default: $ASCEND_HOME_PATH, or else where the installer puts it]
     #[arg(long, value_name = "DIR")]
     pub cann_home: Option<PathBuf>,
     /// The devices to use, such as 0,1; required where a real host has several
@@ -58,16 +60,16 @@ impl TargetArgs {
 
     /// Starts no process, and so leaves the devices as they were given.
     pub fn locate(&self) -> anyhow::Result<OpenTarget> {
+        Ok(self.try_locate()?.unwrap_or_else(|| exit_without_target()))
+    }
+
+    /// None if no installation is named or found.
+    pub fn try_locate(&self) -> anyhow::Result<Option<OpenTarget>> {
         let simulator = self.sim.then(unpack_simulator).transpose()?;
-        let inherited = || std::env::var_os("ASCEND_HOME_PATH").filter(|home| !home.is_empty());
         let home = (simulator.as_ref().map(|folder| folder.path().to_owned()))
             .or_else(|| self.cann_home.clone())
-            .or_else(|| inherited().map(PathBuf::from));
-        let Some(home) = home else {
-            let advice =
-                "nothing to fuzz: pass --sim or --cann-home DIR, or source CANN's set_env.sh\n";
-            clap::Error::raw(ErrorKind::MissingRequiredArgument, advice).exit()
-        };
+            .or_else(find_cann_home);
+        let Some(home) = home else { return Ok(None) };
         let executable = std::env::current_exe().context("cannot find this program's own file")?;
         let mut target = Target {
             host_only: self.host_only,
@@ -87,8 +89,14 @@ impl TargetArgs {
             // A real installation's packages must not be loaded over the simulated runtime.
             target = target.with_env("ASCEND_CUSTOM_OPP_PATH", "").with_env("ASCEND_OPP_PATH", "");
         }
-        Ok(OpenTarget { target, devices: self.devices.clone(), _simulator: simulator })
+        Ok(Some(OpenTarget { target, devices: self.devices.clone(), _simulator: simulator }))
     }
+}
+
+pub fn exit_without_target() -> ! {
+    let advice =
+        format!("nothing to fuzz: no CANN in ~/Ascend or /usr/local/Ascend; {NO_TARGET}\n");
+    clap::Error::raw(ErrorKind::MissingRequiredArgument, advice).exit()
 }
 
 pub fn unpack_simulator() -> anyhow::Result<TempDir> {

@@ -1,6 +1,7 @@
 //! Whether a device runs a known-good call, and whether the guards work on it.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use npufuzz_contract::{Contract, Origin, Tag};
 use npufuzz_model::{CallOptions, Case, Depth, Direction, Ending, Observation, StatusClass};
@@ -8,9 +9,12 @@ use npufuzz_sandbox::{Sandbox, SandboxError};
 
 use super::{Check, Report, some_of};
 
-/// One operator may be broken or lack its kernel on a sound device.
-const ATTEMPTS: usize = 8;
-const SICK: &str = "Look at `npu-smi info -t health`, reset the card if nobody uses it, or leave it out of --devices";
+/// On a sound device an operator may be broken, and a whole package may lack its kernels. So all are
+/// tried in turn, unless that takes so long.
+const SEARCH_TIME: Duration = Duration::from_secs(120);
+const LEAST_ATTEMPTS: usize = 8;
+const NO_KERNEL: &str = "Install CANN's ops package for this chip, and check ASCEND_OPP_PATH";
+const SICK: &str = "Look at `npu-smi info`, and leave the card out of --devices. A reset may reach every card of the host";
 
 struct Problem {
     text: String,
@@ -61,35 +65,56 @@ fn known_good_call(
         (contract.spec.origin != Origin::Curated, contract.spec.tags.len())
     });
 
-    let mut problems = Vec::new();
-    for (contract, case) in candidates.into_iter().take(ATTEMPTS) {
-        let (observation, operator) =
+    let (mut problems, started) = (Vec::<Problem>::new(), Instant::now());
+    for (contract, case) in candidates {
+        let (seen, operator) =
             (sandbox.call(&contract.signature, case, &options)?, contract.operator());
-        let Some(problem) = problem_with(contract, case, &observation, host_only) else {
+        let Some(problem) = problem_with(contract, case, &seen, host_only) else {
             let how = if host_only { "passed its first phase" } else { "ran" };
-            return Ok(Check::ok(
-                topic,
-                format!("the known-good call of {operator} {how} in {:.1?}", observation.elapsed),
-            ));
+            let detail = format!("the known-good call of {operator} {how} in {:.1?}", seen.elapsed);
+            problems.retain(|problem| problem.remedy == NO_KERNEL);
+            return Ok(match problems.len() {
+                0 => Check::ok(topic, detail),
+                count => {
+                    let detail = format!(
+                        "{detail}; no kernel for {count} tried before it\n{}",
+                        listed(&problems)
+                    );
+                    Check::warning(topic, detail, NO_KERNEL)
+                }
+            });
         };
         let first_line: String =
-            observation.message.lines().take(1).flat_map(str::chars).take(200).collect();
-        problems.push((
-            format!("{operator} {} {first_line}", problem.text).trim_end().to_owned(),
-            problem.remedy,
-        ));
-    }
-    let (texts, remedies): (Vec<_>, Vec<_>) = problems.into_iter().unzip();
-    Ok(match remedies.first() {
-        Some(&remedy) => {
-            Check::failed(topic, format!("no known-good call passed\n{}", some_of(&texts)), remedy)
+            seen.message.lines().take(1).flat_map(str::chars).take(200).collect();
+        let text = format!("{operator} {} {first_line}", problem.text).trim_end().to_owned();
+        problems.push(Problem { text, ..problem });
+        let is_sick = matches!(seen.ending, Ending::Failed { code, .. }
+            if StatusClass::of(code, &seen.message) == StatusClass::Hardware);
+        if is_sick || problems.len() >= LEAST_ATTEMPTS && started.elapsed() > SEARCH_TIME {
+            break;
         }
+    }
+    // The commonest says more of the host than the first, but a sick device outweighs both.
+    let weight = |problem: &&Problem| {
+        let alike = problems.iter().filter(|other| other.remedy == problem.remedy).count();
+        (problem.remedy == SICK, alike)
+    };
+    Ok(match problems.iter().max_by_key(weight) {
+        Some(main) => Check::failed(
+            topic,
+            format!("no known-good call passed\n{}", listed(&problems)),
+            main.remedy,
+        ),
         None => Check::warning(
             topic,
             "no installed operator has a known-good call for this SoC",
             "Add an `example` to one contract, so that the device can be probed after a fault",
         ),
     })
+}
+
+fn listed(problems: &[Problem]) -> String {
+    some_of(&problems.iter().map(|problem| problem.text.clone()).collect::<Vec<_>>())
 }
 
 fn problem_with(
@@ -119,9 +144,7 @@ fn problem_with(
         }
         Ending::Failed { phase, code } => {
             let remedy = match StatusClass::of(*code, &seen.message) {
-                StatusClass::Environment | StatusClass::Ambiguous => {
-                    "Install CANN's ops package for this chip, and check ASCEND_OPP_PATH"
-                }
+                StatusClass::Environment | StatusClass::Ambiguous => NO_KERNEL,
                 class if class.spoils_process() => SICK,
                 _ => mismatch,
             };
@@ -132,7 +155,7 @@ fn problem_with(
         }
         Ending::TimedOut { phase, .. } => problem(
             format!("timed out in {phase}."),
-            "Raise --timeout; if that does not help, reset the card",
+            "Raise --timeout; if that does not help, look at `npu-smi info`",
         ),
         Ending::NotRun { reason } => problem(
             format!("did not run: {reason}."),

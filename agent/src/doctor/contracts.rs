@@ -1,21 +1,19 @@
 //! Whether the contracts describe this installation.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use npufuzz_contract::Contract;
 use npufuzz_corpus::Corpus;
-use npufuzz_model::Build;
 use npufuzz_sandbox::{Sandbox, SandboxError};
 
-use super::{Check, Report, some_of};
-
-const REPOSITORIES: [&str; 4] = ["ops-math", "ops-nn", "ops-cv", "ops-transformer"];
+use super::{Check, Report, release, some_of};
 
 /// Returns the contracts of the operators that can be called.
 pub(super) fn check(
     sandbox: &mut Sandbox,
     corpus: &Corpus,
+    installed: Option<&str>,
     report: &mut Report,
 ) -> Result<Vec<Arc<Contract>>, SandboxError> {
     let (mut usable, mut broken, mut differing) = (Vec::new(), Vec::new(), Vec::new());
@@ -46,9 +44,10 @@ pub(super) fn check(
             "Correct the files; `npufuzz check` reads them all",
         ));
     }
-    report(compare_headers(declared, &differing, sandbox.build()));
+    report(compare_headers(declared, &differing, installed));
     if !sandbox.build().simulated && !usable.is_empty() {
-        report(compare_releases(&usable, sandbox.build()));
+        let described = usable.iter().filter_map(|contract| contract.spec.release.as_deref());
+        report(release::compare(described.collect(), installed));
     }
     Ok(usable)
 }
@@ -71,7 +70,7 @@ fn count_operators(by_library: &BTreeMap<String, usize>, contracts: usize) -> Ch
     )
 }
 
-fn compare_headers(declared: usize, differing: &[String], build: &Build) -> Check {
+fn compare_headers(declared: usize, differing: &[String], installed: Option<&str>) -> Check {
     match (declared, differing.len()) {
         (0, 0) => Check::warning(
             "headers",
@@ -85,45 +84,7 @@ fn compare_headers(declared: usize, differing: &[String], build: &Build) -> Chec
                 "{declared} signatures agree with their contracts; {count} do not\n{}",
                 some_of(differing)
             ),
-            import_commands(build),
+            release::import_commands(installed),
         ),
     }
-}
-
-fn compare_releases(contracts: &[Arc<Contract>], build: &Build) -> Check {
-    let series = |release: &str| release.split('.').take(2).collect::<Vec<_>>().join(".");
-    let described: BTreeSet<_> =
-        contracts.iter().filter_map(|contract| contract.spec.release.as_deref()).collect();
-    let Some(installed) = &build.cann_version else {
-        let detail =
-            "the installation does not name its release, so the contracts may describe another";
-        return Check::warning("release", detail, import_commands(build));
-    };
-    let others: Vec<_> =
-        described.into_iter().filter(|release| series(release) != series(installed)).collect();
-    if others.is_empty() {
-        return Check::ok(
-            "release",
-            format!("no contract describes another release than {installed}"),
-        );
-    }
-    let detail = format!(
-        "contracts describe CANN {}, but {installed} is installed; where they differ, findings stay suspect",
-        others.join(" and ")
-    );
-    Check::warning("release", detail, import_commands(build))
-}
-
-fn import_commands(build: &Build) -> String {
-    // The version goes into a command that users paste.
-    let is_plain = |version: &&str| {
-        version.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-".contains(&byte))
-    };
-    let release = build.cann_version.as_deref().filter(is_plain).unwrap_or("RELEASE");
-    let all = REPOSITORIES.join(" ");
-    format!(
-        "Import the pages of the installed release, and add `--corpus contracts-{release}` to each command:\n  \
-         for name in {all}; do git clone --depth 1 -b v{release} https://gitcode.com/cann/$name.git; done\n  \
-         npufuzz import {all} --out contracts-{release}"
-    )
 }

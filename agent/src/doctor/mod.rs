@@ -1,12 +1,21 @@
 //! Checks that a host is fit to be fuzzed, and says what to do where it is not.
 
+mod bug_report;
 mod calls;
 mod contracts;
+mod release;
+mod secrets;
+
+use std::fmt;
+use std::path::Path;
 
 use npufuzz_corpus::Corpus;
 use npufuzz_model::Build;
-use npufuzz_sandbox::{Platform, Sandbox, SandboxError, Target, describe_platform};
+use npufuzz_sandbox::{Platform, Release, Sandbox, SandboxError, Target, describe_platform};
 use serde::Serialize;
+
+pub use self::bug_report::bug_report;
+use crate::supervisor::host::Host;
 
 #[derive(Debug, Serialize)]
 pub struct Check {
@@ -29,11 +38,13 @@ type Report<'a> = dyn FnMut(Check) + 'a;
 
 /// Reports each check as it ends, since a real device takes seconds to open.
 pub fn examine(target: &Target, devices: &[u32], corpus: &Corpus, report: &mut dyn FnMut(Check)) {
-    let platform = match describe_platform(target) {
-        Ok(platform) => platform,
+    let found = Release::of(target).and_then(|release| Ok((release, describe_platform(target)?)));
+    let (Release { home, name, .. }, platform) = match found {
+        Ok(found) => found,
         Err(error) => return report(Check::error("installation", &error)),
     };
-    report(Check::ok("installation", target.cann_home.display().to_string()));
+    let named = name.as_ref().map(|name| format!(" (CANN {name})")).unwrap_or_default();
+    report(Check::ok("installation", format!("{}{named}", home.display())));
     check_libraries(&platform, report);
     let devices = match platform.choose_devices(devices) {
         Ok(devices) => devices,
@@ -45,13 +56,20 @@ pub fn examine(target: &Target, devices: &[u32], corpus: &Corpus, report: &mut d
 
     report(describe_reference());
 
-    let mut usable = None;
+    let (mut usable, wanted) = (None, devices.len());
     for device in devices {
         let topic = format!("device {device}");
         let checked = Sandbox::start(target, device).and_then(|mut sandbox| {
             if usable.is_none() {
                 report(describe_build(sandbox.build()));
-                usable = Some(contracts::check(&mut sandbox, corpus, report)?);
+                if !sandbox.build().simulated
+                    && let Some(check) = check_bound_cards(wanted)
+                {
+                    report(check);
+                }
+                let installed = name.clone().or_else(|| sandbox.build().cann_version.clone());
+                usable =
+                    Some(contracts::check(&mut sandbox, corpus, installed.as_deref(), report)?);
             }
             report(Check::ok(&topic, format!("opened as {}", sandbox.build().chip)));
             calls::check(&mut sandbox, &topic, usable.as_deref().unwrap_or_default(), report)
@@ -60,6 +78,26 @@ pub fn examine(target: &Target, devices: &[u32], corpus: &Corpus, report: &mut d
             report(Check::error(&topic, &error));
         }
     }
+}
+
+/// A warning if the driver binds more cards to this process than the `wanted` that it will use.
+pub fn check_bound_cards(wanted: usize) -> Option<Check> {
+    bound_cards(&Host::new(Path::new("/dev")), wanted)
+}
+
+fn bound_cards(host: &Host, wanted: usize) -> Option<Check> {
+    let cards = host.cards();
+    (cards.len() > wanted && host.is_container()).then(|| {
+        Check::warning(
+            "host",
+            format!(
+                "this process has a mount namespace of its own, so unless it is privileged the \
+                 driver binds all of the cards {cards:?} to it, and other containers cannot use them"
+            ),
+            "Map only your own cards into a container. In a systemd unit, use no setting that \
+             mounts anything, such as ProtectSystem, PrivateTmp or ReadWritePaths",
+        )
+    })
 }
 
 fn check_libraries(platform: &Platform, report: &mut Report) {
@@ -134,6 +172,16 @@ impl Check {
     }
 }
 
+/// As a row under the others, with the remedy below the detail.
+impl fmt::Display for Check {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let remedy =
+            self.remedy.as_ref().map(|remedy| format!("\n-> {remedy}")).unwrap_or_default();
+        let text = format!("{}{remedy}", self.detail).replace('\n', &format!("\n{:22}", ""));
+        write!(formatter, "{:8}{:14}{text}", self.grade, self.topic)
+    }
+}
+
 /// The first few of many, one a line.
 fn some_of(items: &[String]) -> String {
     const SHOWN: usize = 10;
@@ -141,5 +189,20 @@ fn some_of(items: &[String]) -> String {
     match items.len().saturating_sub(SHOWN) {
         0 => shown,
         more => format!("{shown}\nand {more} more"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::supervisor::host::tests::StandIn;
+
+    #[test]
+    fn a_mount_namespace_with_cards_that_are_not_wanted_is_a_warning() {
+        let stand_in = StandIn::new();
+        assert!(bound_cards(&stand_in.host(), 1).is_none());
+        stand_in.write("proc/self/mountinfo", "731 690 8:1 / /");
+        assert!(bound_cards(&stand_in.host(), 1).unwrap().detail.contains("[4, 12]"));
+        assert!(bound_cards(&stand_in.host(), 2).is_none());
     }
 }

@@ -4,12 +4,14 @@ use std::collections::VecDeque;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use super::host::{Host, LOCK_PREFIX};
 use crate::AgentError;
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -34,7 +36,8 @@ pub struct Manners {
 
 pub(crate) struct Card {
     physical: u32,
-    node: Option<PathBuf>,
+    /// None for a simulator.
+    host: Option<Host>,
     faults_per_hour: usize,
     /// The latest, no more than are allowed.
     faults: VecDeque<Instant>,
@@ -43,18 +46,17 @@ pub(crate) struct Card {
 
 impl Card {
     pub fn claim(device: u32, manners: &Manners) -> Result<Self, AgentError> {
-        let nodes = manners.device_nodes.as_deref().map(list_nodes).unwrap_or_default();
+        let host = manners.device_nodes.as_deref().map(Host::new);
         let visible = std::env::var("ASCEND_RT_VISIBLE_DEVICES").unwrap_or_default();
         let position = visible_position(device, &visible);
-        let (physical, node) = match nodes.into_iter().nth(position as usize) {
-            Some((physical, node)) => (physical, Some(node)),
-            None => (position, None),
-        };
-        let is_real = node.is_some();
-        let folder = manners.lock_folder.clone().or_else(|| is_real.then(default_lock_folder));
+        // In a container the nodes keep their physical ids, and the driver numbers them from 0.
+        let real = host.as_ref().and_then(|host| host.cards().get(position as usize).copied());
+        let (physical, is_real) = (real.unwrap_or(position), real.is_some());
+        let common = || is_real.then(|| common_lock_folder(Path::new(LOCK_FOLDER)));
+        let folder = manners.lock_folder.clone().or_else(common);
         Ok(Self {
             physical,
-            node,
+            host,
             faults_per_hour: manners
                 .faults_per_hour
                 .or(is_real.then_some(FAULTS_PER_HOUR))
@@ -77,9 +79,7 @@ impl Card {
 
     pub fn reset(&self, manners: &Manners, stop: &CancellationToken) -> Result<(), String> {
         let Some(template) = &manners.reset_command else { return Ok(()) };
-        if let Some(process) = self.node.as_deref().and_then(process_using) {
-            return Err(format!("process {process} is using card {}", self.physical));
-        }
+        self.host.as_ref().map_or(Ok(()), Host::check_unused)?;
         let script = template.replace("{card}", &self.physical.to_string());
         tracing::info!("resetting card {}", self.physical);
         run_script(&script, stop).map_err(|error| format!("`{script}`: {error}"))
@@ -92,25 +92,16 @@ fn visible_position(device: u32, visible: &str) -> u32 {
     listed.and_then(|position| position.trim().parse().ok()).unwrap_or(device)
 }
 
-/// In a container the nodes keep their physical ids, and the driver numbers them from 0.
-fn list_nodes(folder: &Path) -> Vec<(u32, PathBuf)> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut nodes: Vec<_> = entries
-        .filter_map(|entry| {
-            Some((entry.file_name().to_str()?.strip_prefix("davinci")?.parse().ok()?, entry.path()))
-        })
-        .collect();
-    nodes.sort();
-    nodes
-}
-
-fn default_lock_folder() -> PathBuf {
-    let usable = rustix::fs::access(LOCK_FOLDER, rustix::fs::Access::WRITE_OK).is_ok();
-    if usable { LOCK_FOLDER } else { "/tmp" }.into()
+/// All users must choose the same, or their locks would not meet.
+fn common_lock_folder(preferred: &Path) -> PathBuf {
+    let is_for_all =
+        fs::metadata(preferred).is_ok_and(|meta| meta.permissions().mode() & 0o002 != 0);
+    let is_writable = rustix::fs::access(preferred, rustix::fs::Access::WRITE_OK).is_ok();
+    if is_for_all && is_writable { preferred } else { Path::new("/tmp") }.into()
 }
 
 fn lock(folder: &Path, card: u32) -> Result<File, AgentError> {
-    let path = folder.join(format!("npufuzz-card-{card}.lock"));
+    let path = folder.join(format!("{LOCK_PREFIX}{card}.lock"));
     // Reading is enough for a lock, so users of one host can share the file.
     let open = || {
         fs::create_dir_all(folder)?;
@@ -127,20 +118,10 @@ fn lock(folder: &Path, card: u32) -> Result<File, AgentError> {
     }
 }
 
-/// Sees the processes whose files this user may list; for root, all in its PID namespace.
-fn process_using(node: &Path) -> Option<u32> {
-    let entries = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-    entries("/proc".into()).find_map(|process| {
-        let id = process.file_name().to_str()?.parse().ok()?;
-        let mut files = entries(process.path().join("fd"));
-        files.any(|file| fs::read_link(file.path()).is_ok_and(|to| to == node)).then_some(id)
-    })
-}
-
-/// A drain leaves the command running, since half a reset could leave the card worse off.
+/// A drain or Ctrl-C leaves the command running, since half a reset could leave the card worse off.
 fn run_script(script: &str, stop: &CancellationToken) -> io::Result<()> {
     let mut command = Command::new("sh");
-    command.args(["-c", script]).env_remove("NPUFUZZ_TOKEN");
+    command.args(["-c", script]).env_remove("NPUFUZZ_TOKEN").process_group(0);
     let mut child = command.stdin(Stdio::null()).stdout(io::stderr()).spawn()?;
     let deadline = Instant::now() + RESET_TIMEOUT;
     while Instant::now() < deadline && !stop.is_cancelled() {
@@ -160,6 +141,7 @@ fn run_script(script: &str, stop: &CancellationToken) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::supervisor::host::tests::StandIn;
 
     #[test]
     fn visible_devices_are_renumbered_from_zero() {
@@ -168,27 +150,36 @@ mod tests {
     }
 
     #[test]
-    fn a_reset_gets_the_physical_id_and_spares_a_card_in_use() {
-        let temporary = tempfile::tempdir().unwrap();
-        let folder = temporary.path().canonicalize().unwrap();
-        for node in ["davinci4", "davinci12", "davinci_manager"] {
-            File::create(folder.join(node)).unwrap();
-        }
+    fn a_reset_gets_the_physical_id_and_waits_for_the_users_of_all_cards() {
+        let stand_in = StandIn::new();
+        let log = stand_in.path("resets");
+        // The fifth field of `stat` is the process group, which Ctrl-C must not reach.
+        let script = "read -r id _ _ _ group _ < /proc/$$/stat; echo {card} $((id == group))";
         let manners = Manners {
-            lock_folder: Some(folder.clone()),
+            lock_folder: Some(stand_in.path("locks")),
             faults_per_hour: None,
             quarantine: Duration::ZERO,
-            reset_command: Some(format!("echo {{card}} >> '{}/resets'", folder.display())),
-            device_nodes: Some(folder.clone()),
+            reset_command: Some(format!("{script} >> '{}'", log.display())),
+            device_nodes: Some(stand_in.path("dev")),
         };
-        let (card, stop) = (Card::claim(1, &manners).unwrap(), CancellationToken::new());
+        let card = Card { host: Some(stand_in.host()), ..Card::claim(1, &manners).unwrap() };
         assert_eq!(card.faults_per_hour, FAULTS_PER_HOUR);
         assert!(matches!(Card::claim(1, &manners), Err(AgentError::CardTaken(12))));
 
-        let neighbour = File::open(folder.join("davinci12")).unwrap();
-        assert!(card.reset(&manners, &stop).unwrap_err().contains("is using card 12"));
-        drop(neighbour);
+        let stop = CancellationToken::new();
+        stand_in.link("proc/2/fd/3", stand_in.path("dev/davinci_manager"));
+        assert!(card.reset(&manners, &stop).unwrap_err().contains("process 2 holds"));
+        fs::remove_dir_all(stand_in.path("proc/2")).unwrap();
         card.reset(&manners, &stop).unwrap();
-        assert_eq!(fs::read_to_string(folder.join("resets")).unwrap(), "12\n");
+        assert_eq!(fs::read_to_string(log).unwrap(), "12 1\n");
+    }
+
+    #[test]
+    fn locks_go_where_every_user_can_take_them() {
+        let folder = tempfile::tempdir().unwrap();
+        for (mode, chosen) in [(0o755, Path::new("/tmp")), (0o1777, folder.path())] {
+            fs::set_permissions(&folder, fs::Permissions::from_mode(mode)).unwrap();
+            assert_eq!(common_lock_folder(folder.path()), chosen);
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! A call that passed on this device, repeated to tell a bad case from a sick device.
 
 use std::collections::HashSet;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use npufuzz_contract::Contract;
 use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, Signature, StatusClass};
@@ -9,8 +9,9 @@ use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, Signature, St
 use super::Shared;
 use crate::lab::{Device, DeviceError};
 
-/// Examples tried when a sandbox starts.
-const MAX_CANDIDATES: usize = 8;
+/// When a sandbox starts, examples are tried for so long, or until so many have faulted.
+const SEARCH_TIME: Duration = Duration::from_secs(60);
+const MAX_FAULTS: usize = 8;
 /// One operator's example may fault through its own bug; this many, with none passing, do not.
 const FAULTS_OF_A_SICK_DEVICE: usize = 3;
 /// A loaded host must not look like a sick device.
@@ -57,8 +58,12 @@ impl Probe {
         }
         self.rejected.clear();
         let contracts = installed.iter().filter_map(|name| shared.corpus.contract(name).ok());
-        let mut faults = 0;
-        for contract in contracts.filter(|c| c.example().is_some()).take(MAX_CANDIDATES) {
+        let (mut faults, started) = (0, Instant::now());
+        for contract in contracts {
+            if faults == MAX_FAULTS || started.elapsed() > SEARCH_TIME || shared.stop.is_cancelled()
+            {
+                break;
+            }
             match self.consider(device, shared, &contract)? {
                 Candidate::Passed => return Ok(()),
                 Candidate::Faulted => faults += 1,

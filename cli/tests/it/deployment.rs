@@ -58,6 +58,44 @@ fn the_binary_takes_every_flag_and_variable_that_is_deployed() {
 }
 
 #[test]
+fn the_agent_s_unit_makes_no_mount_namespace_and_keeps_its_other_hardening() {
+    // systemd has dozens of settings that make one, so each that is used must be known not to.
+    let without_mounts = "After CapabilityBoundingSet Description Environment EnvironmentFile \
+        ExecStart KillMode LimitCORE LoadCredential LockPersonality NoNewPrivileges OOMPolicy Restart \
+        RestartPreventExitStatus RestartSec RestrictNamespaces RestrictSUIDSGID StateDirectory \
+        StateDirectoryMode SupplementaryGroups SystemCallErrorNumber SystemCallFilter TimeoutStopSec \
+        User WantedBy Wants";
+    let unit = read("deploy/systemd/npufuzz-agent.service");
+    for setting in matches(r"(?m)^\w+", &unit) {
+        assert!(without_mounts.split_whitespace().any(|known| known == setting), "{setting}");
+    }
+    for kept in ["User=npufuzz-agent", "CapabilityBoundingSet=", "NoNewPrivileges=yes"] {
+        assert!(unit.lines().any(|line| line == kept), "{kept}");
+    }
+}
+
+#[test]
+fn no_agent_is_tied_to_the_folder_of_one_release() {
+    for path in ["deploy/systemd/npufuzz-agent.service", "deploy/kubernetes/base/agent/agent.yaml"]
+    {
+        assert!(!read(path).contains("/usr/local/Ascend/"), "{path}");
+    }
+}
+
+#[test]
+#[ignore = "needs kubectl"]
+fn the_volcano_component_hands_it_the_agents_alone() {
+    let folder = TempDir::new().unwrap();
+    text(Command::new("cp").arg("-r").arg(shipped("deploy/kubernetes")).arg(folder.path()));
+    let site = folder.path().join("kubernetes/site");
+    fs::write(site.join("token"), "0123456789abcdef").unwrap();
+    let settings = read("deploy/kubernetes/site/kustomization.yaml") + "components: [../volcano]\n";
+    fs::write(site.join("kustomization.yaml"), settings).unwrap();
+    let manifests = text(Command::new("kubectl").arg("kustomize").arg(site));
+    assert_eq!(manifests.matches("schedulerName: volcano").count(), 2);
+}
+
+#[test]
 #[ignore = "needs systemd-analyze"]
 fn systemd_has_no_complaint_about_the_units() {
     let folder = TempDir::new().unwrap();

@@ -228,3 +228,19 @@ fn bad_input_gets_one_message_that_says_what_to_do() {
     }
     assert!(!farm.folder.path().join("nowhere").exists());
 }
+
+#[test]
+fn a_sick_device_is_known_at_its_start_though_most_operators_have_no_kernel() {
+    let farm = Farm::start();
+    let _agent = farm.agent(
+        "--devices 0",
+        &[
+            NO_BUGS,
+            ("NPUFUZZ_SIM_KERNELS", "aclnnMul,aclnnReduceSum,aclnnRepeat,aclnnSoftmax"),
+            ("NPUFUZZ_SIM_SICK_DEVICE", "0"),
+            ("NPUFUZZ_SIM_SICK_CODE", "507035"),
+        ],
+    );
+    let device = farm.device_becomes("quarantined");
+    assert!(device["detail"].as_str().unwrap().contains("operators fault"), "{device}");
+}

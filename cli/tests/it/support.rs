@@ -13,6 +13,7 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(200);
 pub fn npufuzz(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_npufuzz"));
     command.args(args).env_remove("ASCEND_HOME_PATH").env_remove("ASCEND_CUSTOM_OPP_PATH");
+    command.env_remove("ASCEND_TOOLKIT_HOME");
     command
 }
 

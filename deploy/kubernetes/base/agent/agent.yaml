@@ -36,7 +36,6 @@ spec:
             - {name: NPUFUZZ_TOKEN_FILE, value: /run/secrets/npufuzz/token}
             - name: NPUFUZZ_AGENT_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
-            - {name: ASCEND_HOME_PATH, value: /usr/local/Ascend/cann}
             - {name: HOME, value: /tmp}
           # Ready while the coordinator answers to this pod's token. A liveness probe would
           # restart agents whenever the coordinator is away; an agent that cannot go on exits.
