@@ -120,10 +120,8 @@ fn the_script_of_every_bug_exits_42_with_it_and_0_without() {
 #[test]
 fn no_draft_holds_text_from_another_call() {
     let state = tempfile::tempdir().unwrap();
-    let of_kind = |kind| BUGS.iter().filter(move |bug| bug.kind == kind && bug.soc == "910b");
-    let bugs = of_kind("device-fault").take(2).chain([planted("ascend-quant-rank")]);
-    let bugs = Vec::from_iter(bugs.chain(of_kind("host-crash").take(1)));
-    find(&bugs, state.path());
+    let bugs = ["top-k-zero", "softmax-row-fit", "ascend-quant-rank", "batch-norm-null-variance"];
+    find(&bugs.map(planted), state.path());
     let findings = json(npufuzz(&["findings", "--state"]).arg(state.path()));
     let confirmed = list(&findings).iter().filter(|finding| finding["status"] == "confirmed");
     let mut own_faults = 0;

@@ -107,5 +107,5 @@ fn a_long_list_is_a_loop_and_contents_that_do_not_matter_are_plain() {
     case.args["tensors"] = Arg::List((0..300).map(member).map(Arg::Tensor).collect());
     let (exact, (_, plain)) = (assert_exact(&case), write(&case, false));
     assert!(exact.contains("Random<float>(7 + i, ") && !plain.contains("Random"), "{exact}");
-    assert!(plain.lines().count() <= 120, "{plain}");
+    assert_eq!(plain.matches("Tensor<float>(").count(), 4, "one for each shape: {plain}");
 }
