@@ -42,6 +42,16 @@ impl Region {
         self.holds(&hit.case, &hit.broken, soc)
     }
 
+    /// The periods of its lengths, in elements of the dtypes that `case` has.
+    pub fn periods_in<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = u64> + 'a {
+        self.clauses.iter().filter_map(|clause| {
+            let Pattern::Periodic(period) = clause.pattern else { return None };
+            let counts_bytes = clause.term.as_ref().is_some_and(Expr::counts_bytes);
+            let bits = clause.element_bits(case).filter(|_| counts_bytes);
+            Some(bits.map_or(period, |bits| period.saturating_mul(8) / bits.max(1)))
+        })
+    }
+
     /// What is unusual about its calls, such as a length just short of a tile or an empty tensor.
     pub(crate) fn oddities(&self) -> impl Iterator<Item = &Clause> {
         self.clauses.iter().filter(|clause| !clause.is_choice())
@@ -70,6 +80,12 @@ impl Clause {
     /// The argument that it is about, and what it takes from that.
     pub fn subject(&self) -> Option<Read> {
         self.term.as_ref()?.reads().into_iter().next()
+    }
+
+    /// Of one element of the tensor that it is about.
+    pub fn element_bits(&self, case: &Case) -> Option<u64> {
+        let argument = case.args.get(&self.subject()?.name)?;
+        Some(argument.members().first()?.as_tensor()?.dtype.bits().into())
     }
 
     pub fn measures(&self, measures: &[Measure]) -> bool {

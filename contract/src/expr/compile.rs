@@ -91,7 +91,10 @@ impl<'a> Compiler<'a> {
                 let known = Field::ALL.iter().map(|field| field.name());
                 let unknown = |_| ExprError::unknown("field", &select.field, known);
                 let field = select.field.parse().map_err(unknown)?;
-                self.has_new_words |= field == Field::Transposed;
+                self.has_new_words |= matches!(
+                    field,
+                    Field::Transposed | Field::Rows | Field::Bytes | Field::ItemSize
+                );
                 let operand = Box::new(self.node(&select.operand)?);
                 if select.test { Node::Has(operand, field) } else { Node::Field(operand, field) }
             }

@@ -10,7 +10,7 @@ use npufuzz_model::{Dtype, Number};
 use super::EvalError;
 use super::Value::{self, Bool, Float, Int};
 use super::operators::{add, arithmetic, multiply, negate, order, position, subtract};
-use super::value::OVERFLOW;
+use super::value::{OVERFLOW, lengths_product};
 use crate::{castable, promote, promote_scalar, shapes};
 
 type Outcome<'a> = Result<Value<'a>, EvalError>;
@@ -88,6 +88,8 @@ pub(super) const NEW_FUNCTIONS: &[(&str, RangeInclusive<usize>, Function)] = &[
     ("diff", 1..=1, diff),
     ("flatten", 1..=1, |a| Ok(a[0].list()?.iter().flat_map(Value::members).cloned().collect())),
     ("common", 2..=2, common),
+    ("before", 2..=2, |a| lengths_product(around_axis(a)?.0)),
+    ("after", 2..=2, |a| lengths_product(around_axis(a)?.1)),
 ];
 
 const NO_AXIS: EvalError = EvalError("the tensor has no such axis");
@@ -203,6 +205,13 @@ pub(super) fn common<'a>(args: &[Value<'a>]) -> Outcome<'a> {
 fn length_at<'a>(args: &[Value<'a>]) -> Outcome<'a> {
     let shape = args[0].list()?;
     Ok(shape.get(position(&args[1], shape.len().max(1))?).cloned().unwrap_or(Int(1)))
+}
+
+/// A tensor's lengths before an axis, and those after it.
+fn around_axis<'a>(args: &[Value<'a>]) -> Result<(&'a [i64], &'a [i64]), EvalError> {
+    let Value::Tensor(tensor) = args[0] else { return Err(EvalError("expected a tensor")) };
+    let axis = position(&args[1], tensor.rank().max(1))?;
+    Ok((&tensor.shape[..axis], tensor.shape.get(axis + 1..).unwrap_or_default()))
 }
 
 fn shape<'a>(lengths: Option<Vec<i64>>) -> Outcome<'a> {

@@ -33,6 +33,11 @@ impl Expr {
         self.0.root.reads()
     }
 
+    /// Whether it measures a tensor in bytes, and so takes its dtype into account.
+    pub fn counts_bytes(&self) -> bool {
+        self.0.root.counts_bytes()
+    }
+
     /// Whether the two are the same once the first name here is replaced by the second.
     pub fn is_same_but_for(&self, other: &Self, names: [&str; 2]) -> bool {
         self.0.root.is_same_but_for(&other.0.root, names)
@@ -46,6 +51,11 @@ impl Node {
         reads
     }
 
+    fn counts_bytes(&self) -> bool {
+        matches!(self, Self::Field(_, Field::Bytes | Field::ItemSize))
+            || self.children().iter().any(Self::counts_bytes)
+    }
+
     fn collect_reads(&self, measure: Measure, reads: &mut Vec<Read>) {
         match self {
             Self::Name(name) => reads.push(Read { name: name.clone(), measure }),
@@ -53,6 +63,10 @@ impl Node {
             Self::Contents(inner, _) => inner.collect_reads(Measure::Other, reads),
             Self::SumOver(parts) => {
                 parts[0].collect_reads(Measure::Other, reads);
+                parts[1].collect_reads(Measure::Whole, reads);
+            }
+            Self::Call("before" | "after", _, parts) => {
+                parts[0].collect_reads(Measure::Shape, reads);
                 parts[1].collect_reads(Measure::Whole, reads);
             }
             Self::Index(parts) => {
@@ -113,9 +127,9 @@ impl Field {
     fn measure(self) -> Measure {
         match self {
             Self::Rank => Measure::Rank,
-            Self::Shape => Measure::Shape,
-            Self::Numel => Measure::Numel,
-            Self::Dtype => Measure::Dtype,
+            Self::Shape | Self::Rows => Measure::Shape,
+            Self::Numel | Self::Bytes => Measure::Numel,
+            Self::Dtype | Self::ItemSize => Measure::Dtype,
             _ => Measure::Other,
         }
     }

@@ -26,6 +26,9 @@ npufuzz_model::named_enum! {
         Shape = "shape",
         Rank = "rank",
         Numel = "numel",
+        Rows = "rows",
+        Bytes = "bytes",
+        ItemSize = "itemsize",
         Format = "format",
         Strides = "strides",
         Offset = "offset",
@@ -154,6 +157,12 @@ pub(super) fn tensor_field(tensor: &Tensor, field: Field) -> Result<Value<'_>, E
         Field::Shape => tensor.shape.iter().copied().collect(),
         Field::Rank => Value::Int(tensor.rank() as i64),
         Field::Numel => Value::Int(tensor.numel().ok_or(OVERFLOW)? as i64),
+        Field::Rows => lengths_product(tensor.shape.split_last().map_or(&[], |(_, rest)| rest))?,
+        Field::Bytes => {
+            let bytes = tensor.numel().and_then(|count| tensor.dtype.bytes_of(count));
+            Value::Int(bytes.and_then(|bytes| bytes.try_into().ok()).ok_or(OVERFLOW)?)
+        }
+        Field::ItemSize => Value::Int(tensor.dtype.bits().div_ceil(8).into()),
         Field::Format => Value::Text(tensor.format.name()),
         Field::Strides => tensor.effective_strides().into_iter().collect(),
         Field::Offset => Value::Int(tensor.offset),
@@ -167,6 +176,11 @@ pub(super) fn tensor_field(tensor: &Tensor, field: Field) -> Result<Value<'_>, E
         Field::HasInf => Value::Bool(contents().any(|number| number.as_f64().is_infinite())),
         Field::Value => return Err(EvalError("a tensor has `values`, not `value`")),
     })
+}
+
+pub(super) fn lengths_product(lengths: &[i64]) -> Result<Value<'static>, EvalError> {
+    let product = lengths.iter().try_fold(1i64, |product, length| product.checked_mul(*length));
+    product.or(lengths.contains(&0).then_some(0)).map(Value::Int).ok_or(OVERFLOW)
 }
 
 impl PartialEq for Value<'_> {

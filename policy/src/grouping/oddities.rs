@@ -103,9 +103,11 @@ impl Oddity<'_> {
             })
     }
 
-    /// Of one element of the tensor that it is about.
+    /// Of the unit that it counts: a byte, or an element of the tensor that it is about.
     fn bits(self) -> Option<u64> {
-        let argument = self.of.hit.case.args.get(&self.clause.subject()?.name)?;
-        Some(argument.members().first()?.as_tensor()?.dtype.bits().into())
+        match self.clause.term.as_ref()?.counts_bytes() {
+            true => Some(8),
+            false => self.clause.element_bits(&self.of.hit.case),
+        }
     }
 }
