@@ -194,4 +194,8 @@ bugs! {
         "With counts as the group list, an empty group after one that ends inside a block of 16 rows does not step to the next weight."
     GroupedNzTail "grouped-nz-tail" aclnnGroupedMatmulV5 "unwritten-output" "910b" 2
         "A FRACTAL_NZ weight of more than 128 columns is cut into whole strips of 128, and the rest is dropped."
+    NegShortBlock "neg-short-block" aclnnNeg "out-of-bounds-write" "910b" 2
+        "A last tile of less than a block, after a whole one of 32,320 bytes, is copied out as a whole block."
+    LogSoftmaxTailMask "log-softmax-tail-mask" aclnnLogSoftmax "out-of-bounds-write" "910b" 2
+        "Where an axis of 40 or more is shared among cores, the last block of what follows it is written unmasked."
 }

@@ -16,6 +16,7 @@ macro_rules! math_operators {
             aclnnExp "aclnn_exp.h" exp(self_: In, out: Out)
             aclnnLinalgCholesky "aclnn_linalg_cholesky.h" cholesky(self_: In, upper: bool, out: Out)
             aclnnMul "aclnn_mul.h" mul(self_: In, other: In, out: Out)
+            aclnnNeg "aclnn_neg.h" neg(self_: In, out: Out)
             aclnnReduceSum "aclnn_reduce_sum.h" reduce_sum(
                 self_: In, dims: Ints, keepDims: bool, dtype: Dtype, out: Out)
             aclnnRepeat "aclnn_repeat.h" repeat(self_: In, repeats: Ints, out: Out)
@@ -63,6 +64,7 @@ macro_rules! nn_operators {
             aclnnLayerNorm "aclnn_layer_norm.h" layer_norm(
                 input: In, normalizedShape: Ints, weightOptional: In, biasOptional: In, eps: f64,
                 out: Out, meanOutOptional: Out, rstdOutOptional: Out)
+            aclnnLogSoftmax "aclnn_logsoftmax.h" log_softmax(self_: In, dim: i64, out: Out)
             aclnnMm "aclnn_mm.h" mm(self_: In, mat2: In, out: Out, cubeMathType: i8)
             aclnnSoftmax "aclnn_softmax.h" softmax(self_: In, dim: i64, out: Out)
             aclnnTopKTopPSample "aclnn_top_k_top_p_sample.h" top_k_top_p_sample(

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::Range;
 use std::time::Duration;
 
-use super::{Dtype, Fault, Lane, Tensor, View, soc};
+use super::{Dtype, Fault, Lane, Scalar, Tensor, View, soc};
 use crate::device::memory::Memory;
 
 /// The unit in which data moves between memory and the on-chip buffer.
@@ -71,6 +71,13 @@ impl Launch<'_> {
         let mut values = buffer(len)?;
         values.fill(default);
         Ok(values)
+    }
+
+    /// Writes zeros past a contiguous tensor, up to where its last `tail` elements fill whole blocks.
+    pub fn finish_block(&self, tensor: &Tensor, tail: usize) -> Run {
+        let excess = tail.next_multiple_of(BLOCK_BYTES / tensor.dtype.size()) - tail;
+        self.view(&tensor.span(tensor.len(), excess))?.fill(Scalar::real(0.0));
+        Ok(())
     }
 
     /// Copies between tensors of equal length, casting if need be.

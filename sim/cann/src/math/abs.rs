@@ -20,7 +20,7 @@ pub fn plan(input: Option<Tensor>, out: Option<Tensor>) -> Status<Plan> {
     }
     Ok(Plan::new("Abs", move |launch| {
         run(&launch.view(&input)?, &launch.view(&out)?)?;
-        finish_block(launch, &out)
+        if out.is_whole() { launch.finish_block(&out, out.len()) } else { Ok(()) }
     }))
 }
 
@@ -36,12 +36,4 @@ fn run(input: &View, out: &View) -> Run {
             tile.iter_mut().for_each(|x| *x = x.wrapping_abs())
         }),
     }
-}
-
-fn finish_block(launch: &Launch, out: &Tensor) -> Run {
-    if out.is_whole() {
-        let padded = out.len().next_multiple_of(BLOCK_BYTES / out.dtype.size());
-        launch.view(&out.span(out.len(), padded - out.len()))?.fill(Scalar::real(0.0));
-    }
-    Ok(())
 }

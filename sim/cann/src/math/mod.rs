@@ -10,6 +10,7 @@ mod constant_pad;
 mod cumsum;
 mod exp;
 mod mul;
+mod neg;
 mod reduce_sum;
 mod repeat;
 

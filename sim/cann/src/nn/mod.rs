@@ -13,6 +13,7 @@ mod gather;
 mod grouped_matmul;
 mod index_select;
 mod layer_norm;
+mod log_softmax;
 mod mm;
 mod scatter;
 mod softmax;
