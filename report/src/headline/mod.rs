@@ -1,20 +1,143 @@
 //! One sentence for a finding: what the operator does, and when.
 
-use npufuzz_model::{Assessed, RegionState};
-
-use crate::Language;
-use crate::draft::symptom;
-
-/// What follows the operator's name, such as "writes past `out` when `self` is empty". Names of
-/// arguments stand in backticks, and there is no other markup. With the operator's name and a space
-/// before it, it has at most 110 characters.
-pub fn headline(finding: &Assessed, language: Language) -> String {
-    symptom(finding, language).to_owned()
+/// The text in the one language, with names filled in as by `format!`.
+macro_rules! say {
+    ($language:expr, $zh:literal, $en:literal) => {
+        $language.pick(format!($zh), format!($en))
+    };
 }
 
-/// The same with nothing cut, and every way to set it off. It starts as [`headline`] does.
+mod effect;
+mod example;
+mod nouns;
+mod sentence;
+mod statement;
+mod syntax;
+
+use npufuzz_model::{Assessed, Case, Kind, RegionState};
+
+use crate::Language;
+use nouns::Speaker;
+use sentence::sentence;
+use statement::{Statement, Weight};
+use syntax::Node;
+
+/// Of the operator's name and the headline together.
+const MAX_LETTERS: usize = 110;
+
+/// What follows the operator's name, such as "writes past the end of `out` when `self` is empty".
+/// Names of arguments stand in backticks, and there is no other markup. With the operator's name and
+/// a space before it, it has at most 110 characters besides those backticks.
+pub fn headline(finding: &Assessed, language: Language) -> String {
+    headline_after(0, finding, language)
+}
+
+/// Shorter by the letters of a prefix, unless that would cost its chief condition.
+pub(crate) fn headline_after(prefix: usize, finding: &Assessed, language: Language) -> String {
+    let room = MAX_LETTERS.saturating_sub(finding.operator.chars().count() + 1);
+    let [full, brief] = effect::effect(finding, language);
+    let mut wordings = Vec::new();
+    if let Some(trigger) = Trigger::of(finding) {
+        let [plain, terse] = [false, true].map(|is_terse| trigger.in_words(language, is_terse));
+        for (plain, terse) in shortenings(plain).into_iter().zip(shortenings(terse)) {
+            let ways = [(&full, &plain), (&full, &terse), (&brief, &terse)];
+            wordings.extend(ways.map(|(effect, when)| trigger.sentence(effect, when, language)));
+        }
+    }
+    let within = |room: usize| {
+        wordings.iter().find(|text| text.chars().filter(|it| *it != '`').count() <= room).cloned()
+    };
+    within(room.saturating_sub(prefix)).or_else(|| within(room)).unwrap_or(brief)
+}
+
+/// The same with nothing cut, and every way to set it off.
 pub fn description(finding: &Assessed, language: Language) -> String {
-    headline(finding, language)
+    let [effect, _] = effect::effect(finding, language);
+    let Some(trigger) = Trigger::of(finding) else { return effect };
+    trigger.sentence(&effect, &trigger.in_words(language, false), language)
+}
+
+/// What is known of when a finding fires.
+struct Trigger<'a> {
+    finding: &'a Assessed,
+    case: &'a Case,
+    /// None without a region.
+    alternatives: Vec<Vec<Node>>,
+}
+
+impl<'a> Trigger<'a> {
+    /// A stale cache takes two calls, of which a region cannot speak.
+    fn of(finding: &'a Assessed) -> Option<Self> {
+        let case = finding.case.as_ref().filter(|_| finding.kind != Kind::StaleCache)?;
+        let alternatives = finding.region.as_deref().and_then(syntax::alternatives);
+        Some(Self { finding, case, alternatives: alternatives.unwrap_or_default() })
+    }
+
+    fn in_words(&self, language: Language, is_terse: bool) -> Vec<Vec<Statement>> {
+        let speaker = Speaker { language, case: self.case, is_terse };
+        let example = || {
+            let broken = self.finding.hit.iter().flat_map(|hit| &hit.broken);
+            let differences = self.finding.control.iter().flat_map(|it| speaker.differences(it));
+            Vec::from_iter(broken.map(|rule| speaker.broken(rule)).chain(differences))
+        };
+        let said = |conditions: &Vec<Node>| {
+            let unspoken = || {
+                let subject = say!(language, "入参", "the call");
+                speaker.says(subject, Weight::Usual, "满足其他条件", "meets further conditions")
+            };
+            let statements = speaker.statements(conditions).into_iter();
+            Vec::from_iter(statements.filter_map(|it| it.or_else(unspoken)))
+        };
+        let mut all = Vec::from_iter(self.alternatives.iter().map(said));
+        all.extend(all.is_empty().then(example));
+        all.iter_mut().for_each(|statements| *statements = weightiest_first(statements));
+        let mut distinct = Vec::new();
+        for statements in all {
+            if !distinct.contains(&statements) {
+                distinct.push(statements);
+            }
+        }
+        distinct
+    }
+
+    fn sentence(&self, effect: &str, when: &[Vec<Statement>], language: Language) -> String {
+        let state = self.finding.assessment.region_state.unwrap_or(RegionState::Untested);
+        if self.alternatives.contains(&Vec::new()) && state == RegionState::Tested {
+            return say!(language, "每次调用都{effect}", "{effect} on every call");
+        }
+        sentence(effect, when, (!self.alternatives.is_empty()).then_some(state), language)
+    }
+}
+
+/// Each once. A subject's statements stay together, at the place of its weightiest.
+fn weightiest_first(statements: &[Statement]) -> Vec<Statement> {
+    let mut sorted = statements.to_vec();
+    sorted.sort_by_key(|statement| statement.weight);
+    let mut grouped = Vec::<Statement>::new();
+    for statement in sorted {
+        let is_own = |it: &Statement| it.subject == statement.subject;
+        if !grouped.iter().any(|it| is_own(it) && it.predicate == statement.predicate) {
+            let place = grouped.iter().rposition(is_own).map_or(grouped.len(), |last| last + 1);
+            grouped.insert(place, statement);
+        }
+    }
+    grouped
+}
+
+/// All alternatives without what goes without saying; then the first alone, with ever fewer statements.
+fn shortenings(mut alternatives: Vec<Vec<Statement>>) -> Vec<Vec<Vec<Statement>>> {
+    for statements in &mut alternatives {
+        if statements.iter().any(|it| it.weight < Weight::Usual) {
+            statements.retain(|it| it.weight < Weight::Usual);
+        }
+    }
+    let mut first = alternatives.first().cloned().unwrap_or_default();
+    let mut all = vec![alternatives];
+    while let Some(slightest) = (0..first.len()).max_by_key(|at| first[*at].weight) {
+        all.push(vec![first.clone()]);
+        first.remove(slightest);
+    }
+    all
 }
 
 /// How far the region can be trusted, to stand beside it wherever it is shown.

@@ -3,6 +3,7 @@ mod contents;
 mod drafts;
 mod filing;
 mod findings;
+mod headlines;
 mod sanitizer;
 mod services;
 mod tracker;
