@@ -1,4 +1,5 @@
 //! Benchmarks. This crate alone may know which bugs the simulator holds.
 
 pub mod bugs;
+pub mod regions;
 pub mod speed;

@@ -1,6 +1,7 @@
-//! `bench`: measure the farm on the simulator.
+//! `bench`: measure the farm.
 
 mod bugs;
+mod regions;
 mod speed;
 
 use std::process::ExitCode;
@@ -23,6 +24,8 @@ enum Benchmark {
     Bugs(bugs::Args),
     /// What the oracles object to with every bug off; exits 1 if any of it could be confirmed
     FalseAlarms(bugs::QuietArgs),
+    /// How the regions of a store's confirmed findings hold on fresh cases, on any library
+    Regions(Box<regions::Args>),
     /// Speed and size, beside a bare C++ loop, a Python loop and one process per case
     Speed(speed::Args),
 }
@@ -31,6 +34,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.benchmark {
         Benchmark::Bugs(args) => bugs::run(&args),
         Benchmark::FalseAlarms(args) => bugs::run_quiet(&args),
+        Benchmark::Regions(args) => regions::run(&args),
         Benchmark::Speed(args) => speed::run(&args),
     }
 }
