@@ -10,6 +10,7 @@ mod hypothesis;
 mod law;
 mod map;
 mod prober;
+mod refine;
 mod relations;
 mod repeat;
 mod shrink;
@@ -19,7 +20,7 @@ use std::time::Instant;
 
 use npufuzz_corpus::Editor;
 use npufuzz_model::{Case, Depth, Hit, Kind, Reliability, Stage, TriageResult, TriageWork};
-use npufuzz_policy::excuses_of;
+use npufuzz_policy::{RegionTest, excuses_of};
 
 use crate::lab::{DeviceError, Lab};
 use prober::Prober;
@@ -42,11 +43,21 @@ pub fn run(
     work: &TriageWork,
     deadline: Instant,
 ) -> Result<TriageResult, DeviceError> {
+    run_and_test(lab, work, deadline).map(|(result, _)| result)
+}
+
+/// The same, with how the region that it mapped fared on fresh cases.
+pub fn run_and_test(
+    lab: &mut Lab<'_>,
+    work: &TriageWork,
+    deadline: Instant,
+) -> Result<(TriageResult, Option<RegionTest>), DeviceError> {
+    let mut test = None;
     let (contract, mut result) = (lab.contract().clone(), TriageResult::of(work));
     let mut hit = work.hit.clone();
     let fits = |case: &mut Case| contract.signature.conform(case).is_ok();
     if !fits(&mut hit.case) || !hit.history.iter_mut().all(fits) {
-        return Ok(result);
+        return Ok((result, test));
     }
     let editor = Editor::new(&contract, lab.soc());
     let limit = lab.settings().max_case_bytes;
@@ -57,10 +68,12 @@ pub fn run(
     let done = match work.stage {
         Stage::Confirm => confirm(lab, &editor, work, &hit, deadline, &mut result),
         Stage::Replay => repeat::replay(lab, &hit, work.runs, deadline, &mut result),
-        Stage::Shrink | Stage::Map => explore(lab, &editor, work, &hit, deadline, &mut result),
+        Stage::Shrink | Stage::Map => {
+            explore(lab, &editor, work, &hit, deadline, &mut result).map(|tested| test = tested)
+        }
     };
     lab.limit_bytes(limit);
-    done.map(|()| result)
+    done.map(|()| (result, test))
 }
 
 fn confirm(
@@ -88,14 +101,14 @@ fn explore(
     hit: &Hit,
     deadline: Instant,
     result: &mut TriageResult,
-) -> Result<(), DeviceError> {
+) -> Result<Option<RegionTest>, DeviceError> {
     // Probes cut a hang off early, so the last case needs the time to wait one out.
     let is_hang = hit.signature.kind == Kind::Hang;
     let reserve = if is_hang { lab.settings().timeout } else { Default::default() };
     let search_end = deadline.checked_sub(reserve).unwrap_or(deadline);
     let mut prober = Prober::new(lab, hit, work.reliability, &work.known_regions, search_end);
     if in_time(prober.start())? != Some(true) {
-        return Ok(());
+        return Ok(None);
     }
     if work.stage == Stage::Shrink {
         in_time(shrink::shrink(&mut prober, editor))?;
@@ -106,6 +119,12 @@ fn explore(
     if result.control.is_none() {
         result.control = in_time(control::find(&mut prober, editor, control::THOROUGH))?.flatten();
     }
+    let test = match &mut result.trigger {
+        Some(trigger) => {
+            refine::refine(&mut prober, editor, work, (trigger, result.control.as_ref()))?
+        }
+        None => None,
+    };
     let lifted = match (&hit.doubt, work.stage) {
         (None, _) => true,
         (Some(_), Stage::Shrink) => lift(&mut prober, editor, work.reliability, result)?,
@@ -119,7 +138,7 @@ fn explore(
         (found, result.control) = (hit.clone(), None);
     }
     result.hit = Some(found);
-    Ok(())
+    Ok(test)
 }
 
 /// Whether controls lift every excuse, and the hit then repeats alone in a fresh sandbox.

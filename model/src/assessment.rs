@@ -6,6 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Finding, ReproducerRun, ReproducerState};
 
+/// Fewer fresh cases inside a region do not test it.
+const LEAST_INSIDE: u32 = 5;
+
 crate::named_enum! {
     /// The most trusted sorts first.
     pub enum RegionState as "region state" {
@@ -13,7 +16,7 @@ crate::named_enum! {
         Tested = "tested",
         /// More than one in ten of the fresh cases on one side disagree with it.
         Inexact = "inexact",
-        /// It fits the cases that it was made from, and has met no others.
+        /// It fits the cases that it was made from, and has met too few others.
         Untested = "untested",
         /// Time ran out before every factor was varied, so it may be far too wide.
         Partial = "partial",
@@ -68,7 +71,7 @@ impl Score {
 
     pub fn state(&self) -> RegionState {
         let is_rare = |wrong: u32, runs: u32| u64::from(wrong) * 10 <= u64::from(runs);
-        if self.inside == 0 {
+        if self.inside < LEAST_INSIDE {
             RegionState::Untested
         } else if is_rare(self.inside.saturating_sub(self.inside_shown), self.inside)
             && is_rare(self.outside_shown, self.outside)

@@ -9,6 +9,7 @@ mod facts;
 mod given;
 mod grouping;
 mod region;
+mod region_test;
 mod reported;
 mod rules;
 
@@ -23,5 +24,6 @@ pub use facts::{Facts, dtypes, exempts_kernel, holds_data, may_hold_indices};
 pub use given::{Briefed, BrokenRule, Examined};
 pub use grouping::{GROUPING_RULES, Mapped, grouping_rules, is_the_same, shared_pattern};
 pub use region::{Region, is_on_a_size};
+pub use region_test::RegionTest;
 pub use reported::Reported;
 pub use rules::objected_rule;

@@ -1,10 +1,10 @@
 //! A job's result as it travels.
 
 use npufuzz_contract::Coverage;
-use npufuzz_model::{JobResult, ReproducerRun, Score};
+use npufuzz_model::{JobResult, ReproducerRun};
 use serde::{Deserialize, Serialize};
 
-use crate::{Drops, Examined};
+use crate::{Drops, Examined, RegionTest};
 
 /// The first release reads and writes the result alone.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Reported {
     pub examined: Vec<Examined>,
     /// Of the region that a triage job mapped.
     #[serde(default)]
-    pub score: Option<Score>,
+    pub region_test: Option<RegionTest>,
     /// From the check of a reproducer.
     #[serde(default)]
     pub reproducer: Option<ReproducerRun>,

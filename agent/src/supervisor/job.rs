@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use npufuzz_contract::Contract;
-use npufuzz_model::{JobResult, ServedBy, Work};
+use npufuzz_model::{ServedBy, Work};
 use npufuzz_policy::{Briefed, Reported};
 use npufuzz_proto::report::Outcome;
 use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_json, to_json};
@@ -157,8 +157,10 @@ fn attempt(
             reported
         }
         Work::Triage(work) => {
-            let triage = Some(triage::run(&mut lab, work, deadline)?);
-            JobResult { triage, ..JobResult::default() }.into()
+            let (result, test) = triage::run_and_test(&mut lab, work, deadline)?;
+            let mut reported = Reported::default();
+            (reported.result.triage, reported.region_test) = (Some(result), test);
+            reported
         }
     };
     Ok((served_by, result))

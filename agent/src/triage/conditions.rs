@@ -33,6 +33,7 @@ pub(super) fn of_choice(
                 format!("!{name}.contiguous"),
                 format!("{name}.offset != 0"),
                 format!("{name}.expanded"),
+                format!("{name}.transposed"),
                 format!("{name}.strides[-1] != 1"),
             ];
             (Pattern::View, views.into_iter().chain([own]).collect())
@@ -60,12 +61,8 @@ pub(super) fn of_choice(
 
 /// For a whole number, an array's element, or the length of a list.
 pub(super) fn of_number(case: &Case, factor: &Factor, law: &Law) -> Vec<Condition> {
-    let pattern = match (law.from, law.to, &law.cycle) {
-        _ if factor.kind == FactorKind::Count => length_pattern(law),
-        (_, _, Some(_)) | (Some(GREATEST_MODE..), None, _) => length_pattern(law),
-        (_, None | Some(1..GREATEST_MODE), _) => Pattern::Path,
-        _ => Pattern::Value,
-    };
+    let is_a_count = factor.kind == FactorKind::Count;
+    let pattern = if is_a_count { length_pattern(law) } else { number_pattern(law) };
     let mut texts = vec![law.describe(&factor.term)];
     if factor.kind == FactorKind::Value && factor.member.is_some() {
         let array = name(case, factor, None);
@@ -73,6 +70,14 @@ pub(super) fn of_number(case: &Case, factor: &Factor, law: &Law) -> Vec<Conditio
         texts.push(law.describe(&format!("{array}[-1]")));
     }
     conditions(&factor.term, &pattern, texts)
+}
+
+pub(super) fn number_pattern(law: &Law) -> Pattern {
+    match (law.from, law.to, &law.cycle) {
+        (_, _, Some(_)) | (Some(GREATEST_MODE..), None, _) => length_pattern(law),
+        (_, None | Some(1..GREATEST_MODE), _) => Pattern::Path,
+        _ => Pattern::Value,
+    }
 }
 
 /// For integer contents, which were varied as one repeated number.
@@ -91,8 +96,7 @@ pub(super) fn of_integers(case: &Case, factor: &Factor, law: &Law) -> Vec<Condit
 pub(super) fn of_contents(case: &Case, factor: &Factor, culprit: Option<Number>) -> Vec<Condition> {
     let name = name(case, factor, factor.member);
     let slot = Slot { param: factor.param, member: factor.member };
-    let mut texts =
-        vec![format!("!{name}.finite"), format!("{name}.has_nan"), format!("{name}.has_inf")];
+    let mut texts = vec![format!("{name}.has_nan"), format!("{name}.has_inf")];
     if case.tensor(slot).is_some_and(|tensor| tensor.dtype.is_integer()) {
         // An empty group among counts.
         texts.push(format!("0 in {name}.values"));
@@ -149,7 +153,7 @@ fn any_member(list: &str, law: &Law) -> String {
     }
 }
 
-fn literal(value: &Arg) -> String {
+pub(super) fn literal(value: &Arg) -> String {
     match value {
         Arg::Bool(value) => value.to_string(),
         Arg::Text(text) if text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') => {

@@ -190,7 +190,7 @@ impl<'a> Search<'a> {
 }
 
 /// Of the values strictly between two, the one that the highest power of two divides.
-fn roundest(low: i64, high: i64) -> i64 {
+pub(super) fn roundest(low: i64, high: i64) -> i64 {
     let multiples = (0..63).rev().map(|shift| (high - 1) >> shift << shift);
     multiples.into_iter().find(|value| *value > low).unwrap_or(high - 1)
 }
@@ -256,22 +256,34 @@ impl Law {
 
 impl Cycle {
     fn describe(&self, term: &str) -> String {
-        let term =
-            if term.contains(' ') && !term.ends_with(')') { &format!("({term})") } else { term };
-        let (rest, top) = (format!("{term} % {}", self.period), self.period - 1);
         let runs = self.residues.chunk_by(|left, right| left + 1 == *right);
-        match runs.map(|run| (run[0], run[run.len() - 1])).collect::<Vec<_>>()[..] {
-            [(first, last)] if first == last => format!("{rest} == {first}"),
-            [(1, last)] if last == top => format!("{rest} != 0"),
-            [(first, last)] if last == top => format!("{rest} >= {first}"),
-            [(0, last)] => format!("{rest} <= {last}"),
-            [(first, last)] => format!("{rest} >= {first} && {rest} <= {last}"),
-            [(0, last), (first, end)] if end == top => {
-                format!("({rest} >= {first} || {rest} <= {last})")
-            }
-            _ => format!("{rest} in {:?}", self.residues),
+        let runs = Vec::from_iter(runs.map(|run| (run[0], run[run.len() - 1])));
+        describe_residues(term, self.period, &runs)
+    }
+}
+
+/// Each run of residues is its first and its last, and they ascend.
+pub(super) fn describe_residues(term: &str, period: i64, runs: &[(i64, i64)]) -> String {
+    let (rest, top) = (remainder(term, period), period - 1);
+    match *runs {
+        [(first, last)] if first == last => format!("{rest} == {first}"),
+        [(1, last)] if last == top => format!("{rest} != 0"),
+        [(first, last)] if last == top => format!("{rest} >= {first}"),
+        [(0, last)] => format!("{rest} <= {last}"),
+        [(first, last)] => format!("{rest} >= {first} && {rest} <= {last}"),
+        [(0, last), (first, end)] if end == top => {
+            format!("({rest} >= {first} || {rest} <= {last})")
+        }
+        _ => {
+            let residues = runs.iter().flat_map(|&(first, last)| first..=last);
+            format!("{rest} in {:?}", Vec::from_iter(residues))
         }
     }
+}
+
+pub(super) fn remainder(term: &str, period: i64) -> String {
+    let is_compound = term.contains(' ') && !term.ends_with(')');
+    if is_compound { format!("({term}) % {period}") } else { format!("{term} % {period}") }
 }
 
 #[cfg(test)]

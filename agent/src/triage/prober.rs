@@ -14,6 +14,7 @@ use crate::oracle::{Outcome, is_refused_anyway};
 
 /// Varied cases may grow to this size, or to a few times the size of the hit's.
 pub(super) const AMPLE_BYTES: u64 = 8 << 20;
+const LIGHT_BYTES: u64 = 512 << 10;
 const GROWTH: u64 = 6;
 /// The chance of taking a flaky hit for absent.
 const MISS_RISK: f64 = 0.02;
@@ -50,6 +51,9 @@ pub(super) struct Prober<'l, 'd> {
     max_bytes: u64,
     /// Other findings: a case inside one would cost a fault, or lead the search over to it.
     foreign_regions: Vec<Region>,
+    /// Likewise, but with the hit's own signature.
+    siblings: Vec<Region>,
+    admits_siblings: bool,
     /// The other lines at which the known-good call strays, once that has run.
     usual_strays: Option<Vec<Hit>>,
     trials: Vec<Trial>,
@@ -73,13 +77,16 @@ impl<'l, 'd> Prober<'l, 'd> {
         known: &[KnownRegion],
         deadline: Instant,
     ) -> Self {
-        let in_the_way = |region: &&KnownRegion| {
-            let kind = region.signature.kind;
-            kind.ends_process()
-                || region.signature == hit.signature && !kind.traits().concerns_a_rule
+        let regions = |is_sibling: bool| {
+            let in_the_way = known.iter().filter(|region| {
+                let (kind, is_own) = (region.signature.kind, region.signature == hit.signature);
+                is_own == is_sibling
+                    && (kind.ends_process() || is_own && !kind.traits().concerns_a_rule)
+            });
+            let regions = in_the_way.flat_map(|it| Region::parse(&it.region));
+            regions.filter(|region| !region.contains(hit, lab.soc())).collect()
         };
-        let regions = known.iter().filter(in_the_way).flat_map(|it| Region::parse(&it.region));
-        let foreign_regions = regions.filter(|region| !region.contains(hit, lab.soc())).collect();
+        let (foreign_regions, siblings) = (regions(false), regions(true));
         let bytes = hit.case.bytes().unwrap_or(u64::MAX);
         let ample = AMPLE_BYTES.max(bytes.saturating_mul(GROWTH));
         // Past the lab's limit nothing is launched, which only a hit that was past it can do without.
@@ -95,6 +102,8 @@ impl<'l, 'd> Prober<'l, 'd> {
             lab,
             deadline,
             foreign_regions,
+            siblings,
+            admits_siblings: false,
         }
     }
 
@@ -120,7 +129,11 @@ impl<'l, 'd> Prober<'l, 'd> {
     }
 
     pub fn is_comparable(&self, case: &Case) -> bool {
-        let broken = self.broken(case);
+        self.breaks_no_other_rule(&self.broken(case))
+    }
+
+    /// It must still break the rule whose check is at fault.
+    pub fn breaks_no_other_rule(&self, broken: &[String]) -> bool {
         broken.iter().all(|rule| self.hit.broken.contains(rule))
             && self.rule().is_none_or(|rule| broken.iter().any(|id| id == rule))
     }
@@ -131,6 +144,39 @@ impl<'l, 'd> Prober<'l, 'd> {
         case.bytes().is_some_and(|bytes| bytes <= self.max_bytes)
             && (!judgement.is_undefined() || broken == self.hit.broken)
             && !self.foreign_regions.iter().any(|region| region.holds(case, &broken, self.soc()))
+            && (self.admits_siblings || !self.is_in_a_sibling(case))
+    }
+
+    /// Lets cases run in the regions of the hit's signature, which may be parts of its own.
+    pub fn admit_siblings(&mut self) {
+        self.admits_siblings = true;
+    }
+
+    pub fn is_in_a_sibling(&self, case: &Case) -> bool {
+        self.siblings.iter().any(|region| region.holds(case, &self.broken(case), self.soc()))
+    }
+
+    /// The size up to which many cases can be tried.
+    pub fn light_bytes(&self) -> u64 {
+        let own = self.hit.case.bytes().unwrap_or(u64::MAX);
+        LIGHT_BYTES.max(own.saturating_mul(GROWTH)).min(self.max_bytes)
+    }
+
+    pub fn is_light(&self, case: &Case) -> bool {
+        case.bytes().is_some_and(|bytes| bytes <= self.light_bytes())
+    }
+
+    pub fn trial_of(&self, case: &Case) -> Option<&Trial> {
+        Some(&self.trials[*self.by_case.get(&case.to_string())?])
+    }
+
+    pub fn has_run(&self, case: &Case) -> bool {
+        self.trial_of(case).is_some()
+    }
+
+    /// Whether a call may have the bug and not show it, as with a race or a tolerance.
+    pub fn may_miss(&self) -> bool {
+        self.repeats > 1
     }
 
     /// A refusal keeps a call from the kernel, and so tells nothing about what the kernel does.

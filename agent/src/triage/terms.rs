@@ -54,11 +54,16 @@ fn products(contract: &Contract, case: &Case, name: &str) -> Vec<String> {
         terms.extend([
             format!("{name}.shape[{axis}]"),
             format!("{name}.numel / {name}.shape[{axis}]"),
-            format!("product(slice({name}.shape, 0, {axis}))"),
-            format!("product(slice({name}.shape, wrap({axis}, {name}.rank) + 1))"),
+            format!("before({name}, {axis})"),
+            format!("after({name}, {axis})"),
         ]);
     }
-    let slices = ["0, -1", "1", "2", "-2", "0, 2"];
+    terms.extend([
+        format!("{name}.rows"),
+        format!("after({name}, 0)"),
+        format!("after({name}, 1)"),
+    ]);
+    let slices = ["-2", "0, 2"];
     terms.extend(slices.map(|bounds| format!("product(slice({name}.shape, {bounds}))")));
     terms.push(format!("{name}.numel / {name}.shape[1]"));
     let is_output = |slot: &Slot| contract.signature.params[slot.param].direction == Direction::Out;

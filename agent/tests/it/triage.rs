@@ -2,6 +2,7 @@
 
 mod doubts;
 mod evidence;
+mod fresh;
 mod model;
 mod planted;
 mod regions;
@@ -15,7 +16,7 @@ use npufuzz_agent::triage;
 use npufuzz_contract::{Contract, Expr, Scope};
 use npufuzz_model::{
     Build, CallOptions, Case, Ending, Hit, KnownRegion, Observation, Overrun, Phase, Reliability,
-    ServedBy, Signature, Stage, Tensor, Trace, TriageResult, TriageWork,
+    Score, ServedBy, Signature, Stage, Tensor, Trace, TriageResult, TriageWork,
 };
 use serde_json::{Value, json};
 
@@ -58,6 +59,7 @@ struct Triaged {
     hit: Hit,
     control: Case,
     region: String,
+    score: Score,
 }
 
 impl Bench {
@@ -107,6 +109,15 @@ impl Bench {
     }
 
     fn stage(&mut self, stage: Stage, hit: &Hit, reliability: Reliability) -> TriageResult {
+        self.tested_stage(stage, hit, reliability).0
+    }
+
+    fn tested_stage(
+        &mut self,
+        stage: Stage,
+        hit: &Hit,
+        reliability: Reliability,
+    ) -> (TriageResult, Score) {
         let work = TriageWork {
             finding: "test".to_owned(),
             stage,
@@ -116,7 +127,9 @@ impl Bench {
             known_regions: self.known_regions.clone(),
             runs: 4,
         };
-        triage::run(&mut self.lab(), &work, Instant::now() + Duration::from_secs(600)).unwrap()
+        let deadline = Instant::now() + Duration::from_secs(600);
+        let (result, test) = triage::run_and_test(&mut self.lab(), &work, deadline).unwrap();
+        (result, test.map(|test| test.score).unwrap_or_default())
     }
 
     /// Takes a case through all stages, and checks what holds for every finding.
@@ -125,13 +138,14 @@ impl Bench {
         let hit = (0..5).find_map(|_| self.hit(case)).expect("the case has a hit");
         let confirmed = self.stage(Stage::Confirm, &hit, Reliability::default());
         let shrunk = self.stage(Stage::Shrink, &confirmed.hit.unwrap(), confirmed.reliability);
-        let mapped = self.stage(Stage::Map, &shrunk.hit.unwrap(), confirmed.reliability);
+        let (mapped, score) =
+            self.tested_stage(Stage::Map, &shrunk.hit.unwrap(), confirmed.reliability);
         let (hit, control) = (mapped.hit.unwrap(), mapped.control.unwrap());
         let region = mapped.trigger.unwrap().to_string();
         assert!(self.holds(&region, &hit.case), "{region} on {}", hit.case);
         assert!(!self.holds(&region, &control), "{region} on {control}");
         assert_eq!(self.hit(&control).filter(|hit| hit.doubt.is_none()), None);
-        Triaged { hit, control, region }
+        Triaged { hit, control, region, score }
     }
 
     fn holds(&self, region: &str, case: &Case) -> bool {

@@ -68,7 +68,7 @@ impl Farm {
         let contract = self.meaning_of(&outcome);
         let Outcome { site, usage, ending, .. } = outcome;
         self.account(&task, &site, &usage);
-        let (served_by, Reported { mut result, drops, coverage, examined, reproducer, .. }) =
+        let (served_by, Reported { mut result, drops, coverage, examined, reproducer, region_test, .. }) =
             match (ending, &task) {
                 (Ending::Done(served_by, result), _) => (served_by, *result),
                 (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
@@ -109,7 +109,7 @@ impl Farm {
                 self.stored.ledger.checked(&origin, &work, result.triage.zip(reproducer));
             }
             Task::Triage { work, .. } => match result.triage {
-                Some(triage) => self.stored.ledger.apply(&origin, triage),
+                Some(triage) => self.stored.ledger.apply_tested(&origin, triage, region_test),
                 None => self.stored.ledger.work_lost(&work),
             },
         }

@@ -3,9 +3,10 @@
 use std::sync::{Arc, OnceLock};
 
 use npufuzz_model::{
-    Build, Case, Hit, Kind, KnownRegion, Reliability, Score, ServedBy, Soc, Stage, Sweep, Trigger,
+    Build, Case, Hit, Kind, KnownRegion, Pattern, RegionState, Reliability, ServedBy, Soc, Stage,
+    Sweep, Trigger,
 };
-use npufuzz_policy::{Excuse, Known, Mapped, Region, habit_of};
+use npufuzz_policy::{Excuse, Known, Mapped, Region, RegionTest, habit_of};
 use serde::{Deserialize, Serialize};
 
 use super::known_issues;
@@ -41,7 +42,7 @@ pub(super) struct Entry {
     pub trigger: Option<Trigger>,
     /// How the trigger fared on fresh cases.
     #[serde(default)]
-    pub score: Option<Score>,
+    pub test: Option<RegionTest>,
     pub sweep: Option<Sweep>,
     /// Hits of its bucket that came during its triage, and may have another cause.
     pub waiting: Vec<Sighting>,
@@ -140,7 +141,7 @@ impl Entry {
             harms_later_calls: false,
             tried_elsewhere: false,
             trigger: None,
-            score: None,
+            test: None,
             sweep: None,
             waiting: Vec::new(),
             provisional: false,
@@ -192,11 +193,36 @@ impl Entry {
     }
 
     pub fn set_trigger(&mut self, trigger: Option<Trigger>) {
-        (self.trigger, self.score, self.derived.region) = (trigger, None, Arc::default());
+        (self.trigger, self.test, self.derived.region) = (trigger, None, Arc::default());
     }
 
     pub fn region(&self) -> Option<&Region> {
         self.derived.region.get_or_init(|| Region::of(self.trigger.as_ref()?)).as_ref()
+    }
+
+    /// Those of its region, in elements of its own case.
+    pub fn periods(&self) -> impl Iterator<Item = u64> {
+        let mut conditions = self.trigger.iter().flat_map(|trigger| &trigger.conditions);
+        let has_one = conditions.any(|it| matches!(it.pattern, Pattern::Periodic(_)));
+        let region = has_one.then(|| self.region()).flatten();
+        region.into_iter().flat_map(|region| region.periods_in(&self.hit.case))
+    }
+
+    pub fn region_state(&self) -> RegionState {
+        match (&self.trigger, &self.test) {
+            (Some(trigger), _) if trigger.partial => RegionState::Partial,
+            (_, Some(test)) => test.score.state(),
+            (_, None) => RegionState::Untested,
+        }
+    }
+
+    /// Whether fresh cases have shown that its region makes the other's needless.
+    pub fn covers(&self, other: &Self) -> bool {
+        let is_shown = self.test.as_ref().is_some_and(|test| test.covers.contains(&other.id))
+            || other.test.as_ref().is_some_and(|test| test.covered_by.contains(&self.id));
+        is_shown
+            && self.region_state() <= other.region_state()
+            && self.region().is_some_and(|it| it.contains(&other.hit, other.soc_or_usual()))
     }
 
     pub fn known(&self) -> Known<'_> {

@@ -1,6 +1,6 @@
 //! A finding as users see it: an entry and those that were merged into it.
 
-use npufuzz_model::{Assessed, Assessment, Evidence, Finding, RegionState, Status, Trigger};
+use npufuzz_model::{Assessed, Assessment, Evidence, Finding, Status, Trigger};
 use npufuzz_policy::{Excuse, excuses_of, shared_pattern};
 
 use super::Snapshot;
@@ -73,7 +73,7 @@ impl<'a> Family<'a> {
             socs,
             hits: tallies().map(|tally| tally.hits).fold(0, u64::saturating_add),
             first_case: tallies().map(|tally| tally.first_case).min()?,
-            region: Trigger::region(self.mapped().flat_map(|entry| &entry.trigger)),
+            region: Trigger::region(self.mapped().into_iter().flat_map(|entry| &entry.trigger)),
             case: (lead.source != Source::Log).then(|| lead.hit.case.clone()),
             control: lead.control.clone(),
             severity: self
@@ -101,25 +101,30 @@ impl<'a> Family<'a> {
     }
 
     pub fn assessed(&self, habits: &Habits) -> Option<Assessed> {
-        let state = |entry: &Entry| match &entry.trigger {
-            Some(trigger) if trigger.partial => RegionState::Partial,
-            _ => entry.score.unwrap_or_default().state(),
-        };
-        let mut assessment = Assessment::default();
-        assessment.region_state = self.mapped().map(state).max();
-        assessment.region_score = self.mapped().filter_map(|it| it.score).reduce(|a, b| a + b);
+        let (mapped, mut assessment) = (self.mapped(), Assessment::default());
+        let scores = mapped.iter().filter_map(|entry| Some(entry.test.as_ref()?.score));
+        assessment.region_state = mapped.iter().map(|entry| entry.region_state()).max();
+        assessment.region_score = scores.reduce(|sum, score| sum + score);
         let mut assessed = Assessed::new(self.finding(habits)?, assessment);
         self.lead().assess_reproducer(&mut assessed);
         Some(assessed)
     }
 
     /// The members whose triggers make up the region.
-    fn mapped(&self) -> impl Iterator<Item = &'a Entry> {
+    fn mapped(&self) -> Vec<&'a Entry> {
         let lead = self.lead();
         // What passed for harmless was mapped as that, and its region is too wide for the bug.
         let is_harmless = |entry: &Entry| excuses_of(&entry.hit).iter().any(|it| it.is_harmless());
         let proven = self.variants().filter(move |entry| lead.is_doubted() || !is_harmless(entry));
-        [lead].into_iter().chain(proven).filter(|entry| entry.trigger.is_some())
+        let mut mapped = Vec::from_iter([lead].into_iter().chain(proven));
+        mapped.retain(|entry| entry.trigger.is_some());
+        for at in (0..mapped.len()).rev() {
+            let entry = mapped[at];
+            if mapped.iter().any(|other| other.id != entry.id && other.covers(entry)) {
+                mapped.remove(at);
+            }
+        }
+        mapped
     }
 
     /// What keeps it suspect.

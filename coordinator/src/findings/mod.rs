@@ -31,7 +31,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use npufuzz_model::{Build, Finding, KnownRegion, Pattern, ServedBy, Soc};
+use npufuzz_model::{Build, Finding, KnownRegion, ServedBy, Soc};
 
 pub use actions::{Action, LedgerError};
 use entry::Entry;
@@ -148,11 +148,9 @@ impl Ledger {
         entry.derive(&self.matchers);
         entry.forget_stale_check();
         self.checks.note_change(entry);
-        for condition in entry.trigger.iter().flat_map(|trigger| &trigger.conditions) {
-            if let Pattern::Periodic(period @ SHORTEST_TILE..) = condition.pattern
-                && self.tile_lengths.len() < MAX_TILE_LENGTHS
-            {
-                self.tile_lengths.insert(period);
+        for length in entry.periods().filter(|period| *period >= SHORTEST_TILE) {
+            if self.tile_lengths.len() < MAX_TILE_LENGTHS {
+                self.tile_lengths.insert(length);
             }
         }
         self.queue.update(entry, &builds);

@@ -1,6 +1,7 @@
 //! What the result of a triage job changes.
 
 use npufuzz_model::{Case, Hit, Reliability, Stage, TriageResult};
+use npufuzz_policy::RegionTest;
 
 use super::builds::clean_runs_needed;
 use super::entry::{Entry, Sighting};
@@ -13,7 +14,17 @@ pub(super) const LATER_CALLS_FAIL: &str = "later calls fail";
 
 impl Ledger {
     /// Takes a triage job's result. One that comes twice, or for a past stage, changes nothing.
-    pub fn apply(&mut self, origin: &Origin, mut result: TriageResult) {
+    pub fn apply(&mut self, origin: &Origin, result: TriageResult) {
+        self.apply_tested(origin, result, None);
+    }
+
+    /// `test` is that of the result's region.
+    pub(crate) fn apply_tested(
+        &mut self,
+        origin: &Origin,
+        mut result: TriageResult,
+        test: Option<RegionTest>,
+    ) {
         self.meet(&origin.site.build);
         let id = &result.finding.clone();
         let Some(entry) = self.now.find(id) else { return };
@@ -41,7 +52,7 @@ impl Ledger {
                 keep_case(entry, result.hit, result.control);
                 entry.advance(Some(Stage::Map));
             }),
-            Stage::Map => self.mapped(id, result),
+            Stage::Map => self.mapped(id, result, test),
         }
         if origin.site.build.simulated && self.now.entry(id).hit.case != case {
             self.edit_tally(id, Tally::forget_hardware_replays);
@@ -126,13 +137,13 @@ impl Ledger {
         });
     }
 
-    fn mapped(&mut self, id: &str, result: TriageResult) {
+    fn mapped(&mut self, id: &str, result: TriageResult, test: Option<RegionTest>) {
         let mut again = false;
         self.edit(id, |entry| {
             keep_case(entry, result.hit, result.control);
             let partial = result.trigger.as_ref().is_some_and(|trigger| trigger.partial);
             entry.set_trigger(result.trigger);
-            entry.sweep = result.sweep;
+            (entry.sweep, entry.test) = (result.sweep, test);
             // One more try, with twice the time, when all else is done.
             again = partial && entry.attempts == 0;
             entry.attempts += 1;

@@ -114,7 +114,7 @@ fn a_missing_kernel_is_no_control_no_bound_and_no_clean_replay() {
             }
         });
         bench.device.error_text = NO_KERNEL;
-        let Triaged { mut hit, control, region } = bench.triage(&vector(&bench, 1000));
+        let Triaged { mut hit, control, region, .. } = bench.triage(&vector(&bench, 1000));
         assert!(!region.contains("dtype"), "{region}");
         assert_eq!(control.args[0].as_tensor().unwrap().dtype.name(), "float32");
 
