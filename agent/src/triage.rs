@@ -120,9 +120,7 @@ fn explore(
         result.control = in_time(control::find(&mut prober, editor, control::THOROUGH))?.flatten();
     }
     let test = match &mut result.trigger {
-        Some(trigger) => {
-            refine::refine(&mut prober, editor, work, (trigger, result.control.as_ref()))?
-        }
+        Some(trigger) => refine::refine(&mut prober, editor, work, (trigger, &mut result.control))?,
         None => None,
     };
     let lifted = match (&hit.doubt, work.stage) {

@@ -70,17 +70,23 @@ impl Score {
     }
 
     pub fn state(&self) -> RegionState {
-        let is_rare = |wrong: u32, runs: u32| u64::from(wrong) * 10 <= u64::from(runs);
         if self.inside < LEAST_INSIDE {
             RegionState::Untested
-        } else if is_rare(self.inside.saturating_sub(self.inside_shown), self.inside)
-            && is_rare(self.outside_shown, self.outside)
-        {
+        } else if self.is_precise() && is_rare(self.outside_shown, self.outside) {
             RegionState::Tested
         } else {
             RegionState::Inexact
         }
     }
+
+    /// Whether nine in ten of the cases inside misbehaved.
+    pub fn is_precise(&self) -> bool {
+        self.inside > 0 && is_rare(self.inside.saturating_sub(self.inside_shown), self.inside)
+    }
+}
+
+fn is_rare(wrong: u32, runs: u32) -> bool {
+    u64::from(wrong) * 10 <= u64::from(runs)
 }
 
 impl Add for Score {

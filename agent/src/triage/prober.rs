@@ -14,7 +14,7 @@ use crate::oracle::{Outcome, is_refused_anyway};
 
 /// Varied cases may grow to this size, or to a few times the size of the hit's.
 pub(super) const AMPLE_BYTES: u64 = 8 << 20;
-const LIGHT_BYTES: u64 = 512 << 10;
+const LIGHT_BYTES: u64 = 128 << 10;
 const GROWTH: u64 = 6;
 /// The chance of taking a flaky hit for absent.
 const MISS_RISK: f64 = 0.02;

@@ -3,8 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use npufuzz_model::{
-    Build, Case, Hit, Kind, KnownRegion, Pattern, RegionState, Reliability, ServedBy, Soc, Stage,
-    Sweep, Trigger,
+    Build, Case, Hit, Kind, KnownRegion, Pattern, Reliability, ServedBy, Soc, Stage, Sweep, Trigger,
 };
 use npufuzz_policy::{Excuse, Known, Mapped, Region, RegionTest, habit_of};
 use serde::{Deserialize, Serialize};
@@ -208,12 +207,8 @@ impl Entry {
         region.into_iter().flat_map(|region| region.periods_in(&self.hit.case))
     }
 
-    pub fn region_state(&self) -> RegionState {
-        match (&self.trigger, &self.test) {
-            (Some(trigger), _) if trigger.partial => RegionState::Partial,
-            (_, Some(test)) => test.score.state(),
-            (_, None) => RegionState::Untested,
-        }
+    pub fn is_partly_mapped(&self) -> bool {
+        self.trigger.as_ref().is_some_and(|trigger| trigger.partial)
     }
 
     /// Whether fresh cases have shown that its region makes the other's needless.
@@ -221,7 +216,7 @@ impl Entry {
         let is_shown = self.test.as_ref().is_some_and(|test| test.covers.contains(&other.id))
             || other.test.as_ref().is_some_and(|test| test.covered_by.contains(&self.id));
         is_shown
-            && self.region_state() <= other.region_state()
+            && self.test.as_ref().is_some_and(|test| test.score.is_precise())
             && self.region().is_some_and(|it| it.contains(&other.hit, other.soc_or_usual()))
     }
 

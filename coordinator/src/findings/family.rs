@@ -1,6 +1,6 @@
 //! A finding as users see it: an entry and those that were merged into it.
 
-use npufuzz_model::{Assessed, Assessment, Evidence, Finding, Status, Trigger};
+use npufuzz_model::{Assessed, Assessment, Evidence, Finding, RegionState, Score, Status, Trigger};
 use npufuzz_policy::{Excuse, excuses_of, shared_pattern};
 
 use super::Snapshot;
@@ -102,12 +102,24 @@ impl<'a> Family<'a> {
 
     pub fn assessed(&self, habits: &Habits) -> Option<Assessed> {
         let (mapped, mut assessment) = (self.mapped(), Assessment::default());
-        let scores = mapped.iter().filter_map(|entry| Some(entry.test.as_ref()?.score));
-        assessment.region_state = mapped.iter().map(|entry| entry.region_state()).max();
-        assessment.region_score = scores.reduce(|sum, score| sum + score);
+        let scores = Vec::from_iter(mapped.iter().map(|entry| self.score(entry)));
+        let state = |(entry, score): (&&Entry, &Option<Score>)| match entry.is_partly_mapped() {
+            true => RegionState::Partial,
+            false => score.unwrap_or_default().state(),
+        };
+        assessment.region_state = mapped.iter().zip(&scores).map(state).max();
+        assessment.region_score = scores.into_iter().flatten().reduce(|sum, score| sum + score);
         let mut assessed = Assessed::new(self.finding(habits)?, assessment);
         self.lead().assess_reproducer(&mut assessed);
         Some(assessed)
+    }
+
+    fn score(&self, entry: &Entry) -> Option<Score> {
+        Some(entry.test.as_ref()?.score_beside(|case, broken| {
+            let others = self.ledger.entries_of(entry.operator());
+            let alike = others.filter(|other| other.hit.signature.is_like(&entry.hit.signature));
+            alike.filter_map(Entry::region).any(|it| it.holds(case, broken, entry.soc_or_usual()))
+        }))
     }
 
     /// The members whose triggers make up the region.

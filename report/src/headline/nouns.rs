@@ -196,6 +196,11 @@ impl Speaker<'_> {
 
     fn in_bytes(self, size: &Node) -> Option<String> {
         match size.call()? {
+            (op::MODULO, [_, Node::Int(tile)]) => Some(say!(
+                self.language,
+                "按 {tile} 个元素分块后的尾块字节数",
+                "the size in bytes of the tail after tiles of {tile}"
+            )),
             (op::INDEX, [shape, axis]) => self.length(shape.field()?.0, axis, true),
             (side @ ("before" | "after"), [owner, axis]) => {
                 self.beside(owner, axis, side == "after", true)

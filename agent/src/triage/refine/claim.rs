@@ -6,6 +6,7 @@ use fixedbitset::FixedBitSet;
 use npufuzz_model::{Condition, Pattern};
 
 use super::evidence::Evidence;
+use super::traits::Trait;
 use crate::triage::law::{Law, describe_residues, roundest};
 
 /// Of each comparison in a condition, in letters of its spelling.
@@ -57,14 +58,22 @@ impl Claim {
             claims.extend((least == most).then_some(Self::Within(quantity, least, most)));
         }
         for &(quantity, period) in &evidence.periods {
-            let values = evidence.quantities[quantity].values_in(rows);
-            let span = values.and_then(|values| shortest_span(values, period));
+            let Some(values) = evidence.quantities[quantity].values_in(rows) else { continue };
+            let follow_a_tile = values.iter().all(|value| *value > period);
+            claims.extend(follow_a_tile.then_some(Self::Within(quantity, Some(period + 1), None)));
+            let have_a_tail = values.iter().all(|value| value % period != 0);
+            claims.extend(have_a_tail.then_some(Self::Residues {
+                quantity,
+                period,
+                span: 1..=period - 1,
+            }));
+            let span = shortest_span(values, period);
             claims.extend(span.map(|span| Self::Residues { quantity, period, span }));
         }
         for (choice, column) in evidence.choices.iter().enumerate() {
             let Some(names) = column.values_in(rows).map(distinct) else { continue };
-            let others = column.values.iter().flatten().filter(|name| !names.contains(name));
-            let others = distinct(others.cloned().collect());
+            let others = evidence.absent.ones().filter_map(|row| column.values[row].clone());
+            let others = distinct(others.filter(|name| !names.contains(name)).collect());
             claims.extend([(names, false), (others, true)].into_iter().filter_map(
                 |(names, is_denied)| {
                     (!names.is_empty()).then_some(Self::Among { choice, names, is_denied })
@@ -111,8 +120,8 @@ impl Claim {
                 let quantity = &evidence.quantities[*quantity].term;
                 let is_none = *to == Some(0) && (quantity.is_a_size() || quantity.is_a_rank());
                 let law = Law { from: if is_none { *to } else { *from }, to: *to, cycle: None };
-                let term = quantity.expr.text().to_owned();
-                Condition { text: law.describe(&term), term, pattern: quantity.pattern(&law) }
+                let (text, term) = (law.describe(quantity.expr.text()), quantity.term().to_owned());
+                Condition { text, term, pattern: quantity.pattern(&law) }
             }
             Self::Residues { quantity, period, span } => {
                 let term = evidence.quantities[*quantity].term.expr.text().to_owned();
@@ -137,6 +146,32 @@ impl Claim {
         }
     }
 
+    /// A lower bound as one of a whole tile, where another claim is about the residues of that tile.
+    pub fn beside(&self, other: &Self) -> Option<Self> {
+        let (Self::Within(_, Some(_), None), Self::Residues { quantity, period, .. }) =
+            (self, other)
+        else {
+            return None;
+        };
+        Some(Self::Within(*quantity, Some(period + 1), None))
+    }
+
+    /// A size has no end, so the greatest that was tried is no condition.
+    pub fn can_be_challenged(&self, evidence: &Evidence) -> bool {
+        match self {
+            Self::Within(quantity, None, Some(2..)) => {
+                evidence.quantities[*quantity].term.is_a_rank()
+            }
+            Self::Has(traits) => traits.len() == 1,
+            _ => true,
+        }
+    }
+
+    /// Whether it is on whole blocks of bytes, on a layout, or on the axis that is worked along.
+    pub fn is_a_trait_of_kernels(&self, evidence: &Evidence) -> bool {
+        matches!(self, Self::Has(traits) if evidence.traits[traits[0]].0.rarity <= 0.25)
+    }
+
     /// How unlikely it is beforehand, and the letters that it takes.
     pub fn cost(&self, evidence: &Evidence) -> (f32, usize) {
         let rarity_of = |quantity: &usize| evidence.quantities[*quantity].term.rarity;
@@ -151,16 +186,7 @@ impl Claim {
             }
             Self::Has(traits) => (self.condition(evidence).text, -2.0 * (traits.len() - 1) as f32),
             Self::Within(quantity, from, to) => {
-                let side = match (from, to) {
-                    (_, Some(0)) | (Some(_), None) => 0.5,
-                    (None, _) => 3.0,
-                    _ => 5.0,
-                };
-                let bound = from.or(*to).unwrap_or(0);
-                let near =
-                    if from.is_some() { bound.saturating_sub(1) } else { bound.saturating_add(1) };
-                let bits = significant_bits(bound).min(significant_bits(near));
-                (self.condition(evidence).text, rarity_of(quantity) + side + BIT_COST * bits as f32)
+                (self.condition(evidence).text, bound_rarity(evidence, *quantity, *from, *to))
             }
             Self::Residues { quantity, .. } => (self.condition(evidence).text, rarity_of(quantity)),
             Self::Among { .. } => (self.condition(evidence).text, 0.5),
@@ -177,6 +203,13 @@ impl Claim {
         kept_out: &FixedBitSet,
     ) -> Vec<Gap> {
         match self {
+            Self::Within(quantity, Some(from), None)
+                if evidence.periods.contains(&(*quantity, from.saturating_sub(1))) =>
+            {
+                Vec::new()
+            }
+            // An axis that is not in use is no small length.
+            Self::Within(_, None, Some(0 | 1)) => Vec::new(),
             Self::Within(quantity, from, to) if from != to => {
                 let read = |row: usize| evidence.quantities[*quantity].values[row];
                 let sides = Sides { quantity: *quantity, inside, kept_out, evidence };
@@ -278,7 +311,7 @@ fn shortest_span(values: Vec<i64>, period: i64) -> Option<RangeInclusive<i64>> {
 fn any_argument(evidence: &Evidence, rows: &FixedBitSet) -> Vec<Claim> {
     let traits = || evidence.traits.iter().enumerate();
     let starts = traits().filter(|(_, (it, own))| it.family.is_some() && own.contains(0));
-    let complete = |(start, (first, own)): (usize, &(super::traits::Trait, FixedBitSet))| {
+    let complete = |(start, (first, own)): (usize, &(Trait, FixedBitSet))| {
         let (mut left, mut chosen) = (rows.clone(), vec![start]);
         left.difference_with(own);
         while !left.is_clear() {
@@ -292,6 +325,28 @@ fn any_argument(evidence: &Evidence, rows: &FixedBitSet) -> Vec<Claim> {
         (chosen.len() > 1).then_some(Claim::Has(chosen))
     };
     starts.filter_map(complete).collect()
+}
+
+fn bound_rarity(evidence: &Evidence, quantity: usize, from: Option<i64>, to: Option<i64>) -> f32 {
+    let term = &evidence.quantities[quantity].term;
+    let (side, first) = match (from, to) {
+        (_, Some(0)) => (0.5, 0),
+        (Some(from), None) => (0.5, from),
+        (None, to) => (3.0, to.unwrap_or(0).saturating_add(1)),
+        (Some(only), Some(_)) => (5.0, only),
+    };
+    let follows_a_tile =
+        to.is_none() && evidence.periods.contains(&(quantity, first.saturating_sub(1)));
+    let is_a_limit_per_core =
+        term.is_per_core() && first >= 64 && roundness_cost(first) <= BIT_COST;
+    term.rarity
+        + side
+        + if follows_a_tile || is_a_limit_per_core { -3.0 } else { roundness_cost(first) }
+}
+
+/// Of a bound whose upper side starts at `first`.
+pub(super) fn roundness_cost(first: i64) -> f32 {
+    BIT_COST * significant_bits(first).min(significant_bits(first.saturating_sub(1))) as f32
 }
 
 fn spelling_cost(text: &str) -> f32 {

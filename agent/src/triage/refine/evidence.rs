@@ -4,6 +4,7 @@ use fixedbitset::FixedBitSet;
 use npufuzz_contract::{Contract, Expr, Scope, Value};
 use npufuzz_model::{Arg, Case, Condition, Hit, Pattern, Soc};
 
+use super::claim::{Claim, roundness_cost};
 use super::parsed;
 use super::quantities::{self, Quantity, Sort};
 use super::traits::{self, Test, Trait};
@@ -11,6 +12,9 @@ use crate::triage::conditions::{breaks, literal};
 
 /// A condition that mapping gave has been seen from both sides, which a guess has not.
 const MAPPED_RARITY: f32 = -2.0;
+/// What is wrong with an argument says more than the name of a rule.
+const RULE_RARITY: f32 = 1.0;
+const RATIO_RARITY: f32 = 3.0;
 
 /// The first row is the hit's own case.
 pub(super) struct Evidence {
@@ -38,13 +42,21 @@ impl Evidence {
     pub fn new(contract: &Contract, hit: &Hit, mapped: &[Condition], soc: Soc) -> Self {
         let scope = Scope::new(&hit.case, soc);
         let mut quantities = quantities::of(contract, &hit.case, soc);
+        quantities.extend(quantities::tails(contract, &hit.case, mapped));
         quantities.retain(|quantity| matches!(quantity.expr.eval(&scope), Ok(Value::Int(_))));
         let values = quantities.iter().map(|it| it.expr.eval(&scope).and_then(|it| it.int()).ok());
         let derived = traits::of_quantities(&quantities, &Vec::from_iter(values), soc);
-        let given = mapped.iter().cloned().chain(hit.broken.iter().map(|rule| breaks(rule)));
-        let given = given.filter_map(|condition| {
+        let rarity = |condition: &Condition| match condition.pattern {
+            // A ratio of two tensors mostly stands in for a size of one.
+            _ if condition.term.matches(".numel").count() > 1 => RATIO_RARITY,
+            Pattern::LengthFrom(from) => MAPPED_RARITY + roundness_cost(from as i64),
+            _ => MAPPED_RARITY,
+        };
+        let given = mapped.iter().map(|condition| (condition.clone(), rarity(condition)));
+        let given = given.chain(hit.broken.iter().map(|rule| (breaks(rule), RULE_RARITY)));
+        let given = given.filter_map(|(condition, rarity)| {
             let test = Test::Is(parsed(&condition.text)?, true);
-            Some(Trait { condition, test, rarity: MAPPED_RARITY, family: None })
+            Some(Trait { condition, test, rarity, family: None })
         });
         let traits = given.chain(traits::of_arguments(contract, &hit.case)).chain(derived);
         let mut evidence = Self {
@@ -57,7 +69,7 @@ impl Evidence {
             traits: traits.map(|it| (it, FixedBitSet::new())).collect(),
             soc,
         };
-        evidence.add(&hit.case, &hit.broken, true);
+        evidence.add(&hit.case, &hit.broken, Some(true));
         evidence
     }
 
@@ -65,7 +77,8 @@ impl Evidence {
         self.cases.len()
     }
 
-    pub fn add(&mut self, case: &Case, broken: &[String], shows: bool) {
+    /// A call that has not been made shows what valid calls may have.
+    pub fn add(&mut self, case: &Case, broken: &[String], shows: Option<bool>) {
         let (scope, row) = (Scope::new(case, self.soc).with_broken(broken), self.len());
         for column in &mut self.quantities {
             let value = column.term.expr.eval(&scope).ok();
@@ -97,9 +110,16 @@ impl Evidence {
             };
             push(rows, row, holds);
         }
-        push(&mut self.shown, row, shows);
-        push(&mut self.absent, row, !shows);
+        push(&mut self.shown, row, shows == Some(true));
+        push(&mut self.absent, row, shows == Some(false));
         self.cases.push(case.clone());
+    }
+
+    /// Those of `rows` for which all the claims hold.
+    pub fn within(&self, rows: &FixedBitSet, claims: &[Claim]) -> FixedBitSet {
+        let mut rows = rows.clone();
+        claims.iter().for_each(|claim| rows.intersect_with(&claim.rows(self)));
+        rows
     }
 
     pub fn rows(&self, holds: impl Fn(usize) -> bool) -> FixedBitSet {

@@ -9,12 +9,17 @@ use fixedbitset::FixedBitSet;
 
 use super::claim::{Claim, Gap};
 use super::evidence::Evidence;
+use super::split;
 
 /// About the cost of a plain condition, so that one call can earn one.
 const MISFIT_COST: f32 = 15.0;
 /// Where a hit may pass unseen, one call that behaves proves little.
 const NOISY_MISFIT_COST: f32 = 5.0;
-const MISSED_HIT_COST: f32 = 12.0;
+/// Where no short region is exact, chance conditions would pile up. So after each setback a
+/// condition must explain more calls.
+const SETBACK_FACTOR: f32 = 0.88;
+const LEAST_MISFIT_COST: f32 = 3.0;
+const MISSED_HIT_COST: f32 = 6.5;
 /// A draft shows the control as a call outside the region.
 const CONTROL_COST: f32 = 200.0;
 /// A longer region is no longer read.
@@ -27,12 +32,15 @@ pub(super) struct Fitter<'a> {
     pub evidence: &'a Evidence,
     pub control: Option<usize>,
     pub is_noisy: bool,
+    /// How often fresh cases have changed the region so far.
+    pub setbacks: i32,
 }
 
 #[derive(Default)]
 pub(super) struct Fitted {
     pub claims: Vec<Claim>,
-    pub gaps: Vec<Gap>,
+    /// Each with the position of its claim.
+    pub gaps: Vec<(usize, Gap)>,
     loss: f32,
 }
 
@@ -58,6 +66,31 @@ impl Fitter<'_> {
             if !rows.put(row) {
                 let wider = self.around(&rows, &[&best.claims]);
                 best = if wider.loss < best.loss { wider } else { best };
+            }
+        }
+        self.narrowed(best)
+    }
+
+    /// Gives up hits that only a roundabout region holds, as those of a second bug are.
+    fn narrowed(&self, mut best: Fitted) -> Fitted {
+        let (evidence, claims) = (self.evidence, best.claims.clone());
+        if claims.len() < 3 && evidence.within(&evidence.absent, &claims).is_clear() {
+            return best;
+        }
+        let worth = |row| {
+            if evidence.absent.contains(row) { self.misfit_cost() } else { -self.missed_hit_cost() }
+        };
+        let made =
+            evidence.rows(|row| evidence.shown.contains(row) || evidence.absent.contains(row));
+        let one_less = (0..claims.len()).map(|at| [&claims[..at], &claims[at + 1..]].concat());
+        let mut tried = vec![self.hits_in(&claims)];
+        for mut kept in one_less.chain([Vec::new(), claims.clone()]) {
+            kept.extend(split::best(evidence, &evidence.within(&made, &kept), &worth));
+            let rows = self.hits_in(&kept);
+            if !tried.contains(&rows) {
+                let narrower = self.around(&rows, &[&kept]);
+                best = if narrower.loss < best.loss { narrower } else { best };
+                tried.push(rows);
             }
         }
         best
@@ -173,31 +206,46 @@ impl Fitter<'_> {
     }
 
     fn misfit_cost(&self) -> f32 {
-        if self.is_noisy { NOISY_MISFIT_COST } else { MISFIT_COST }
+        let first = if self.is_noisy { NOISY_MISFIT_COST } else { MISFIT_COST };
+        LEAST_MISFIT_COST.max(first * SETBACK_FACTOR.powi(self.setbacks))
+    }
+
+    fn missed_hit_cost(&self) -> f32 {
+        MISSED_HIT_COST.min(2.0 * self.misfit_cost())
     }
 
     fn widened(&self, mut claims: Vec<Claim>) -> Fitted {
         let (evidence, mut gaps) = (self.evidence, Vec::new());
         let inside = self.hits_in(&claims);
+        // One term for a period and its bound reads better than two that are as good.
+        for (at, other) in (0..claims.len())
+            .flat_map(|at| (0..claims.len()).map(move |other| (at, other)))
+            .collect::<Vec<_>>()
+        {
+            let Some(moved) = claims[at].beside(&claims[other]) else { continue };
+            let changed = [&claims[..at], &[moved], &claims[at + 1..]].concat();
+            let misfits = |claims| evidence.within(&evidence.absent, claims);
+            if inside.is_subset(&self.hits_in(&changed))
+                && misfits(&changed).is_subset(&misfits(&claims))
+            {
+                claims = changed;
+            }
+        }
         for at in 0..claims.len() {
             let others = [&claims[..at], &claims[at + 1..]].concat();
-            let mut kept_out = self.among(&evidence.absent, &others);
+            let mut kept_out = self.evidence.within(&evidence.absent, &others);
             kept_out.difference_with(&claims[at].rows(evidence));
-            gaps.extend(claims[at].widen(evidence, &inside, &kept_out));
+            gaps.extend(
+                claims[at].widen(evidence, &inside, &kept_out).into_iter().map(|gap| (at, gap)),
+            );
         }
         let missed = evidence.shown.difference_count(&self.hits_in(&claims));
         let costs = claims.iter().map(|claim| claim.cost(evidence));
-        let loss = self.charge(costs, &self.among(&evidence.absent, &claims));
-        Fitted { claims, gaps, loss: loss + MISSED_HIT_COST * missed as f32 }
+        let loss = self.charge(costs, &self.evidence.within(&evidence.absent, &claims));
+        Fitted { claims, gaps, loss: loss + self.missed_hit_cost() * missed as f32 }
     }
 
     fn hits_in(&self, claims: &[Claim]) -> FixedBitSet {
-        self.among(&self.evidence.shown, claims)
-    }
-
-    fn among(&self, rows: &FixedBitSet, claims: &[Claim]) -> FixedBitSet {
-        let mut rows = rows.clone();
-        claims.iter().for_each(|claim| rows.intersect_with(&claim.rows(self.evidence)));
-        rows
+        self.evidence.within(&self.evidence.shown, claims)
     }
 }

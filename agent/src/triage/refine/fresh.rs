@@ -19,6 +19,7 @@ const GENERATED: u64 = 300;
 const GENERATED_FOR_A_RULE: u64 = 1200;
 /// A call with modes takes far longer to make, and a hit with an excuse deserves less time.
 const ECONOMY: u64 = 3;
+const AIMS: usize = 2;
 const MAX_WANDERING: usize = 5;
 
 pub(super) struct Fresh<'e> {
@@ -81,6 +82,22 @@ impl<'e> Fresh<'e> {
             None => self.near_a_hit(prober)?,
         };
         self.steering(prober).towards(start, goals, failing)
+    }
+
+    /// A case for which all goals hold but one, from one of `starts` or without any from a hit.
+    pub fn aim(
+        &mut self,
+        prober: &Prober<'_, '_>,
+        starts: &[&Case],
+        goals: &[Goal],
+        failing: usize,
+    ) -> Option<Case> {
+        (0..AIMS).find_map(|_| {
+            let start = starts.choose(&mut self.dice);
+            let start = start.map(|start| (*start).clone()).or_else(|| self.near_a_hit(prober))?;
+            let case = self.steering(prober).towards(start, goals, Some(failing));
+            case.filter(|case| !prober.has_run(case))
+        })
     }
 
     pub fn steering<'s, 'l, 'd>(&'s mut self, prober: &'s Prober<'l, 'd>) -> Steering<'s, 'l, 'd> {

@@ -3,12 +3,14 @@
 //! Mapping varies one factor of one small case, so it finds exact bounds, but not whether they are
 //! in elements or bytes, nor what other calls need. That takes calls which differ in many ways.
 
+mod challenge;
 mod claim;
 mod evidence;
 mod fit;
 mod fresh;
 mod overlap;
 mod quantities;
+mod split;
 mod steer;
 mod traits;
 
@@ -16,13 +18,14 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use npufuzz_contract::{Expr, Scope};
-use npufuzz_corpus::{Editor, FactorKind};
+use npufuzz_corpus::{Editor, FactorKind, complexity};
 use npufuzz_model::{Case, Condition, Kind, Pattern, Score, TriageWork, Trigger};
 use npufuzz_policy::RegionTest;
 
 use super::prober::{Answer, Prober, Trial};
-use super::{Stop, conditions, in_time};
+use super::{Stop, conditions, control, in_time};
 use crate::lab::DeviceError;
+use challenge::Challenge;
 use claim::{Claim, Gap};
 use evidence::Evidence;
 use fit::Fitter;
@@ -34,20 +37,34 @@ use steer::Goal;
 struct Budget {
     inside: u32,
     outside: u32,
-    /// Disagreements that are followed up. Later ones only lower the score.
-    refits: u32,
+    /// Hits outside that are followed up, and calls inside that behave. Later ones only lower the score.
+    refits: [u32; 2],
     /// Calls at bounds that were guessed.
     bound_probes: u32,
+    /// Calls that are chosen to prove it wrong.
+    challenges: u32,
 }
 
-const AMPLE: Budget = Budget { inside: 40, outside: 48, refits: 20, bound_probes: 60 };
+const AMPLE: Budget =
+    Budget { inside: 30, outside: 30, refits: [10, 14], bound_probes: 60, challenges: 30 };
 /// For a hit that costs a process each time, or that has an excuse.
-const FRUGAL: Budget = Budget { inside: 12, outside: 32, refits: 10, bound_probes: 24 };
+const FRUGAL: Budget =
+    Budget { inside: 12, outside: 24, refits: [6, 10], bound_probes: 24, challenges: 14 };
 /// Tries in a row that give no verdict, after which a side is taken to have no more calls.
-const PATIENCE: u32 = 24;
+const PATIENCE: u32 = 18;
 /// Bounds the search for the cases of one score.
-const MAX_EDITS: u32 = 5000;
+const MAX_EDITS: u32 = 2000;
+/// Likewise for all challenges.
+const MAX_CHALLENGE_EDITS: u32 = 1200;
+/// A challenge that succeeds is made so often, since one call may not earn a condition.
+const CHALLENGE_REPEATS: u32 = 4;
+/// Generated calls that the evidence has without their being made.
+const UNMADE_ROWS: usize = 120;
+const LAST_FITS: usize = 2;
 const MAX_CONTRASTS: usize = 10;
+/// These are stored with the finding.
+const MAX_MISSES: usize = 8;
+const MAX_MISS_LETTERS: usize = 2048;
 const MAX_KNOWN_EXPRESSIONS: usize = 4096;
 
 struct Refiner<'r, 'l, 'd> {
@@ -64,8 +81,12 @@ struct Refiner<'r, 'l, 'd> {
     conditions: Vec<Condition>,
     goals: Vec<Goal>,
     score: Score,
+    /// The hits outside that the score counts.
+    misses: Vec<Case>,
     /// The count of edits when the score was begun.
     edits_before: u32,
+    challenge_edits: u32,
+    setbacks: i32,
 }
 
 /// Replaces the trigger's conditions, and says how they fared on cases that came after them.
@@ -73,7 +94,7 @@ pub(super) fn refine(
     prober: &mut Prober<'_, '_>,
     editor: &Editor<'_>,
     work: &TriageWork,
-    (trigger, control): (&mut Trigger, Option<&Case>),
+    (trigger, control): (&mut Trigger, &mut Option<Case>),
 ) -> Result<Option<RegionTest>, DeviceError> {
     if trigger.partial || prober.hit().signature.kind == Kind::StaleCache {
         return Ok(None);
@@ -81,9 +102,12 @@ pub(super) fn refine(
     let Some(fresh) = in_time(Fresh::new(prober, editor))? else { return Ok(None) };
     prober.admit_siblings();
     let mut refiner = Refiner::new(prober, editor, fresh, &trigger.conditions);
-    refiner.take_mapping_trials(control);
+    refiner.take_mapping_trials(control.as_ref());
     in_time(refiner.run(work))?;
     let test = refiner.test(work);
+    if control.as_ref().is_some_and(|control| refiner.holds(control)) {
+        *control = refiner.smallest_control().or(control.take());
+    }
     trigger.conditions = refiner.conditions;
     Ok(Some(test))
 }
@@ -108,7 +132,10 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             conditions: mapped.to_vec(),
             goals: mapped.iter().filter_map(Goal::of).collect(),
             score: Score::default(),
+            misses: Vec::new(),
             edits_before: 0,
+            challenge_edits: 0,
+            setbacks: 0,
             prober,
             editor,
             fresh,
@@ -126,10 +153,13 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             let is_left_out = is_early_return && shows == Some(false) && self.holds(&trial.case);
             if let Some(shows) = shows.filter(|_| !is_left_out) {
                 self.control = self.control.or(is_control.then_some(self.evidence.len()));
-                self.evidence.add(&trial.case, &trial.broken, shows);
+                self.evidence.add(&trial.case, &trial.broken, Some(shows));
             }
         }
         self.absorbed = self.prober.trials().len();
+        for (case, broken) in self.fresh.generated().iter().rev().take(UNMADE_ROWS) {
+            self.evidence.add(case, broken, None);
+        }
     }
 
     fn run(&mut self, work: &TriageWork) -> Result<(), Stop> {
@@ -140,6 +170,21 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             }
         }
         self.refit()?;
+        self.complete_score()?;
+        while self.challenge()? {
+            self.complete_score()?;
+        }
+        // The last change may have been the worst, and its score is the evidence against it.
+        for _ in 0..LAST_FITS {
+            if self.score.is_precise() || !self.refit()? {
+                break;
+            }
+            self.complete_score()?;
+        }
+        Ok(())
+    }
+
+    fn complete_score(&mut self) -> Result<(), Stop> {
         let mut fruitless = [0; 2];
         while let Some(inside) = self.next_side(fruitless) {
             self.prober.check_time()?;
@@ -157,17 +202,97 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
                 fruitless[usize::from(inside)] = 0;
                 self.score.count(inside, shows);
             }
-            if shows != inside && self.budget.refits > 0 {
-                self.budget.refits -= 1;
-                if inside {
-                    self.contrast(case)?;
-                }
-                if self.refit()? {
-                    fruitless = [0; 2];
-                }
+            self.misses.extend(
+                (shows && !inside && !self.prober.is_in_a_sibling(&case)).then(|| case.clone()),
+            );
+            if shows != inside && self.follow_up(case, shows)? {
+                fruitless = [0; 2];
             }
         }
         Ok(())
+    }
+
+    /// Of a case that disagrees with the region. Says whether that has changed.
+    fn follow_up(&mut self, case: Case, shows: bool) -> Result<bool, Stop> {
+        let left = &mut self.budget.refits[usize::from(!shows)];
+        let Some(fewer) = left.checked_sub(1) else { return Ok(false) };
+        *left = fewer;
+        if !shows {
+            self.contrast(case)?;
+        }
+        let (conditions, goals) = (self.conditions.clone(), self.goals.clone());
+        if self.refit()? && shows {
+            self.try_what_was_gained(&goals)?;
+        }
+        let has_changed = self.conditions != conditions;
+        self.setbacks += i32::from(has_changed);
+        Ok(has_changed)
+    }
+
+    /// A region may stretch to a second bug's hit by chance, over calls that few draws fall into.
+    fn try_what_was_gained(&mut self, former: &[Goal]) -> Result<(), Stop> {
+        let lost = former.iter().filter(|old| self.goals.iter().all(|new| new.test != old.test));
+        let lost = Vec::from_iter(lost.cloned());
+        let mut is_refuted = false;
+        for goal in lost.iter().cycle().take(CHALLENGE_REPEATS as usize) {
+            let goals = [&self.goals[..], std::slice::from_ref(goal)].concat();
+            if let Some(case) = self.fresh.aim(self.prober, &[], &goals, self.goals.len()) {
+                is_refuted |= self.ask(&case)? == Some(false);
+            }
+        }
+        if is_refuted {
+            self.refit()?;
+        }
+        Ok(())
+    }
+
+    /// Until one changes the region, and says whether one did.
+    fn challenge(&mut self) -> Result<bool, Stop> {
+        self.absorb();
+        for challenge in challenge::against(&self.evidence, &self.claims) {
+            let is_spent =
+                self.budget.challenges == 0 || self.challenge_edits > MAX_CHALLENGE_EDITS;
+            if is_spent || self.budget.refits[1] == 0 {
+                break;
+            }
+            self.prober.check_time()?;
+            let mut disagreeing = None;
+            for _ in 0..CHALLENGE_REPEATS {
+                let Some(case) = self.case_for(&challenge) else { break };
+                self.budget.challenges = self.budget.challenges.saturating_sub(1);
+                match self.ask(&case)? {
+                    Some(shows) if shows == challenge.doubted.is_some() => {
+                        disagreeing = Some((case, shows))
+                    }
+                    _ => break,
+                }
+            }
+            if let Some((case, shows)) = disagreeing
+                && self.follow_up(case, shows)?
+            {
+                return Ok(true);
+            }
+            self.absorb();
+        }
+        Ok(false)
+    }
+
+    fn case_for(&mut self, challenge: &Challenge) -> Option<Case> {
+        challenge.is_open(&self.evidence, &self.claims).then_some(())?;
+        let rival = Goal::of(&challenge.rival.condition(&self.evidence))?;
+        let failing =
+            challenge.doubted.as_ref().map_or(Some(self.goals.len()), |it| self.place_of(it))?;
+        let starts = Vec::from_iter(challenge.starts.iter().map(|row| &self.evidence.cases[*row]));
+        let (goals, before) = ([&self.goals[..], &[rival]].concat(), self.fresh.edits());
+        let case = self.fresh.aim(self.prober, &starts, &goals, failing);
+        self.challenge_edits += self.fresh.edits() - before;
+        case
+    }
+
+    /// Among the goals.
+    fn place_of(&self, claim: &Claim) -> Option<usize> {
+        let text = claim.condition(&self.evidence).text;
+        self.goals.iter().position(|goal| goal.test.text() == text)
     }
 
     /// Whether the next case should lie inside: the side that is further from its quota.
@@ -218,15 +343,23 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
         Ok(self.conditions != before)
     }
 
-    fn fit(&mut self) -> Vec<Gap> {
+    /// Where a rule has no value, a refusal may be for that one, and teaches nothing.
+    fn absorb(&mut self) {
+        let contract = self.prober.lab().contract().clone();
         for trial in &self.prober.trials()[self.absorbed..] {
-            if let Some(shows) = self.verdict(trial) {
-                self.evidence.add(&trial.case, &trial.broken, shows);
+            let is_obscure = trial.answer == Answer::Refused
+                && !contract.judge(&trial.case, self.prober.soc()).all_evaluated;
+            if let Some(shows) = self.verdict(trial).filter(|_| !is_obscure) {
+                self.evidence.add(&trial.case, &trial.broken, Some(shows));
             }
         }
         self.absorbed = self.prober.trials().len();
-        let is_noisy = self.prober.may_miss();
-        let fitter = Fitter { evidence: &self.evidence, control: self.control, is_noisy };
+    }
+
+    fn fit(&mut self) -> Vec<(usize, Gap)> {
+        self.absorb();
+        let (control, is_noisy, setbacks) = (self.control, self.prober.may_miss(), self.setbacks);
+        let fitter = Fitter { evidence: &self.evidence, control, is_noisy, setbacks };
         let fitted = fitter.best(&[&self.mapped, &self.claims]);
         let conditions = self.stated(&fitted.claims);
         if conditions != self.conditions {
@@ -234,6 +367,7 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             self.goals = conditions.iter().filter_map(Goal::of).collect();
             (self.conditions, self.score) = (conditions, Score::default());
             self.edits_before = self.fresh.edits();
+            self.misses.clear();
         }
         self.claims = fitted.claims;
         fitted.gaps
@@ -247,16 +381,22 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
         all.sort_by_cached_key(|condition| {
             let place = mapped.iter().position(|(it, _)| it.condition == *condition);
             let is_periodic = matches!(condition.pattern, Pattern::Periodic(_));
-            let order = (place.unwrap_or(usize::MAX), !is_periodic, condition.text.clone());
+            let order = (
+                place.unwrap_or(usize::MAX),
+                !is_periodic,
+                condition.term.clone(),
+                condition.text.contains('<'),
+            );
             (condition.pattern == Pattern::Path, order)
         });
         subject.into_iter().chain(all).collect()
     }
 
     /// A call that has not been made, next to a bound that was guessed.
-    fn probe_in(&mut self, gaps: &[Gap]) -> Option<Case> {
+    fn probe_in(&mut self, gaps: &[(usize, Gap)]) -> Option<Case> {
+        let places = Vec::from_iter(self.claims.iter().map(|claim| self.place_of(claim)));
         let mut steering = self.fresh.steering(self.prober);
-        gaps.iter().filter(|_| self.budget.bound_probes > 0).find_map(|gap| {
+        gaps.iter().filter(|_| self.budget.bound_probes > 0).find_map(|(claim, gap)| {
             let case = &self.evidence.cases[gap.shown_row];
             let term = &self.evidence.quantities[gap.quantity].term.expr;
             let factors = steering.factors_of(case, term);
@@ -265,13 +405,26 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             // In a fixed order, so that a probe without a verdict is not made again in another way.
             factors.sort_by(|a, b| a.term.cmp(&b.term));
             let is_untried = |probe: &Case| {
+                let mut others =
+                    self.goals.iter().enumerate().filter(|(at, _)| Some(*at) != places[*claim]);
                 steering.value(term, probe).is_some_and(|it| gap.untried.contains(&it))
+                    && others.all(|(_, goal)| steering.holds(goal, probe))
             };
             let targets = gap.decisive.into_iter().filter(|it| gap.untried.contains(it));
             let mut probes =
                 targets.filter_map(|it| steering.with_value(case, term, it, &factors, &is_untried));
             probes.find(|probe| !self.prober.has_run(probe) && self.prober.may_run(probe))
         })
+    }
+
+    fn smallest_control(&self) -> Option<Case> {
+        let is_one = |trial: &&Trial| {
+            self.verdict(trial) == Some(false)
+                && control::is_telling(self.prober, &trial.case, trial.answer)
+                && !self.holds_with(&trial.case, &trial.broken)
+        };
+        let controls = self.prober.trials().iter().filter(is_one).map(|trial| &trial.case);
+        controls.min_by_key(|case| complexity(case)).cloned()
     }
 
     fn ask(&mut self, case: &Case) -> Result<Option<bool>, Stop> {
@@ -304,6 +457,9 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             calls.map(|call| Sample { case: call.0, broken: call.1, is_inside: sample(call) });
         let mut test = RegionTest::default();
         test.score = self.score;
+        let misses = self.misses.iter().filter(|case| case.to_string().len() <= MAX_MISS_LETTERS);
+        test.misses =
+            misses.take(MAX_MISSES).map(|it| (it.clone(), self.prober.broken(it))).collect();
         overlap::note(&mut test, &Vec::from_iter(samples), &work.known_regions, self.prober.soc());
         test
     }

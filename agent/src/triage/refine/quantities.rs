@@ -1,16 +1,18 @@
 //! The whole numbers of a call that a kernel may be counting.
 
 use npufuzz_contract::{Contract, Expr};
-use npufuzz_model::{CType, Case, Direction, Pattern, Soc};
+use npufuzz_model::{CType, Case, Condition, Direction, Pattern, Soc};
 
 use super::parsed;
 use crate::triage::conditions::number_pattern;
-use crate::triage::law::Law;
-use crate::triage::terms::{axis_params, length_pattern};
+use crate::triage::law::{Law, remainder};
+use crate::triage::terms::{axis_params, length_pattern, tensor_term};
 
 /// The tensors that size a kernel's work come first in a signature.
 const MAX_INPUTS: usize = 5;
 const MAX_OUTPUTS: usize = 2;
+/// A shorter period is an alignment.
+const SHORTEST_TILE: u64 = 257;
 const MAX_AXIS_PARAMS: usize = 2;
 
 pub(super) struct Quantity {
@@ -29,16 +31,31 @@ pub(super) enum Sort {
     Length,
     Elements,
     Bytes,
+    /// Of the members of a list.
+    Count,
     Rank,
     ItemSize,
     /// An argument that is a number, or a member of an array.
     Number,
     Contents,
+    /// The bytes after the last whole tile of so many elements.
+    Tail(u64),
 }
 
 impl Quantity {
     pub fn is_a_size(&self) -> bool {
-        matches!(self.sort, Sort::Length | Sort::Elements | Sort::Bytes)
+        matches!(self.sort, Sort::Length | Sort::Elements | Sort::Bytes | Sort::Count)
+    }
+
+    pub fn is_per_core(&self) -> bool {
+        self.expr.text().starts_with("ceil_div(")
+    }
+
+    /// What a condition on it is about.
+    pub fn term(&self) -> &str {
+        let text = self.expr.text();
+        let tiled = text.rsplit_once(" % ").filter(|_| matches!(self.sort, Sort::Tail(_)));
+        tiled.map_or(text, |(term, _)| term)
     }
 
     pub fn is_a_rank(&self) -> bool {
@@ -47,11 +64,12 @@ impl Quantity {
 
     pub fn pattern(&self, law: &Law) -> Pattern {
         match self.sort {
-            Sort::Length | Sort::Elements | Sort::Bytes => length_pattern(law),
+            Sort::Length | Sort::Elements | Sort::Bytes | Sort::Count => length_pattern(law),
             Sort::Rank if law.to == Some(0) => Pattern::RankZero,
             Sort::Rank | Sort::ItemSize => Pattern::Path,
             Sort::Number => number_pattern(law),
             Sort::Contents => Pattern::Contents,
+            Sort::Tail(tile) => Pattern::Periodic(tile),
         }
     }
 }
@@ -71,7 +89,7 @@ pub(super) fn of(contract: &Contract, case: &Case, soc: Soc) -> Vec<Quantity> {
             all.extend(parsed(&text).map(|expr| Quantity { expr, sort, param, measure, rarity }));
         };
         if declared.ctype.member().is_some() {
-            add(format!("size({name})"), Sort::Elements, Some("size"), 0.0);
+            add(format!("size({name})"), Sort::Count, Some("size"), 0.0);
         }
         match declared.ctype {
             CType::Tensor | CType::TensorList => {
@@ -96,6 +114,7 @@ pub(super) fn of(contract: &Contract, case: &Case, soc: Soc) -> Vec<Quantity> {
                 for (text, rarity) in [("min(@)", 0.0), ("max(@)", 0.0), ("@[-1]", 1.5)] {
                     add(text.replace('@', &name), Sort::Number, None, rarity);
                 }
+                add(format!("product({name})"), Sort::Elements, None, 1.0);
                 for member in 0..arg.members().len().min(6) {
                     add(format!("{name}[{member}]"), Sort::Number, None, 1.5);
                 }
@@ -113,6 +132,31 @@ pub(super) fn of(contract: &Contract, case: &Case, soc: Soc) -> Vec<Quantity> {
         }
     }
     all
+}
+
+/// For each tile that mapping found. A kernel may count its tile in elements and its tail in bytes.
+pub(super) fn tails(contract: &Contract, case: &Case, mapped: &[Condition]) -> Vec<Quantity> {
+    let params = &contract.signature.params;
+    let first =
+        |direction| case.tensors().find(|(slot, _)| params[slot.param].direction == direction);
+    let tensors = Vec::from_iter([Direction::In, Direction::Out].into_iter().filter_map(first));
+    let mut tails = Vec::new();
+    for condition in mapped {
+        let Pattern::Periodic(tile @ SHORTEST_TILE..) = condition.pattern else { continue };
+        for (slot, _) in &tensors {
+            let rest = remainder(&condition.term, tile as i64);
+            let expr = parsed(&format!("{rest} * {}.itemsize", tensor_term(case, *slot)));
+            let (sort, param) = (Sort::Tail(tile), slot.param);
+            tails.extend(expr.map(|expr| Quantity {
+                expr,
+                sort,
+                param,
+                measure: None,
+                rarity: -3.0,
+            }));
+        }
+    }
+    tails
 }
 
 /// Kernels see a tensor as rows and columns, split at a fixed axis or at one that is an argument.
@@ -162,7 +206,7 @@ fn sizes(
     }
     for cores in soc.iter().flat_map(|soc| soc.vector_cores()) {
         for work in &shared {
-            add(&format!("ceil_div({work}, {cores})"), Elements, None, 0.0);
+            add(&format!("ceil_div({work}, {cores})"), Elements, None, 1.5);
         }
     }
 }

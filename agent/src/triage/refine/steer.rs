@@ -15,11 +15,12 @@ use crate::triage::prober::Prober;
 use crate::triage::shrink::{length, whole_number};
 
 const MAX_STEPS: usize = 6;
-const TARGETS_TRIED: usize = 3;
+const TARGETS_TRIED: usize = 2;
 const FACTORS_TRIED: usize = 6;
-const VALUES_TRIED: usize = 4;
+const VALUES_TRIED: usize = 3;
 
 /// A condition, compiled.
+#[derive(Clone)]
 pub(super) struct Goal {
     pub test: Expr,
     pub pattern: Pattern,
@@ -50,6 +51,7 @@ impl Steering<'_, '_, '_> {
         goals: &[Goal],
         failing: Option<usize>,
     ) -> Option<Case> {
+        let mut met = Vec::new();
         for _ in 0..MAX_STEPS {
             let broken = self.prober.broken(&case);
             let scope = Scope::new(&case, self.prober.soc()).with_broken(&broken);
@@ -57,6 +59,11 @@ impl Steering<'_, '_, '_> {
             let unmet = wishes.filter(|(goal, wanted)| goal.test.holds(&scope) != *wanted);
             let unmet = Vec::from_iter(unmet);
             let Some(&(goal, wanted)) = unmet.choose(self.dice) else { return Some(case) };
+            // A goal that has to be met twice is mostly at odds with another.
+            if met.contains(&goal.test.text()) {
+                return None;
+            }
+            met.push(goal.test.text());
             case = self
                 .by_a_number(&case, goal, wanted)
                 .or_else(|| self.by_a_choice(&case, goal, wanted))?;
@@ -201,14 +208,21 @@ impl Steering<'_, '_, '_> {
             let same = own.iter().find(|it| it.term == factor.term && it.kind == factor.kind);
             same.map(|it| it.value.clone()).filter(|value| *value != factor.value)
         };
+        let reads = |measure| goal.test.reads().iter().any(|it| it.measure == measure);
         let bears_on_it = |factor: &Factor| match goal.pattern {
             Pattern::View => factor.kind == FactorKind::Layout,
             Pattern::Null => factor.kind == FactorKind::Presence,
             Pattern::Contents => factor.kind == FactorKind::Contents,
-            _ => factor.kind != FactorKind::Contents,
+            _ if reads(Measure::Dtype) && !goal.test.counts_bytes() => {
+                factor.kind == FactorKind::Dtype
+            }
+            _ => {
+                !matches!(factor.kind, FactorKind::Contents | FactorKind::Presence)
+                    || reads(Measure::Whole)
+            }
         };
         factors.retain(bears_on_it);
-        for factor in factors.iter().take(2 * FACTORS_TRIED) {
+        for factor in factors.iter().take(FACTORS_TRIED) {
             let mut values = self.some_values(case, factor);
             values.extend(value_in_hit(factor).filter(|_| wanted));
             let mut changed = values.iter().filter_map(|value| self.set(case, factor, value));
@@ -234,7 +248,7 @@ impl Steering<'_, '_, '_> {
         f64::exp2(self.dice.random_range(0.0..bits)) as i64
     }
 
-    fn holds(&self, goal: &Goal, case: &Case) -> bool {
+    pub fn holds(&self, goal: &Goal, case: &Case) -> bool {
         let is_on_rules = goal.test.names().contains("broken");
         let broken = if is_on_rules { self.prober.broken(case) } else { Vec::new() };
         goal.test.holds(&Scope::new(case, self.prober.soc()).with_broken(&broken))

@@ -9,7 +9,7 @@ use npufuzz_model::{CType, Case, Condition, Direction, Soc};
 use super::parsed;
 use super::quantities::{Quantity, Sort};
 use crate::triage::law::remainder;
-use crate::triage::terms::axis_params;
+use crate::triage::terms::{axis_params, tensor_term};
 
 /// Blocks, vectors and bursts, in bytes or in elements.
 const ALIGNMENTS: [i64; 8] = [2, 4, 8, 16, 32, 64, 128, 256];
@@ -21,6 +21,8 @@ const ORDERS: [(&str, &[Ordering]); 6] = [
     ("<=", &[Less, Equal]),
     (">=", &[Equal, Greater]),
 ];
+/// Special or repeated values mostly hide a wrong result, and leave the bug as it is.
+const HIDING_RARITY: f32 = 8.0;
 /// Operands come first in a signature.
 const MAX_COMPARED: usize = 4;
 
@@ -51,7 +53,7 @@ const LAYOUTS: [Pair; 6] = [
     ("@.transposed", "!@.transposed", View, 2.0),
     ("@.strides[-1] != 1", "@.strides[-1] == 1", View, 1.5),
 ];
-const EMPTINESS: [Pair; 1] = [("@.numel == 0", "@.numel > 0", Empty, 0.0)];
+const EMPTINESS: [Pair; 1] = [("@.numel == 0", "@.numel > 0", Empty, -2.0)];
 const SPECIAL_VALUES: [Pair; 4] = [
     ("@.has_nan", "!@.has_nan", Contents, 2.0),
     ("@.has_inf", "!@.has_inf", Contents, 2.0),
@@ -116,8 +118,9 @@ fn forms(name: &str, pairs: &[Pair]) -> Vec<Trait> {
     for (odd, usual, pattern, rarity) in pairs {
         let Some(expr) = parsed(&odd.replace('@', name)) else { continue };
         for (text, is_odd) in [(odd, true), (usual, false)] {
+            let hides_only = !is_odd && (*pattern == Contents || odd.ends_with("expanded"));
             let pattern = if is_odd { pattern.clone() } else { Path };
-            let family = matches!(pattern, View | Empty | Null | Contents).then_some(*odd);
+            let family = matches!(pattern, View | Null | Contents).then_some(*odd);
             let term = if pattern == Empty && !odd.contains("exists") {
                 format!("{name}.numel")
             } else {
@@ -127,7 +130,7 @@ fn forms(name: &str, pairs: &[Pair]) -> Vec<Trait> {
             forms.push(Trait {
                 condition,
                 test: Test::Is(expr.clone(), is_odd),
-                rarity: *rarity,
+                rarity: *rarity + if hides_only { HIDING_RARITY } else { 0.0 },
                 family,
             });
         }
@@ -166,7 +169,7 @@ fn of_two_tensors(contract: &Contract, case: &Case) -> Vec<Trait> {
 /// Whether an argument names the first axis, or the last.
 fn of_axes(contract: &Contract, case: &Case) -> Vec<Trait> {
     let Some((slot, _)) = case.tensors().next() else { return Vec::new() };
-    let rank = format!("{}.rank", crate::triage::terms::tensor_term(case, slot));
+    let rank = format!("{}.rank", tensor_term(case, slot));
     let places = |param: usize| {
         let term = Expr::spelling(&contract.signature.params[param].name);
         let axis = format!("wrap({term}, {rank})");
@@ -184,14 +187,26 @@ pub(super) fn of_quantities(all: &[Quantity], values: &[Option<i64>], soc: Soc) 
             .filter_map(|(position, (quantity, value))| Some((position, quantity, (*value)?))),
     );
     let mut traits = Vec::new();
-    for &(position, quantity, value) in known.iter().filter(|it| it.1.is_a_size()) {
+    for &(position, quantity, value) in
+        known.iter().filter(|it| it.1.is_a_size() && it.1.sort != Sort::Count && it.2 != 0)
+    {
         let term = quantity.expr.text();
         let cores = soc.vector_cores().iter().map(|&cores| (cores as i64, 5.0));
         let cores = cores.filter(|_| quantity.sort == Sort::Elements);
         // A block of 32 bytes is the unit of every copy.
         let is_a_block = |period| quantity.sort == Sort::Bytes && period == 32;
-        let alignments =
-            ALIGNMENTS.map(|period| (period, if is_a_block(period) { 1.0 } else { 3.5 }));
+        let alignments = ALIGNMENTS.map(|period| {
+            (
+                period,
+                if is_a_block(period) {
+                    0.0
+                } else if period < 8 {
+                    6.0
+                } else {
+                    3.5
+                },
+            )
+        });
         for (period, rarity) in alignments.into_iter().chain(cores) {
             let is_one = value % period == 0;
             let text =
@@ -200,7 +215,8 @@ pub(super) fn of_quantities(all: &[Quantity], values: &[Option<i64>], soc: Soc) 
             traits.push(Trait {
                 condition: Condition { text, term: term.to_owned(), pattern },
                 test: Test::Multiple { quantity: position, of: period, is_one },
-                rarity: rarity + quantity.rarity,
+                rarity: rarity
+                    + if is_a_block(period) { quantity.rarity / 5.0 } else { quantity.rarity },
                 family: None,
             });
         }
@@ -222,7 +238,7 @@ pub(super) fn of_quantities(all: &[Quantity], values: &[Option<i64>], soc: Soc) 
                         pattern: if is_a_path { Path } else { Pattern::LengthWithin },
                     },
                     test: Test::Order { quantities: [left, right], allowed },
-                    rarity: one.rarity + other.rarity + if is_alike { 1.5 } else { 3.0 },
+                    rarity: one.rarity + other.rarity + if is_alike { 3.0 } else { 4.0 },
                     family: None,
                 });
             }
