@@ -7,6 +7,7 @@ macro_rules! say {
     };
 }
 
+mod bounds;
 mod effect;
 mod example;
 mod nouns;

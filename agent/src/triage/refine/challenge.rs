@@ -6,22 +6,73 @@
 use std::collections::HashSet;
 
 use fixedbitset::FixedBitSet;
+use npufuzz_model::Case;
 
 use super::claim::Claim;
 use super::evidence::Evidence;
+use super::steer::Goal;
+use super::{CHALLENGE_REPEATS, Refiner};
+use crate::triage::Stop;
 
 const RIVALS_OF_A_CLAIM: usize = 3;
+/// Bounds the search for the cases of all challenges.
+const MAX_CHALLENGE_EDITS: u32 = 1200;
 
-pub(super) struct Challenge {
-    pub rival: Claim,
+struct Challenge {
+    rival: Claim,
     /// The claim that must fail while the rival holds. Without one, the rival alone must fail.
-    pub doubted: Option<Claim>,
+    doubted: Option<Claim>,
     /// The calls to start from.
-    pub starts: Vec<usize>,
+    starts: Vec<usize>,
+}
+
+impl Refiner<'_, '_, '_> {
+    /// Until one changes the region, and says whether one did.
+    pub(super) fn challenge(&mut self) -> Result<bool, Stop> {
+        self.absorb();
+        for challenge in against(&self.evidence, &self.claims) {
+            let is_spent =
+                self.budget.challenges == 0 || self.challenge_edits > MAX_CHALLENGE_EDITS;
+            if is_spent || self.budget.refits[1] == 0 {
+                break;
+            }
+            self.prober.check_time()?;
+            let mut disagreeing = None;
+            for _ in 0..CHALLENGE_REPEATS {
+                let Some(case) = self.case_for(&challenge) else { break };
+                self.budget.challenges = self.budget.challenges.saturating_sub(1);
+                match self.ask(&case)? {
+                    Some(shows) if shows == challenge.doubted.is_some() => {
+                        disagreeing = Some((case, shows))
+                    }
+                    _ => break,
+                }
+            }
+            if let Some((case, shows)) = disagreeing
+                && self.follow_up(case, shows)?
+            {
+                return Ok(true);
+            }
+            self.absorb();
+        }
+        Ok(false)
+    }
+
+    fn case_for(&mut self, challenge: &Challenge) -> Option<Case> {
+        challenge.is_open(&self.evidence, &self.claims).then_some(())?;
+        let rival = Goal::of(&challenge.rival.condition(&self.evidence))?;
+        let failing =
+            challenge.doubted.as_ref().map_or(Some(self.goals.len()), |it| self.place_of(it))?;
+        let starts = Vec::from_iter(challenge.starts.iter().map(|row| &self.evidence.cases[*row]));
+        let (goals, before) = ([&self.goals[..], &[rival]].concat(), self.fresh.edits());
+        let case = self.fresh.aim(self.prober, &starts, &goals, failing);
+        self.challenge_edits += self.fresh.edits() - before;
+        case
+    }
 }
 
 /// The likeliest to succeed come first.
-pub(super) fn against(evidence: &Evidence, claims: &[Claim]) -> Vec<Challenge> {
+fn against(evidence: &Evidence, claims: &[Claim]) -> Vec<Challenge> {
     let hits = evidence.within(&evidence.shown, claims);
     let mut rivals = Claim::around(evidence, &hits);
     rivals.retain(|rival| rival.can_be_challenged(evidence));
@@ -65,7 +116,7 @@ pub(super) fn against(evidence: &Evidence, claims: &[Claim]) -> Vec<Challenge> {
 
 impl Challenge {
     /// Not once a hit has lacked the rival.
-    pub fn is_open(&self, evidence: &Evidence, claims: &[Claim]) -> bool {
+    fn is_open(&self, evidence: &Evidence, claims: &[Claim]) -> bool {
         evidence.within(&evidence.shown, claims).is_subset(&self.rival.rows(evidence))
     }
 }

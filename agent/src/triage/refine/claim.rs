@@ -7,13 +7,7 @@ use npufuzz_model::{Condition, Pattern};
 
 use super::evidence::Evidence;
 use super::traits::Trait;
-use crate::triage::law::{Law, describe_residues, roundest};
-
-/// Of each comparison in a condition, in letters of its spelling.
-const COMPARISON_COST: f32 = 5.0;
-const LETTERS_PER_UNIT: f32 = 6.0;
-/// Limits are round numbers, so each significant bit of a bound counts against it.
-const BIT_COST: f32 = 0.4;
+use crate::triage::law::{Law, describe_residues};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Claim {
@@ -32,15 +26,6 @@ pub(super) enum Claim {
         names: Vec<String>,
         is_denied: bool,
     },
-}
-
-/// Values of a quantity between a row that shows the hit and one that does not.
-pub(super) struct Gap {
-    pub quantity: usize,
-    pub shown_row: usize,
-    pub untried: RangeInclusive<i64>,
-    /// Those on the two sides of the bound that was guessed.
-    pub decisive: [i64; 2],
 }
 
 impl Claim {
@@ -145,155 +130,10 @@ impl Claim {
             }
         }
     }
-
-    /// A lower bound as one of a whole tile, where another claim is about the residues of that tile.
-    pub fn beside(&self, other: &Self) -> Option<Self> {
-        let (Self::Within(_, Some(_), None), Self::Residues { quantity, period, .. }) =
-            (self, other)
-        else {
-            return None;
-        };
-        Some(Self::Within(*quantity, Some(period + 1), None))
-    }
-
-    /// A size has no end, so the greatest that was tried is no condition.
-    pub fn can_be_challenged(&self, evidence: &Evidence) -> bool {
-        match self {
-            Self::Within(quantity, None, Some(2..)) => {
-                evidence.quantities[*quantity].term.is_a_rank()
-            }
-            Self::Has(traits) => traits.len() == 1,
-            _ => true,
-        }
-    }
-
-    /// Whether it is on whole blocks of bytes, on a layout, or on the axis that is worked along.
-    pub fn is_a_trait_of_kernels(&self, evidence: &Evidence) -> bool {
-        matches!(self, Self::Has(traits) if evidence.traits[traits[0]].0.rarity <= 0.25)
-    }
-
-    /// How unlikely it is beforehand, and the letters that it takes.
-    pub fn cost(&self, evidence: &Evidence) -> (f32, usize) {
-        let rarity_of = |quantity: &usize| evidence.quantities[*quantity].term.rarity;
-        let (text, rarity) = match self {
-            // These are most of all claims, and have their text already.
-            Self::Has(traits) if traits.len() == 1 => {
-                let only = &evidence.traits[traits[0]].0;
-                return (
-                    spelling_cost(&only.condition.text) + only.rarity,
-                    only.condition.text.len(),
-                );
-            }
-            Self::Has(traits) => (self.condition(evidence).text, -2.0 * (traits.len() - 1) as f32),
-            Self::Within(quantity, from, to) => {
-                (self.condition(evidence).text, bound_rarity(evidence, *quantity, *from, *to))
-            }
-            Self::Residues { quantity, .. } => (self.condition(evidence).text, rarity_of(quantity)),
-            Self::Among { .. } => (self.condition(evidence).text, 0.5),
-        };
-        (spelling_cost(&text) + rarity, text.len())
-    }
-
-    /// Moves its bounds out to the roundest values that still keep `kept_out` out. `inside` are the
-    /// rows of the whole region that show the hit.
-    pub fn widen(
-        &mut self,
-        evidence: &Evidence,
-        inside: &FixedBitSet,
-        kept_out: &FixedBitSet,
-    ) -> Vec<Gap> {
-        match self {
-            Self::Within(quantity, Some(from), None)
-                if evidence.periods.contains(&(*quantity, from.saturating_sub(1))) =>
-            {
-                Vec::new()
-            }
-            // An axis that is not in use is no small length.
-            Self::Within(_, None, Some(0 | 1)) => Vec::new(),
-            Self::Within(quantity, from, to) if from != to => {
-                let read = |row: usize| evidence.quantities[*quantity].values[row];
-                let sides = Sides { quantity: *quantity, inside, kept_out, evidence };
-                let lower = from.as_mut().and_then(|from| sides.lower(from, &read));
-                lower.into_iter().chain(to.as_mut().and_then(|to| sides.upper(to, &read))).collect()
-            }
-            Self::Residues { quantity, period, span } => {
-                let (values, period) = (&evidence.quantities[*quantity].values, *period);
-                let sides = Sides { quantity: *quantity, inside, kept_out, evidence };
-                let (mut first, mut last) = span.clone().into_inner();
-                let (start, end) = (first, last);
-                let upwards = |row: usize| Some(unwrapped(values[row]?, start, period));
-                let downwards =
-                    |row: usize| Some(unwrapped(values[row]?, end + 1 - period, period));
-                let gaps = [sides.lower(&mut first, &downwards), sides.upper(&mut last, &upwards)];
-                *span = first..=last;
-                gaps.into_iter().flatten().collect()
-            }
-            Self::Among { choice, names, is_denied: true } => {
-                let values = &evidence.choices[*choice].values;
-                let needed =
-                    distinct(kept_out.ones().filter_map(|row| values[row].clone()).collect());
-                if !needed.is_empty() {
-                    *names = needed;
-                }
-                Vec::new()
-            }
-            _ => Vec::new(),
-        }
-    }
-}
-
-/// The rows on the two sides of a bound on one quantity.
-struct Sides<'a> {
-    quantity: usize,
-    inside: &'a FixedBitSet,
-    kept_out: &'a FixedBitSet,
-    evidence: &'a Evidence,
-}
-
-type Reading<'a> = &'a dyn Fn(usize) -> Option<i64>;
-
-impl Sides<'_> {
-    fn lower(&self, from: &mut i64, read: Reading<'_>) -> Option<Gap> {
-        let absent = self.kept_out.ones().filter_map(read).filter(|it| it < from).max()?;
-        let (shown, row) = self.inside.ones().filter_map(|row| Some((read(row)?, row))).min()?;
-        *from = step_between(absent, shown);
-        self.gap((row, shown), absent.saturating_add(1)..=shown - 1, [*from, *from - 1])
-    }
-
-    fn upper(&self, to: &mut i64, read: Reading<'_>) -> Option<Gap> {
-        let absent = self.kept_out.ones().filter_map(read).filter(|it| it > to).min()?;
-        let (shown, row) = self.inside.ones().filter_map(|row| Some((read(row)?, row))).max()?;
-        *to = step_between(shown, absent) - 1;
-        self.gap((row, shown), shown + 1..=absent - 1, [*to, *to + 1])
-    }
-
-    /// In the period of the row itself, where the values are residues.
-    fn gap(
-        &self,
-        (shown_row, read): (usize, i64),
-        untried: RangeInclusive<i64>,
-        decisive: [i64; 2],
-    ) -> Option<Gap> {
-        let shift = self.evidence.quantities[self.quantity].values[shown_row]? - read;
-        let moved = |value: i64| value.saturating_add(shift);
-        (!untried.is_empty()).then(|| Gap {
-            quantity: self.quantity,
-            shown_row,
-            untried: moved(*untried.start())..=moved(*untried.end()),
-            decisive: decisive.map(moved),
-        })
-    }
-}
-
-/// The likeliest first value of the upper side: a round number, or the one after it.
-fn step_between(low: i64, high: i64) -> i64 {
-    let last = roundest(low.saturating_sub(1), high);
-    let first = roundest(low, high.saturating_add(1));
-    if first.trailing_zeros() > last.trailing_zeros() { first } else { last + 1 }
 }
 
 /// The number that has the value's residue, from `start` on.
-fn unwrapped(value: i64, start: i64, period: i64) -> i64 {
+pub(super) fn unwrapped(value: i64, start: i64, period: i64) -> i64 {
     start + (value % period - start).rem_euclid(period)
 }
 
@@ -327,39 +167,7 @@ fn any_argument(evidence: &Evidence, rows: &FixedBitSet) -> Vec<Claim> {
     starts.filter_map(complete).collect()
 }
 
-fn bound_rarity(evidence: &Evidence, quantity: usize, from: Option<i64>, to: Option<i64>) -> f32 {
-    let term = &evidence.quantities[quantity].term;
-    let (side, first) = match (from, to) {
-        (_, Some(0)) => (0.5, 0),
-        (Some(from), None) => (0.5, from),
-        (None, to) => (3.0, to.unwrap_or(0).saturating_add(1)),
-        (Some(only), Some(_)) => (5.0, only),
-    };
-    let follows_a_tile =
-        to.is_none() && evidence.periods.contains(&(quantity, first.saturating_sub(1)));
-    let is_a_limit_per_core =
-        term.is_per_core() && first >= 64 && roundness_cost(first) <= BIT_COST;
-    term.rarity
-        + side
-        + if follows_a_tile || is_a_limit_per_core { -3.0 } else { roundness_cost(first) }
-}
-
-/// Of a bound whose upper side starts at `first`.
-pub(super) fn roundness_cost(first: i64) -> f32 {
-    BIT_COST * significant_bits(first).min(significant_bits(first.saturating_sub(1))) as f32
-}
-
-fn spelling_cost(text: &str) -> f32 {
-    let comparisons = 1 + text.matches(" && ").count() + text.matches(" || ").count();
-    COMPARISON_COST * comparisons as f32 + text.len() as f32 / LETTERS_PER_UNIT
-}
-
-fn significant_bits(number: i64) -> u32 {
-    let size = number.unsigned_abs();
-    (u64::BITS - size.leading_zeros()).saturating_sub(size.trailing_zeros())
-}
-
-fn distinct<T: Ord>(mut all: Vec<T>) -> Vec<T> {
+pub(super) fn distinct<T: Ord>(mut all: Vec<T>) -> Vec<T> {
     all.sort_unstable();
     all.dedup();
     all
@@ -375,13 +183,5 @@ mod tests {
         assert_eq!(shortest_span(vec![32_324, 64_668], 32_320), Some(4..=28));
         assert_eq!(shortest_span(vec![63, 64, 66], 64), Some(-1..=2));
         assert_eq!(shortest_span(vec![0, 1, 2, 3], 4), None);
-    }
-
-    #[test]
-    fn a_bound_is_guessed_at_a_round_number() {
-        assert_eq!(step_between(100, 9000), 8193);
-        assert_eq!(step_between(28, 32), 32);
-        assert_eq!(step_between(0, 4), 1);
-        assert_eq!(step_between(39, 40), 40);
     }
 }

@@ -4,7 +4,8 @@ use fixedbitset::FixedBitSet;
 use npufuzz_contract::{Contract, Expr, Scope, Value};
 use npufuzz_model::{Arg, Case, Condition, Hit, Pattern, Soc};
 
-use super::claim::{Claim, roundness_cost};
+use super::claim::Claim;
+use super::cost::roundness_cost;
 use super::parsed;
 use super::quantities::{self, Quantity, Sort};
 use super::traits::{self, Test, Trait};

@@ -7,7 +7,8 @@ use std::collections::HashMap;
 
 use fixedbitset::FixedBitSet;
 
-use super::claim::{Claim, Gap};
+use super::bounds::Gap;
+use super::claim::Claim;
 use super::evidence::Evidence;
 use super::split;
 
