@@ -68,20 +68,22 @@ impl Farm {
         let contract = self.meaning_of(&outcome);
         let Outcome { site, usage, ending, .. } = outcome;
         self.account(&task, &site, &usage);
-        let (served_by, Reported { mut result, drops, coverage, examined, reproducer, region_test, .. }) =
-            match (ending, &task) {
-                (Ending::Done(served_by, result), _) => (served_by, *result),
-                (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
-                    self.edit_arm(arm, |arm, _| arm.left_out = Some(reason));
-                    return;
-                }
-                (Ending::Unusable(reason), Task::Examine { arm, places }) => {
-                    return self.lose_calls(arm.campaign, places, &reason, true);
-                }
-                (Ending::Unusable(reason) | Ending::Failed(reason), _) => {
-                    return self.lose(task, &format!("on {}, {reason}", site.device));
-                }
-            };
+        let (
+            served_by,
+            Reported { mut result, drops, coverage, examined, reproducer, region_test, .. },
+        ) = match (ending, &task) {
+            (Ending::Done(served_by, result), _) => (served_by, *result),
+            (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
+                self.edit_arm(arm, |arm, _| arm.left_out = Some(reason));
+                return;
+            }
+            (Ending::Unusable(reason), Task::Examine { arm, places }) => {
+                return self.lose_calls(arm.campaign, places, &reason, true);
+            }
+            (Ending::Unusable(reason) | Ending::Failed(reason), _) => {
+                return self.lose(task, &format!("on {}, {reason}", site.device));
+            }
+        };
         self.stored.totals.or_default(site.build.soc).jobs_done += 1;
         let origin =
             Origin { site: &site, served_by: &served_by, contract: &contract, now: unix_now() };

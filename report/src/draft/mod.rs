@@ -27,7 +27,7 @@ use crate::repro::{Reproducer, SCRIPT};
 use crate::templates;
 use group::are_grouped;
 pub use rules::page_link;
-pub(crate) use wording::{symptom, symptom_of, symptom_words};
+pub(crate) use wording::{symptom_of, symptom_words};
 
 /// The contract of an operator.
 pub(crate) type Contracts<'a> = &'a dyn Fn(&str) -> Option<Arc<Contract>>;

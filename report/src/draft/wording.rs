@@ -1,6 +1,6 @@
 //! The words for each kind of finding, and the headings of the vendor's issue templates.
 
-use npufuzz_model::{Finding, Hit, Kind, Number, StraySite};
+use npufuzz_model::{Hit, Kind, Number, StraySite};
 
 use super::{Language, Template};
 
@@ -68,10 +68,6 @@ fn tidy_line(line: &str) -> String {
         is_in_code ^= letter == '`' && last != '`';
     }
     tidy
-}
-
-pub(crate) fn symptom(finding: &Finding, language: Language) -> &'static str {
-    words(finding.kind, finding.hit.as_ref().is_some_and(is_stray), language)
 }
 
 pub(crate) fn symptom_of(hit: &Hit, language: Language) -> &'static str {

@@ -23,19 +23,18 @@ use sentence::sentence;
 use statement::{Statement, Weight};
 use syntax::Node;
 
-/// Of the operator's name and the headline together.
+/// Of a whole title.
 const MAX_LETTERS: usize = 110;
 
 /// What follows the operator's name, such as "writes past the end of `out` when `self` is empty".
 /// Names of arguments stand in backticks, and there is no other markup. With the operator's name and
 /// a space before it, it has at most 110 characters besides those backticks.
 pub fn headline(finding: &Assessed, language: Language) -> String {
-    headline_after(0, finding, language)
+    headline_beside(finding.operator.chars().count() + 1, finding, language)
 }
 
-/// Shorter by the letters of a prefix, unless that would cost its chief condition.
-pub(crate) fn headline_after(prefix: usize, finding: &Assessed, language: Language) -> String {
-    let room = MAX_LETTERS.saturating_sub(finding.operator.chars().count() + 1);
+/// For a title that has so many other letters.
+pub(crate) fn headline_beside(others: usize, finding: &Assessed, language: Language) -> String {
     let [full, brief] = effect::effect(finding, language);
     let mut wordings = Vec::new();
     if let Some(trigger) = Trigger::of(finding) {
@@ -44,11 +43,12 @@ pub(crate) fn headline_after(prefix: usize, finding: &Assessed, language: Langua
             let ways = [(&full, &plain), (&full, &terse), (&brief, &terse)];
             wordings.extend(ways.map(|(effect, when)| trigger.sentence(effect, when, language)));
         }
+        wordings.extend(
+            trigger.tile().map(|tile| sentence::near(&brief, tile, trigger.state(), language)),
+        );
     }
-    let within = |room: usize| {
-        wordings.iter().find(|text| text.chars().filter(|it| *it != '`').count() <= room).cloned()
-    };
-    within(room.saturating_sub(prefix)).or_else(|| within(room)).unwrap_or(brief)
+    let fits = |text: &String| others + text.chars().filter(|it| *it != '`').count() <= MAX_LETTERS;
+    wordings.into_iter().chain([full]).find(fits).unwrap_or(brief)
 }
 
 /// The same with nothing cut, and every way to set it off.
@@ -101,8 +101,18 @@ impl<'a> Trigger<'a> {
         distinct
     }
 
+    /// The period in its first alternative, if that has one.
+    fn tile(&self) -> Option<i64> {
+        let terms = self.alternatives.first()?.iter().filter_map(|it| it.call()?.1.first());
+        terms.filter_map(bounds::remainder).map(|(_, period)| period).max().filter(|it| *it > 256)
+    }
+
+    fn state(&self) -> RegionState {
+        self.finding.assessment.region_state.unwrap_or(RegionState::Untested)
+    }
+
     fn sentence(&self, effect: &str, when: &[Vec<Statement>], language: Language) -> String {
-        let state = self.finding.assessment.region_state.unwrap_or(RegionState::Untested);
+        let state = self.state();
         if self.alternatives.contains(&Vec::new()) && state == RegionState::Tested {
             return say!(language, "每次调用都{effect}", "{effect} on every call");
         }

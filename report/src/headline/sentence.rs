@@ -15,13 +15,7 @@ pub(super) fn sentence(
     let Some(first) = alternatives.first().filter(|_| !alternatives.contains(&Vec::new())) else {
         return effect.to_owned();
     };
-    let (zh, en) = match state {
-        Some(RegionState::Tested) => ("在", "when"),
-        Some(RegionState::Inexact) => ("大致在", "mostly when"),
-        Some(RegionState::Untested) => ("疑似在", "probably when"),
-        Some(RegionState::Partial) => ("可能在", "possibly when"),
-        None => ("例如在", "for example when"),
-    };
+    let (zh, en) = hedge(state);
     let is_shared = |it: &&Statement| alternatives.iter().all(|all| all.contains(it));
     let shared = Vec::from_iter(first.iter().filter(is_shared).cloned());
     let rests = alternatives
@@ -34,8 +28,28 @@ pub(super) fn sentence(
         (true, false) => either,
         (false, false) => say!(language, "{common}，且 {either}", "{common}, and {either}"),
     };
-    let sentence = say!(language, "{zh} {when} 时{effect}", "{effect} {en} {when}");
+    let sentence = say!(language, "{zh}在 {when} 时{effect}", "{effect} {en}when {when}");
     language.pick(tightened(&sentence), sentence)
+}
+
+/// For a title that has no room for the residues.
+pub(super) fn near(effect: &str, tile: i64, state: RegionState, language: Language) -> String {
+    let (zh, en) = hedge(Some(state));
+    say!(
+        language,
+        "{zh}在长度接近 {tile} 的倍数时{effect}",
+        "{effect} {en}at sizes near a multiple of {tile}"
+    )
+}
+
+fn hedge(state: Option<RegionState>) -> (&'static str, &'static str) {
+    match state {
+        Some(RegionState::Tested) => ("", ""),
+        Some(RegionState::Inexact) => ("大致", "mostly "),
+        Some(RegionState::Untested) => ("疑似", "probably "),
+        Some(RegionState::Partial) => ("可能", "possibly "),
+        None => ("例如", "for example "),
+    }
 }
 
 /// A subject is said once for its statements in a row.
