@@ -83,7 +83,8 @@ pub fn measure(
     }));
     let own = |row: &Row| mapped.iter().find(|it| it.finding.id == row.id);
     let settings = Settings { host_only: lab.host_only(), ..Settings::default() };
-    let mut generator = Generator::new(lab.contract().clone(), lab.soc(), settings);
+    let mut generator =
+        Generator::new(lab.contract().clone(), lab.soc(), settings).for_chip(&lab.build().chip);
 
     // These come first, since an incomplete contract learns from their answers.
     let (mut run, end) = (0, Instant::now() + effort.time);

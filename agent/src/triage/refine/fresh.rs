@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use npufuzz_contract::Scope;
-use npufuzz_corpus::{Editor, Generator, Settings};
+use npufuzz_corpus::{Editor, Settings};
 use npufuzz_model::{Case, Pattern};
 use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{RngExt, SeedableRng};
@@ -41,7 +41,7 @@ impl<'e> Fresh<'e> {
         let is_frugal = contract.modal().is_some() || hit.doubt.is_some();
         let (max_bytes, parents) = (prober.light_bytes(), vec![hit.case.clone()]);
         let settings = Settings { max_bytes, host_only, parents, ..Settings::default() };
-        let generator = Generator::new(contract, prober.soc(), settings);
+        let generator = prober.lab().generator(settings);
         let mut generated = Vec::new();
         for index in 0..if is_frugal { count / ECONOMY } else { count } {
             prober.check_time()?;
