@@ -22,7 +22,8 @@ impl Contract {
         let (spec, whole) = (self.facets(param, &scope), &scope.case().args[param]);
         let declared = &self.signature.params[param];
         let breaks_it = |(position, member): &(usize, &Arg)| {
-            let (mut is_broken, scope) = (false, scope.at_member(*position));
+            let mut is_broken = facet == Facet::NullMember && **member == Arg::Null;
+            let scope = scope.at_member(*position);
             facets::check(&spec, declared.ctype, member, &scope, &mut |checked, check| {
                 is_broken |= checked == facet && matches!(check, Check::Broken | Check::Unpromised);
             });

@@ -115,11 +115,12 @@ impl Notes {
     fn tell_of(&mut self, call: &GivenCall, examined: &Examined) {
         let Examined { obstacle, ending, was_accepted, message, broken, remarks, .. } = examined;
         let has_hits = !call.entries.is_empty() || !call.held.is_empty();
+        // Each error text has its own time stamp, so it is no part of the topic.
+        let said = if message.is_empty() { String::new() } else { format!(": {message}") };
         match obstacle {
-            Some(obstacle) => self.say(call, &format!("not run: {obstacle}")),
+            Some(why) => self.add(call, why, format!("not run: {why}{said}"), None),
             None if has_hits => {}
             None if !was_accepted => {
-                let said = if message.is_empty() { String::new() } else { format!(": {message}") };
                 self.add(call, ending, format!("it gets {ending}{said}"), None);
             }
             None if call.faulted => self.say(

@@ -173,8 +173,14 @@ impl CaseLines {
     fn parse(&self, text: &str) -> Result<RecordedCall, String> {
         let explain = |error: serde_json::Error| {
             let is_broken_up = error.is_eof() || !text.starts_with('{');
-            let advice = "; write each case as one JSON object on one line";
-            format!("{}{}", CaseError::Json(error), if is_broken_up { advice } else { "" })
+            let advice = match is_broken_up {
+                _ if text.contains('\r') => {
+                    "; its lines end in CR alone, so save it with LF or CRLF"
+                }
+                true => "; write each case as one JSON object on one line",
+                false => "",
+            };
+            format!("{}{advice}", CaseError::Json(error))
         };
         let (mut case, files) = match text.contains("\"file\"") {
             true => without_files(text).map_err(explain)?,

@@ -1,4 +1,5 @@
-//! A tensor's `file`: a `.npy` file, or raw little-endian elements in row-major order.
+//! A tensor's `file`: a `.npy` file, or raw little-endian elements in row-major order, which a
+//! `.hex` file spells as text.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -29,21 +30,37 @@ pub(crate) fn read_contents(
     (&mut file).take(MAX_NPY_HEADER_BYTES).read_to_end(&mut start).map_err(unreadable)?;
 
     let shapes = [tensor.shape.clone(), tensor.distinct_shape()];
-    let raw_shape = shapes.iter().find(|shape| packed_bytes(tensor.dtype, shape) == Some(size));
-    let is_named_npy = Path::new(name).extension().is_some_and(|e| e.eq_ignore_ascii_case("npy"));
-    if is_named_npy || raw_shape.is_none() && start.starts_with(NPY_MAGIC) {
+    let shape_of =
+        |size| shapes.iter().find(|shape| packed_bytes(tensor.dtype, shape) == Some(size));
+    let ends_in =
+        |ending| Path::new(name).extension().is_some_and(|e| e.eq_ignore_ascii_case(ending));
+    if ends_in("npy") || shape_of(size).is_none() && start.starts_with(NPY_MAGIC) {
         let (packed, shape) = read_npy(tensor.dtype, &shapes, &start, file, size)?;
         return Ok(tensor.set_packed(packed, shape));
     }
-    let shape = raw_shape.ok_or_else(|| {
+    let wanted = packed_bytes(tensor.dtype, &tensor.shape);
+    let misfit = |size: u64| {
         let (dtype, shape) = (tensor.dtype, &tensor.shape);
-        let wanted = packed_bytes(dtype, shape).map_or("more".into(), |bytes| bytes.to_string());
+        let wanted = wanted.map_or("more".into(), |bytes| bytes.to_string());
         format!(
             "it has {size} bytes, but {dtype} of shape {shape:?} takes {wanted}; give a .npy file, \
              or the raw elements in row-major order"
         )
-    })?;
-    Ok(tensor.set_packed(read_exactly(start.as_slice().chain(file), size)?, shape))
+    };
+    let whole = start.as_slice().chain(file);
+    let packed = match ends_in("hex") {
+        // Two digits for each byte leave as much again for white space.
+        true if size / 4 <= wanted.unwrap_or(0) => from_hex(read_exactly(whole, size)?)?,
+        false if shape_of(size).is_some() => read_exactly(whole, size)?,
+        _ => return Err(misfit(size)),
+    };
+    let shape = shape_of(packed.len() as u64).ok_or_else(|| misfit(packed.len() as u64))?;
+    Ok(tensor.set_packed(packed, shape))
+}
+
+fn from_hex(mut text: Vec<u8>) -> Result<Vec<u8>, String> {
+    text.retain(|byte| !byte.is_ascii_whitespace());
+    hex::decode(text).map_err(|_| "it holds something else than pairs of hex digits".to_owned())
 }
 
 /// A case may come from anyone, and what it reads can end up in a public report.

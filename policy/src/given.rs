@@ -78,11 +78,19 @@ impl BrokenRule {
             Consequence::Rejected(Some(code)) => format!("demands a refusal with {code}"),
             Consequence::Rejected(None) => "demands a refusal".to_owned(),
             Consequence::Undefined => "lets anything happen".to_owned(),
-            Consequence::Unspecified => "promises no result".to_owned(),
+            Consequence::Unspecified => {
+                "promises no result, though a crash would still be a bug".to_owned()
+            }
         };
         let mut verdict = match rule.consequence {
             Consequence::Unspecified if is_a_feature => {
                 format!("The caller relies on more than {source} promises.")
+            }
+            Consequence::Unspecified
+                if rule.line.is_none() && matches!(rule.facet, None | Some(Facet::Absent)) =>
+            {
+                "The contract does not describe such a call, so check it against the page."
+                    .to_owned()
             }
             _ => format!("That is the caller's fault: {source} {follows}."),
         };

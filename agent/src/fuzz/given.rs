@@ -42,8 +42,7 @@ fn examine_one(lab: &mut Lab<'_>, case: &Case) -> Result<Examined, DeviceError> 
     examined.hits =
         seen.hits.into_iter().filter(|hit| kinds.contains(&hit.signature.kind)).collect();
     if outcome == Outcome::Void && examined.hits.is_empty() {
-        let said = examined.ending.trim_start_matches("not run: ");
-        examined.obstacle = Some(format!("{said} {}", examined.message).trim_end().to_owned());
+        examined.obstacle = Some(examined.ending.trim_start_matches("not run: ").to_owned());
     }
 
     let (contract, page) = (lab.contract(), page_link(lab.contract()));

@@ -19,6 +19,7 @@ mod judge;
 mod page_actions;
 mod pages;
 mod parsers;
+mod pasted;
 mod processes;
 mod record;
 mod recordings;

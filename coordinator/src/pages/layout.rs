@@ -9,11 +9,12 @@ use crate::listing::utc_time;
 
 const POLICY: &str =
     "default-src 'none'; style-src 'self'; form-action 'self'; frame-ancestors 'none'";
-pub(super) const SECTIONS: [(&str, &str); 4] = [
+pub(super) const SECTIONS: [(&str, &str); 5] = [
     ("/campaigns", "Campaigns"),
     ("/findings", "Findings"),
     ("/operators", "Operators"),
     ("/devices", "Devices"),
+    ("/triage", "Triage"),
 ];
 
 pub(super) struct Page {

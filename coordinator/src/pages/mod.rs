@@ -13,8 +13,10 @@ mod layout;
 mod markdown;
 mod operator;
 mod operators;
+mod triage;
 
 use axum::Router;
+use axum::extract::DefaultBodyLimit;
 use axum::http::header;
 use axum::middleware::map_response;
 use axum::routing::{get, post};
@@ -33,6 +35,13 @@ pub(crate) fn routes() -> Router<Coordinator> {
         .route("/findings", get(findings::list))
         .route("/findings/{id}", get(finding::page).post(actions::on_finding))
         .route("/findings/{id}/draft.tar", get(finding::download))
+        .route(
+            "/triage",
+            get(triage::form)
+                .post(triage::submit)
+                .layer(DefaultBodyLimit::max(triage::MAX_FORM_BYTES)),
+        )
+        .route("/triage/{id}", get(triage::result))
         .route("/suppressions", post(actions::unsuppress))
         .route("/style.css", get(([(header::CONTENT_TYPE, "text/css")], include_str!("style.css"))))
         .layer(map_response(failure::explain))

@@ -40,6 +40,7 @@ fn every_way_to_save_an_array_gives_the_same_bytes() {
     let big_fortran = [0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 0x7f, 0xc1];
     for (dtype, name, bytes) in [
         ("int16", "x.bin", plain.to_vec()),
+        ("int16", "x.hex", b"010002000300\r\n04000500C17f\n".to_vec()),
         ("int16", "x.NPY", npy("<i2", false, "(2, 3)", &plain)),
         ("int16", "x.dat", npy(">i2", true, "(2, 3)", &big_fortran)),
         // The last element is a NaN with a payload, which no number says.

@@ -1,6 +1,7 @@
 //! The folder that a maintainer gets: the report in two languages, the case and a reproducer.
 
 mod arguments;
+mod case_files;
 mod facets;
 mod formula;
 mod group;
@@ -140,8 +141,6 @@ impl Draft {
         let (zh, en) = (facts.issue(Language::Zh, template)?, facts.issue(Language::En, template)?);
 
         let mut files = vec![("issue.zh.md", zh.file()), ("issue.en.md", en.file())];
-        files.extend(finding.case.as_ref().map(|case| ("case.json", format!("{case}\n"))));
-        files.extend(finding.control.as_ref().map(|case| ("control.json", format!("{case}\n"))));
         files.extend(ttk.clone().map(|table| ("ttk.csv", table)));
         if is_memory_safety(finding) {
             files.push(("security_email.txt", facts.email()?));
@@ -149,11 +148,11 @@ impl Draft {
         let manifest = reproducer.as_ref().map(|it| manifest::manifest(finding, it));
         files.extend(manifest.map(|it| ("repro_manifest.json", format!("{it:#}\n"))));
         let files = files.into_iter().map(|(name, text)| (name.to_owned(), text));
-        Ok(Self {
-            files: files.chain(reproducer.into_iter().flat_map(|it| it.files)).collect(),
-            zh,
-            en,
-        })
+        let mut files = files.chain(reproducer.into_iter().flat_map(|it| it.files)).collect();
+        for (stem, case) in [("case", &finding.case), ("control", &finding.control)] {
+            case.iter().for_each(|case| case_files::add(&mut files, stem, case));
+        }
+        Ok(Self { files, zh, en })
     }
 
     /// The other findings that its report stands for, in a table. There are none unless another

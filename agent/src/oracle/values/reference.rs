@@ -13,6 +13,8 @@ use crate::pytorch::{Precision, PyTorch};
 
 /// The worker serves all devices, so no case may hold it for long.
 const MAX_BYTES: u64 = 4 << 20;
+/// A call with a user's real contents is rare, and no smaller one stands in for it.
+const MAX_BYTES_OF_A_REAL_CALL: u64 = 128 << 20;
 
 pub(in crate::oracle) fn check(lab: &mut Lab<'_>, results: &Results<'_>) -> Found {
     let fact = Fact::Mismatch { is_relation_refuted: false };
@@ -22,7 +24,9 @@ pub(in crate::oracle) fn check(lab: &mut Lab<'_>, results: &Results<'_>) -> Foun
 /// A kernel may compute in the call's dtypes or in wider ones, so agreeing with either passes.
 fn compare(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Hit> {
     let function = &lab.contract().reference_for(subject.case, lab.soc())?.function;
-    if subject.trial.judgement.verdict != Verdict::Valid || subject.case.bytes()? > MAX_BYTES {
+    let is_real = subject.case.blob_ids().next().is_some();
+    let limit = if is_real { MAX_BYTES_OF_A_REAL_CALL } else { MAX_BYTES };
+    if subject.trial.judgement.verdict != Verdict::Valid || subject.case.bytes()? > limit {
         return None;
     }
     if !subject.case.tensors().all(|(_, tensor)| tensor.has_known_layout()) {
