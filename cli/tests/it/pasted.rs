@@ -6,11 +6,13 @@ use crate::processes::{Farm, fetch};
 use crate::support::{wait_for, word};
 use crate::triage::{repeat, sampling};
 
+fn form(field: &str, text: &str) -> String {
+    format!("--B\r\nContent-Disposition: form-data; name=\"{field}\"\r\n\r\n{text}\r\n--B--\r\n")
+}
+
 /// The status and the text of the page that a browser ends on.
 fn post(farm: &Farm, field: &str, text: &str, site: &str) -> (u16, String) {
-    let body = format!(
-        "--B\r\nContent-Disposition: form-data; name=\"{field}\"\r\n\r\n{text}\r\n--B--\r\n"
-    );
+    let body = form(field, text);
     let request = ureq::post(format!("{}/triage", farm.http)).config().proxy(None);
     let request = request.http_status_as_error(false).build().header("sec-fetch-site", site);
     let reply = request.content_type("multipart/form-data; boundary=B").send(body).unwrap();
@@ -51,14 +53,15 @@ fn the_form_reads_no_file_and_takes_nothing_huge_or_foreign() {
     let mut call = repeat([2, 4], [6, 8]);
     assert_eq!(post(&farm, "cases", &call.to_string(), "cross-site").0, 403);
     call["args"]["self"]["file"] = "farm.toml".into();
-    let huge = " ".repeat(npufuzz_model::limits::MAX_CASE_BYTES + 4096);
-    for (text, cause) in [
-        (call.to_string(), "only a case in a file"),
-        (huge, "past the limit"),
-        (String::new(), "paste cases"),
+    // Only its last byte is too much, so it is sent whole before it is refused.
+    let huge = " ".repeat((16 << 20) + 4097 - form("cases", "").len());
+    for (text, refusal, cause) in [
+        (call.to_string(), 400, "only a case in a file"),
+        (huge, 413, "past the limit"),
+        (String::new(), 400, "paste cases"),
     ] {
         let (status, page) = post(&farm, "cases", &text, "same-origin");
-        assert!(status == 400 && page.contains(cause), "{status} {page}");
+        assert!(status == refusal && page.contains(cause), "{status} {page}");
     }
     assert_eq!(farm.list("campaign list").len(), 0);
 }

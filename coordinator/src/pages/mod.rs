@@ -21,6 +21,7 @@ use axum::http::header;
 use axum::middleware::map_response;
 use axum::routing::{get, post};
 
+pub(crate) use self::triage::MAX_FORM_BYTES;
 use crate::Coordinator;
 
 pub(crate) fn routes() -> Router<Coordinator> {
@@ -37,9 +38,7 @@ pub(crate) fn routes() -> Router<Coordinator> {
         .route("/findings/{id}/draft.tar", get(finding::download))
         .route(
             "/triage",
-            get(triage::form)
-                .post(triage::submit)
-                .layer(DefaultBodyLimit::max(triage::MAX_FORM_BYTES)),
+            get(triage::form).post(triage::submit).layer(DefaultBodyLimit::max(MAX_FORM_BYTES)),
         )
         .route("/triage/{id}", get(triage::result))
         .route("/suppressions", post(actions::unsuppress))

@@ -2,7 +2,7 @@
 
 use axum::Form;
 use axum::extract::{FromRequest, Multipart, Path, Request, State};
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use npufuzz_corpus::RecordedCall;
@@ -17,7 +17,7 @@ use crate::listing::title;
 use crate::{Coordinator, Error, Note, ShownFinding, name_lines};
 
 /// Of a whole form, so that one case of the greatest size fits.
-pub(super) const MAX_FORM_BYTES: usize = limits::MAX_CASE_BYTES + (4 << 10);
+pub(crate) const MAX_FORM_BYTES: usize = limits::MAX_CASE_BYTES + (4 << 10);
 const TRIAGE_MILLIS: u64 = 3_600_000;
 const MAX_NOTES: usize = 200;
 const EARLIER_SHOWN: usize = 20;
@@ -87,24 +87,17 @@ pub(super) async fn submit(
 
 /// A browser sends the form in parts, and a script may send it URL-encoded.
 async fn receive(request: Request) -> Result<Submission, Error> {
-    let unreadable = |status: StatusCode| match status {
-        StatusCode::PAYLOAD_TOO_LARGE => Error::Refused(format!(
-            "That is past the limit of {} MiB; give it to `npufuzz triage`.",
-            limits::MAX_CASE_BYTES >> 20
-        )),
-        _ => Error::refused("Send a form with the field `cases` or `file`."),
-    };
+    let unreadable = || Error::refused("Send a form with the field `cases` or `file`.");
     let kind = request.headers().get(header::CONTENT_TYPE);
     if !kind.is_some_and(|kind| kind.as_bytes().starts_with(b"multipart/")) {
         let form = Form::<Submission>::from_request(request, &()).await;
-        return form.map(|form| form.0).map_err(|error| unreadable(error.status()));
+        return form.map(|form| form.0).map_err(|_| unreadable());
     }
     let parts = Multipart::from_request(request, &()).await;
-    let (mut parts, mut submission) =
-        (parts.map_err(|it| unreadable(it.status()))?, Submission::default());
-    while let Some(part) = parts.next_field().await.map_err(|it| unreadable(it.status()))? {
+    let (mut parts, mut submission) = (parts.map_err(|_| unreadable())?, Submission::default());
+    while let Some(part) = parts.next_field().await.map_err(|_| unreadable())? {
         let name = part.name().unwrap_or_default().to_owned();
-        let bytes = part.bytes().await.map_err(|it| unreadable(it.status()))?;
+        let bytes = part.bytes().await.map_err(|_| unreadable())?;
         match name.as_str() {
             "cases" => submission.cases = String::from_utf8_lossy(&bytes).into_owned(),
             "soc" => submission.soc = String::from_utf8_lossy(&bytes).into_owned(),

@@ -35,6 +35,15 @@ pub(super) async fn check(
     next.run(request).await
 }
 
+/// Whether [`check`] will let an action with these headers through.
+pub(super) fn may_act(token: Option<&Token>, headers: &HeaderMap) -> bool {
+    let is_admitted = match token {
+        Some(token) => offered_token(headers).is_some_and(|offered| token.matches(&offered)),
+        None => names_loopback(headers),
+    };
+    is_admitted && !comes_from_another_site(headers)
+}
+
 /// Scripts send a bearer token; browsers send it as the password of any user name.
 fn offered_token(headers: &HeaderMap) -> Option<Vec<u8>> {
     let (scheme, value) = text(headers, "authorization")?.split_once(' ')?;

@@ -10,6 +10,7 @@ use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::serve::{IncomingStream, Listener};
+use npufuzz_proto::Token;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -18,6 +19,7 @@ use tokio_util::either::Either;
 
 use super::connection::{Activity, Connection};
 use super::{Port, Tls, admission, guard};
+use crate::pages::MAX_FORM_BYTES;
 use crate::{Coordinator, Error, metrics};
 
 const MAX_BODY_BYTES: usize = 64 << 10;
@@ -25,10 +27,10 @@ const MAX_BODY_BYTES: usize = 64 << 10;
 pub(super) async fn serve(coordinator: Coordinator, port: Port) -> Result<(), Error> {
     // A layer covers the routes above it, and any path that has no route.
     let routes = crate::pages::routes()
-        .layer(middleware::from_fn_with_state(port.token, guard::check))
+        .layer(middleware::from_fn_with_state(port.token.clone(), guard::check))
         .route("/healthz", get("ok\n"))
         .route("/metrics", get(scrape))
-        .layer(middleware::from_fn(receive))
+        .layer(middleware::from_fn_with_state(port.token, receive))
         .with_state(coordinator)
         .into_make_service_with_connect_info::<Activity>();
     let (incoming, accepting) = admission::accept(port.listener, admission::http_limit());
@@ -42,14 +44,22 @@ pub(super) async fn serve(coordinator: Coordinator, port: Port) -> Result<(), Er
 
 /// A request is served only once it is whole, so that a body that never comes leaves it idle.
 async fn receive(
+    State(token): State<Option<Token>>,
     ConnectInfo(activity): ConnectInfo<Activity>,
     request: Request,
     next: Next,
 ) -> Response {
     let (head, body) = request.into_parts();
-    let Ok(body) = to_bytes(body, MAX_BODY_BYTES).await else {
-        return (StatusCode::PAYLOAD_TOO_LARGE, "A request's body has at most 64 KiB.\n")
-            .into_response();
+    // Strangers must not fill the memory with uploads.
+    let is_upload = head.uri.path() == "/triage" && guard::may_act(token.as_ref(), &head.headers);
+    let (limit, refusal) = match is_upload {
+        true => {
+            (MAX_FORM_BYTES, "That is past the limit of 16 MiB; give it to `npufuzz triage`.\n")
+        }
+        false => (MAX_BODY_BYTES, "A request's body has at most 64 KiB.\n"),
+    };
+    let Ok(body) = to_bytes(body, limit).await else {
+        return (StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response();
     };
     let _serving = activity.serving();
     next.run(Request::from_parts(head, body.into())).await
