@@ -23,7 +23,7 @@ pub use case_file::{CaseFileError, CaseLine, CaseLines, RecordedCall, read_calls
 pub use catalogue::{Corpus, CorpusError};
 pub use contract_file::ContractFile;
 pub use editor::{Editor, Factor, complexity, refilled};
-pub use generator::{Generated, Generator, Settings};
+pub use generator::{Generated, Generator, Settings, with_guessed_shapes};
 pub use place::FactorKind;
 pub use quality::{Quality, Weakness, untried, weaknesses};
 pub use retired::retired_rules_broken;

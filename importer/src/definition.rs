@@ -99,7 +99,7 @@ pub fn import(
         let text = tree::read_text(path).map_err(|error| error.to_string());
         match text.and_then(|text| source::definitions(&text)) {
             Ok(own) if !own.is_empty() => found.extend(own.into_iter().map(|one| (path, one))),
-            _ if !tree::is_named(path, pattern!(r"_def\.cpp$")) => {}
+            _ if !tree::is_named(path, pattern!(r"(?i)_def\.cpp$")) => {}
             Ok(_) => import.skip(path, "it has no class that derives from OpDef"),
             Err(problem) => import.skip(path, problem),
         }
@@ -131,7 +131,10 @@ pub fn import(
 
 fn may_define(path: &Path) -> bool {
     let is_host_code = path.parent().is_some_and(|folder| folder.ends_with("op_host"));
-    tree::is_named(path, if is_host_code { pattern!(r"\.cpp$") } else { pattern!(r"_def\.cpp$") })
+    tree::is_named(
+        path,
+        if is_host_code { pattern!(r"(?i)\.cpp$") } else { pattern!(r"(?i)_def\.cpp$") },
+    )
 }
 
 /// The folder that holds all of an operator, or all of a small project.

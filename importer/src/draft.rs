@@ -86,6 +86,9 @@ pub fn contract(
     }
     write_rules(&mut spec, signature, &rows, &understanding, &socs);
     spec.unread.extend(&section.other_tables);
+    if lacks_dtypes(&spec) && spec.unread.is_empty() {
+        spec.unread.push(page.parameters_line(operator));
+    }
     let programs = page.programs.iter().chain(material.programs);
     known_good::adopt(
         &mut spec,
@@ -110,6 +113,13 @@ pub fn contract(
         && leaves_nothing_open(&spec, signature);
     choices::list_named(&mut spec, &contract, &section, &rows, &names);
     Ok(spec)
+}
+
+/// Whether it has tensors and no dtype for any, as when the table of parameters is not understood.
+pub fn lacks_dtypes(spec: &Spec) -> bool {
+    let is_typed = |arg: &ArgSpec| arg.dtypes.is_some() || arg.dtype.is_some();
+    spec.signature.iter().any(|declaration| declaration.contains("aclTensor"))
+        && !spec.args.values().any(|arg| is_typed(arg) || arg.variants.iter().any(is_typed))
 }
 
 /// A contract with a signature and no rule.

@@ -27,7 +27,7 @@ use npufuzz_model::Case;
 pub use carry::{CarryError, Outcome, Report};
 pub use installed::contracts_from_headers;
 pub use prototype::declared_signature;
-pub use seeds::{Contracts, Seeds, read_seeds};
+pub use seeds::{Contracts, SeedNote, Seeds, read_seeds, read_seeds_with_notes};
 
 const ADVICE: &str =
     "Written from an installed package. Add the rules of the operator, such as ranks,
@@ -97,8 +97,9 @@ fn read(folders: &[PathBuf], cases: &[Case], earlier: &Earlier<'_>) -> Result<Im
             }
         }
     }
-    let headers = tree::headers(&files);
-    let pages = files.iter().filter(|path| tree::is_named(path, pattern!(r"^aclnn[A-Z].*\.md$")));
+    let headers = tree::headers(&files, &mut import);
+    let is_page = pattern!(r"^(?i:aclnn)[A-Z].*\.(?i:md|markdown)$");
+    let pages = files.iter().filter(|path| tree::is_named(path, is_page));
     for path in pages.clone() {
         import.pages += 1;
         tree::import_page(path, &headers, earlier, &mut import);

@@ -1,7 +1,9 @@
 //! An operator page, cut into what it says about each function. No sentence is interpreted here.
 
+mod layouts;
 mod outline;
 mod products;
+mod section;
 mod tables;
 
 use std::collections::BTreeMap;
@@ -10,9 +12,8 @@ use std::ops::Range;
 use npufuzz_model::Soc;
 
 use crate::{pattern, prototype};
+use outline::Outline;
 pub use outline::Passage;
-use outline::{Line, Outline};
-use tables::{Cell, Table};
 
 pub struct Page {
     pub socs: BTreeMap<Soc, bool>,
@@ -33,7 +34,7 @@ pub struct Section {
     pub errors: Vec<(i32, Passage)>,
     /// Remarks under the tables, and the constraints of the whole page.
     pub notes: Vec<Passage>,
-    /// Where tables of another kind start.
+    /// Where tables of another kind start, and those with a column that is not understood.
     pub other_tables: Vec<u32>,
     /// The cells of those tables that may hold dtypes.
     pub combinations: Vec<Entry>,
@@ -79,13 +80,28 @@ impl Column {
             ("说明", Self::Usage),
         ];
         let column = columns.into_iter().find(|(word, _)| title.contains(word));
+        column.map(|(_, column)| column).unwrap_or_else(|| Self::titled_in_english(title))
+    }
+
+    fn titled_in_english(title: &str) -> Self {
+        let columns = [
+            ("format", Self::Format),
+            ("dtype", Self::Dtype),
+            ("data type", Self::Dtype),
+            ("shape", Self::Rank),
+            ("dimension", Self::Rank),
+            ("rank", Self::Rank),
+            ("contiguous", Self::Strided),
+        ];
+        let title = title.to_ascii_lowercase();
+        let column = columns.into_iter().find(|(word, _)| title.contains(word));
         column.map_or(Self::Description, |(_, column)| column)
     }
 }
 
 impl Page {
     pub fn parse(text: &str) -> Self {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let examples = pattern!(r"(?m)^#+\s*调用示例").find(&text).map(|heading| heading.start());
         let end = examples.or_else(|| text.find("#include")).unwrap_or(text.len());
         let outline = Outline::parse(&text[..end]);
@@ -122,7 +138,10 @@ impl Page {
                 .any(|table| table.lists_directions() && part.contains(&table.line))
         };
         let own = own.or_else(|| namesakes.find(has_table));
-        let constraints = self.part(|heading| heading.starts_with("约束"), 0);
+        let (constraints, anywhere) =
+            (self.part(|heading| heading.starts_with("约束"), 0), 0..u32::MAX);
+        // With one operator to a page, its table may stand under any heading.
+        let searched = own.clone().or((self.operators.len() == 1).then_some(anywhere));
         let mut section = Section::default();
         for part in [own, constraints].into_iter().flatten() {
             let tables = self.outline.tables.iter().filter(|table| part.contains(&table.line));
@@ -133,7 +152,22 @@ impl Page {
             }
             section.add_prose(self.outline.passages(lines));
         }
+        if let Some(part) = searched.filter(|_| section.rows.is_empty()) {
+            let tables = self.outline.tables.iter().filter(|table| part.contains(&table.line));
+            for table in tables.filter_map(layouts::as_usual) {
+                section.other_tables.retain(|&line| line != table.line);
+                section.add_parameters(&table, &self.outline);
+            }
+        }
         section
+    }
+
+    /// Where the parameters are most likely described: the first table after the prototype.
+    pub fn parameters_line(&self, operator: &str) -> u32 {
+        let declared = self.text.find(&format!("{operator}{}", prototype::SUFFIX));
+        let line = 1 + self.text[..declared.unwrap_or(0)].matches('\n').count() as u32;
+        let tables = self.outline.tables.iter().map(|table| table.line);
+        tables.filter(|&table| table > line).min().unwrap_or(line)
     }
 
     /// The lines between a section's heading and the next.
@@ -144,126 +178,4 @@ impl Page {
         let end = headings().map(|line| line.number).find(|&number| number > start);
         Some(start + 1..end.unwrap_or(u32::MAX))
     }
-}
-
-impl Section {
-    fn add_table(
-        &mut self,
-        table: &Table,
-        outline: &Outline,
-        socs: impl FnOnce() -> Option<Vec<Soc>>,
-    ) {
-        let Some((header, rows)) = table.rows.split_first() else { return };
-        let titles: Vec<_> = header.iter().map(Cell::text).collect();
-        let lists_codes =
-            |row: &Vec<Cell>| row.iter().any(|cell| cell.text().starts_with("ACLNN_"));
-        if table.lists_directions() {
-            self.rows.extend(rows.iter().filter_map(|row| parameter_row(&titles, row, outline)));
-        } else if table.rows.iter().any(lists_codes) {
-            self.add_errors(&table.rows, outline);
-        } else {
-            self.other_tables.push(table.line);
-            let is_denied = |cell: &Cell| pattern!("^(当前|暂)?不支持").is_match(&cell.text());
-            let rows = rows.iter().filter(|row| !row.iter().any(is_denied));
-            let cells = rows.flat_map(|row| titles.iter().cloned().zip(row.iter().map(Cell::text)));
-            self.settings
-                .extend(cells.filter(|(_, text)| pattern!(r#"^"?-?(?-u:\w)+"?$"#).is_match(text)));
-            self.add_combinations(&titles, table, outline, socs());
-        }
-    }
-
-    fn add_combinations(
-        &mut self,
-        titles: &[String],
-        table: &Table,
-        outline: &Outline,
-        socs: Option<Vec<Soc>>,
-    ) {
-        let of_dtypes = pattern!(r"^([A-Za-z0-9_/]+)\s*的?((数据)?类型|(?i:dtype))?$");
-        for (row, cells) in table.rows.iter().enumerate().skip(1) {
-            for (title, cell) in titles.iter().zip(cells) {
-                let Some(found) = of_dtypes.captures(title) else { continue };
-                for mut cell in outline.passages(&cell.lines) {
-                    cell.socs = cell.socs.or(socs.clone());
-                    self.combinations.extend(found[1].split('/').map(|name| Entry {
-                        name: name.to_owned(),
-                        row: (table.line, row),
-                        cell: cell.clone(),
-                    }));
-                }
-            }
-        }
-    }
-
-    /// A row without a code has that of the row above, whatever the spans say.
-    fn add_errors(&mut self, rows: &[Vec<Cell>], outline: &Outline) {
-        let mut code = None;
-        for row in rows {
-            code = row.iter().find_map(|cell| cell.text().parse().ok()).or(code);
-            let is_condition =
-                |cell: &&Cell| !pattern!(r"^(ACLNN_\w+|\d*)$").is_match(&cell.text());
-            if let Some((code, cell)) = code.zip(row.iter().rfind(is_condition)) {
-                let passages = outline.passages(&cell.lines).into_iter();
-                self.errors.extend(passages.map(|passage| (code, passage)));
-            }
-        }
-    }
-
-    /// Older pages give parameters as bullets, and return codes as plain text.
-    fn add_prose(&mut self, passages: Vec<Passage>) {
-        let bullet =
-            pattern!(r"^(\w+)\s*[(（][^()（）]*?((?:计算|可选)?[输入出参][^()（）]*)[)）]\s*[:：]");
-        let has_table = !self.rows.is_empty();
-        let mut code = None;
-        for mut passage in passages {
-            let returned =
-                pattern!(r"^(?:返回)?\s*(\d{6})\s*[(（]\s*ACLNN_\w+\s*[)）]\s*[:：]?(.*)");
-            if let Some(found) = returned.captures(&passage.text) {
-                (code, passage.text) = (found[1].parse().ok(), found[2].to_owned());
-            } else if !pattern!(r"^\d+\s*[.、]").is_match(&passage.text) {
-                code = None;
-            }
-            if let Some(code) = code {
-                self.errors.push((code, passage));
-            } else if let Some(found) = bullet.captures(&passage.text).filter(|_| !has_table) {
-                let (name, direction) = (found[1].to_owned(), found[2].to_owned());
-                passage.text = passage.text[found[0].len()..].to_owned();
-                let (line, cells) = (passage.line, vec![(Column::Description, passage)]);
-                self.rows.push(Row { line, name, direction, cells });
-            } else if let Some(row) = self.rows.last_mut().filter(|_| {
-                !has_table && passage.headings.first().is_some_and(|above| bullet.is_match(above))
-            }) {
-                passage.headings.remove(0);
-                row.cells.push((Column::Usage, passage));
-            } else {
-                self.notes.push(passage);
-            }
-        }
-    }
-}
-
-fn parameter_row(titles: &[String], cells: &[Cell], outline: &Outline) -> Option<Row> {
-    let name = pattern!(r"(?-u:\w)+").find(&cells.first()?.text())?.as_str().to_owned();
-    let line = cells[0].lines.first().map(|line: &Line| line.number)?;
-    let mut row = Row { line, name, direction: cells.get(1)?.text(), cells: Vec::new() };
-    let columns: Vec<_> = titles.iter().map(|title| Column::titled(title)).collect();
-    // In a row with a cell too few or too many, the one of formats shows where the others belong.
-    let is_formats = |cell: &Cell| pattern!("^(ND|NC[A-Z]*)($|、)").is_match(&cell.text());
-    let formats = cells
-        .iter()
-        .position(is_formats)
-        .zip(columns.iter().position(|&one| one == Column::Format));
-    for (at, cell) in cells.iter().enumerate().skip(2) {
-        let column = match formats.filter(|(found, titled)| found != titled) {
-            Some((found, _)) if at + 1 < found => Some(&Column::Description),
-            Some((found, titled)) => {
-                (at + titled).checked_sub(found).and_then(|at| columns.get(at))
-            }
-            None => columns.get(at),
-        };
-        let Some(&column) = column else { continue };
-        row.cells
-            .extend(outline.passages(&cell.lines).into_iter().map(|passage| (column, passage)));
-    }
-    Some(row)
 }

@@ -42,20 +42,27 @@ pub fn read_limited(path: &Path, limit: u64) -> io::Result<String> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut text = String::new();
-    if File::open(path)?.take(limit + 1).read_to_string(&mut text)? as u64 > limit {
+    let mut bytes = Vec::new();
+    if File::open(path)?.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(io::Error::other(format!("it is past the limit of {limit} bytes")));
     }
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    let text = str::from_utf8(&bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        io::Error::other(format!(
+            "line {line} is in another encoding, such as GBK or UTF-16; save the file as UTF-8"
+        ))
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// By operator, the headers that declare it.
 pub type Headers = BTreeMap<String, Vec<PathBuf>>;
 
-pub fn headers(files: &[PathBuf]) -> Headers {
+pub fn headers(files: &[PathBuf], import: &mut Import) -> Headers {
     let mut headers = Headers::new();
-    for path in files.iter().filter(|path| is_named(path, pattern!(r"^acl.*\.h$"))) {
-        for operator in prototype::operators_in(&read_text(path).unwrap_or_default()) {
+    for path in files.iter().filter(|path| is_named(path, pattern!(r"(?i)^acl.*\.h$"))) {
+        let text = read_text(path).inspect_err(|error| import.skip(path, error));
+        for operator in prototype::operators_in(&text.unwrap_or_default()) {
             headers.entry(operator).or_default().push(path.clone());
         }
     }
@@ -68,21 +75,21 @@ pub fn import_page(path: &Path, headers: &Headers, earlier: &Earlier<'_>, import
         Err(error) => return import.skip(path, error),
     };
     let folder = path.parent().filter(|docs| docs.ends_with("docs")).and_then(Path::parent);
-    let beside = |part: &str, pattern| -> Vec<String> {
+    let mut beside = |part: &str, pattern| -> Vec<String> {
         let part = folder.map(|folder| folder.join(part));
         let files = part.iter().flat_map(|part| files_under(part)).flatten();
         files
             .filter(|file| is_named(file, pattern))
-            .filter_map(|file| read_text(&file).ok())
+            .filter_map(|file| read_text(&file).inspect_err(|error| import.skip(&file, error)).ok())
             .collect()
     };
     let repository = Repository::around(path);
     let material = Material {
         page: &page,
         path: &repository.page,
-        programs: &beside("examples", pattern!(r"^test_aclnn.*\.cpp$")),
+        programs: &beside("examples", pattern!(r"(?i)^test_aclnn.*\.cpp$")),
         definition: &["op_host", "op_api"]
-            .map(|part| beside(part, pattern!(r"(_def|^aclnn_\w+)\.cpp$")).concat())
+            .map(|part| beside(part, pattern!(r"(?i)(_def|^aclnn_\w+)\.cpp$")).concat())
             .concat(),
     };
     // A stub has only its name; a page may also leave out one of the two that it is named after.
@@ -107,6 +114,14 @@ pub fn import_page(path: &Path, headers: &Headers, earlier: &Earlier<'_>, import
         let stand_in = known.as_deref().filter(|_| earlier.fills_gaps);
         match draft::contract(operator, header.as_deref(), &material, stand_in) {
             Ok(mut spec) => {
+                if draft::lacks_dtypes(&spec) {
+                    let line = page.parameters_line(operator);
+                    let problem = format!("no table of parameters is understood near line {line}");
+                    import.skip(
+                        path,
+                        format!("a part of {operator}: {problem}, so it has no dtypes"),
+                    );
+                }
                 known.iter().for_each(|known| rule_ids::keep(&mut spec, &known.spec, |_| false));
                 import.add(repository.describe(spec), path);
             }
@@ -130,14 +145,7 @@ pub fn list_unread<'p>(
     for path in pages.filter(|path| !is_vendors(path)) {
         let page = Page::parse(&read_text(path).unwrap_or_default());
         for operator in &page.operators {
-            let section = page.section(operator);
-            if section.rows.is_empty() {
-                import.skip(
-                    path,
-                    format!("a part of {operator}: no table of parameters is understood"),
-                );
-            }
-            for line in section.other_tables {
+            for line in page.section(operator).other_tables {
                 import.skip(
                     path,
                     format!("a part of {operator}: the table at line {line} is not understood"),

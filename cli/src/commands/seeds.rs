@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use npufuzz_importer::read_seeds;
+use npufuzz_importer::read_seeds_with_notes;
 
 use crate::corpus::CorpusArgs;
+use crate::finding_table::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -25,9 +26,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let contracts = |name: &str| corpus.contract(name).map_err(|error| error.to_string());
     let (mut cases, mut skipped) = (Vec::new(), 0);
     for file in &args.files {
-        let seeds = read_seeds(file, &contracts)?;
-        for entry in &seeds.skipped {
-            eprintln!("{entry}");
+        let (seeds, notes) = read_seeds_with_notes(file, &contracts)?;
+        let lines = seeds.skipped.iter().map(ToString::to_string);
+        for line in lines.chain(notes.iter().map(ToString::to_string)) {
+            eprintln!("{}", printable(&line));
         }
         skipped += seeds.skipped.len();
         cases.extend(seeds.cases);

@@ -48,7 +48,7 @@ const MAX_CANDIDATES: usize = 3;
 
 /// The contract with a guessed shape for each output or per-channel input that lacks one,
 /// if there is any such guess.
-pub(super) fn with_guessed_shapes(contract: &Contract, soc: Soc) -> Option<Contract> {
+pub fn with_guessed_shapes(contract: &Contract, soc: Soc) -> Option<Contract> {
     let example = contract
         .example()
         .filter(|_| !contract.spec.complete && contract.extension().is_empty())?;

@@ -30,6 +30,8 @@ use std::time::Duration;
 use npufuzz_contract::{Contract, Judgement, ModeSet};
 use npufuzz_model::{Case, Dtype, Soc, Strategy};
 
+pub use formulas::with_guessed_shapes;
+
 use crate::Editor;
 use crate::plan::Combinations;
 use draft::LastDrawn;

@@ -1,189 +1,61 @@
 //! TTK case files in `aclnn` mode: CSV whose cells are Python literals.
 
+mod literal;
+mod row;
+
 use csv::{ReaderBuilder, StringRecord, Trim};
-use npufuzz_model::{Arg, CType, Case, Direction, Number, Scalar, Tensor};
-use regex::Captures;
-use serde::Deserialize;
-use serde_json::Value;
 
-use super::{Contracts, Entries, complete, dtype_named, fill, plain_arg};
+use super::{Contracts, Entry, Notes};
 use crate::pattern;
+use row::Row;
 
-pub fn read(text: &str, contracts: Contracts<'_>) -> Result<Entries, String> {
+/// The columns that describe a call and are read, and those that only steer the kit.
+const KNOWN_COLUMNS: &str = r"^(api_name|attributes|input_data_ranges|is_enabled|scalar_(dtypes|data_ranges)|tensor_(dtypes|formats|storage_shapes|view_(shapes|strides|offsets))|output_(tensor|inplace)_indexes|testcase_name|absolute_precision|precision_tolerances|manual_golden_binaries|golden_api|dump_file_prefix|soc_series|priority|remark|network_name|batch_\w+)$";
+
+pub fn read(text: &str, contracts: Contracts<'_>) -> Result<Vec<Entry>, String> {
     for delimiter in *b",;\t|" {
         let mut builder = ReaderBuilder::new();
         builder.delimiter(delimiter).has_headers(false).flexible(true).trim(Trim::All);
         let mut records = builder.from_reader(text.as_bytes()).into_records().flatten();
-        let Some(header) = records.find(|record| column(record, "api_name").is_some()) else {
-            continue;
-        };
-        let rows = records.map(|cells| Row { header: &header, cells });
-        let is_case = |row: &Row<'_>| {
-            let is_disabled = pattern!("(?i)^(false|0)$").is_match(row.text("is_enabled"));
-            !is_disabled && row.cells.iter().any(|cell| !cell.is_empty()) && row.cells != header
-        };
-        let entry = |row: Row<'_>| {
-            (
-                format!("line {}", row.cells.position().map_or(0, csv::Position::line)),
-                row.case(contracts),
-            )
-        };
-        return Ok(rows.filter(is_case).map(entry).collect());
+        let is_header = |record: &StringRecord| record.iter().any(|it| title(it) == "api_name");
+        let Some(header) = records.find(is_header) else { continue };
+        let titles = Vec::from_iter(header.iter().map(title));
+        let is_repeated = |&(at, title): &(usize, &String)| titles[..at].contains(title);
+        if let Some((_, title)) =
+            titles.iter().enumerate().filter(|it| !it.1.is_empty()).find(is_repeated)
+        {
+            return Err(format!("the column `{title}` stands twice"));
+        }
+        let is_row =
+            |cells: &StringRecord| cells.iter().any(|it| !it.is_empty()) && !is_header(cells);
+        return Ok(records.filter(is_row).map(|cells| entry(&titles, cells, contracts)).collect());
     }
     Err("no row has the column `api_name`; a file with `op_name` describes kernels, not aclnn calls".into())
 }
 
-fn column(header: &StringRecord, name: &str) -> Option<usize> {
-    header.iter().position(|title| title.replace([' ', '-'], "_").eq_ignore_ascii_case(name))
+fn title(cell: &str) -> String {
+    cell.replace([' ', '-'], "_").to_ascii_lowercase()
 }
 
-struct Row<'a> {
-    header: &'a StringRecord,
-    cells: StringRecord,
-}
-
-impl Row<'_> {
-    fn text(&self, name: &str) -> &str {
-        column(self.header, name).and_then(|at| self.cells.get(at)).unwrap_or_default()
-    }
-
-    fn literal(&self, name: &str) -> Result<Value, String> {
-        python_literal(self.text(name))
-            .ok_or_else(|| format!("`{name}` is not a Python literal of plain values"))
-    }
-
-    fn case(&self, contracts: Contracts<'_>) -> Result<Case, String> {
-        let contract = contracts(self.text("api_name"))?;
-        let (attributes, shapes) =
-            (self.literal("attributes")?, self.literal("tensor_view_shapes")?);
-        let (mut tensors, mut scalars, mut given) = (0, 0, Vec::new());
-        for param in &contract.signature.params {
-            let fixed = attributes.get(&param.name);
-            let ctype = param.ctype.member().unwrap_or(param.ctype);
-            given.push(match (ctype, fixed) {
-                (CType::Tensor, _) => {
-                    let shape = shapes
-                        .get(tensors)
-                        .ok_or_else(|| format!("`tensor_view_shapes` lacks `{}`", param.name))?;
-                    let tensor = |member| self.tensor(tensors, member, fixed, param.direction);
-                    let arg = match shape.as_array().filter(|_| param.ctype == CType::TensorList) {
-                        Some(members) => Arg::List(
-                            (0..members.len()).map(Some).map(tensor).collect::<Result<_, _>>()?,
-                        ),
-                        None => tensor(None)?,
-                    };
-                    tensors += 1;
-                    Some(arg)
-                }
-                (CType::Scalar, _) => {
-                    scalars += 1;
-                    self.scalars(scalars - 1, fixed, param.ctype)?
-                }
-                (_, Some(value)) => Some(plain_arg(value)?),
-                (_, None) => None,
-            });
+fn entry(titles: &[String], cells: StringRecord, contracts: Contracts<'_>) -> Entry {
+    let place = format!("line {}", cells.position().map_or(0, csv::Position::line));
+    let (row, mut notes) = (Row { titles, cells }, Notes::new());
+    let holds_rows = |cell| pattern!(r"\n.*\baclnn[A-Z]\w*\s*[,;\t|]").is_match(cell);
+    let case = if row.cells.iter().any(holds_rows) {
+        Some(Err("a quote is not closed, so the row takes in the lines after it".to_owned()))
+    } else if pattern!("(?i)^(false|0)$").is_match(row.text("is_enabled")) {
+        notes.insert("the row is switched off by `is_enabled`, and gives no case".to_owned());
+        None
+    } else if row.cells.iter().skip(titles.len()).any(|cell| !cell.is_empty()) {
+        Some(
+            Err("it has more cells than the header; quote each cell that holds a comma".to_owned()),
+        )
+    } else {
+        let filled = titles.iter().zip(&row.cells).filter(|it| !matches!(it.1, "" | "()" | "None"));
+        for (title, _) in filled.filter(|(title, _)| !pattern!(KNOWN_COLUMNS).is_match(title)) {
+            notes.insert(format!("the column `{title}` is not read"));
         }
-        if shapes.get(tensors).is_some() {
-            return Err(format!(
-                "`tensor_view_shapes` has more than the {tensors} tensors of {}",
-                contract.operator()
-            ));
-        }
-        complete(&contract, given)
-    }
-
-    fn tensor(
-        &self,
-        position: usize,
-        member: Option<usize>,
-        fixed: Option<&Value>,
-        direction: Direction,
-    ) -> Result<Arg, String> {
-        let entry = |name: &str| {
-            let of_param = self.literal(name)?.get(position).cloned().unwrap_or_default();
-            Ok::<_, String>(member.map_or(&of_param, |member| &of_param[member]).clone())
-        };
-        let integers = |name: &str| {
-            Option::<Vec<i64>>::deserialize(entry(name)?)
-                .map_err(|error| format!("`{name}`: {error}"))
-        };
-        let word = |name: &str| {
-            let words = self.literal(name)?;
-            let own = shared(shared(&words, position), member.unwrap_or(0));
-            Ok::<_, String>(own.as_str().map(str::to_owned))
-        };
-        let Some(shape) = integers("tensor_view_shapes")? else { return Ok(Arg::Null) };
-        let dtype = word("tensor_dtypes")?.ok_or("`tensor_dtypes` has too few entries")?;
-        let mut tensor = Tensor::new(dtype_named(&dtype)?, shape);
-        if let Some(format) = word("tensor_formats")? {
-            tensor.format = format.parse().map_err(|error| format!("`tensor_formats`: {error}"))?;
-        }
-        tensor.strides = integers("tensor_view_strides")?;
-        tensor.offset = entry("tensor_view_offsets")?.as_i64().unwrap_or(0);
-        if let Some(fixed) = fixed {
-            tensor.values = plain_arg(fixed)?.members().iter().filter_map(Arg::as_number).collect();
-        } else if direction != Direction::Out {
-            let ranges = self.literal("input_data_ranges")?;
-            let own = shared(&ranges, position);
-            fill(
-                &mut tensor,
-                if own[0].is_array() { shared(own, member.unwrap_or(0)) } else { own },
-            );
-        }
-        Ok(Arg::Tensor(tensor))
-    }
-
-    fn scalars(
-        &self,
-        position: usize,
-        fixed: Option<&Value>,
-        ctype: CType,
-    ) -> Result<Option<Arg>, String> {
-        let (dtypes, ranges) =
-            (self.literal("scalar_dtypes")?, self.literal("scalar_data_ranges")?);
-        let scalar = |member: usize| {
-            let dtype = shared(&dtypes[position], member)
-                .as_str()
-                .ok_or("`scalar_dtypes` has too few entries")?;
-            let value = shared(fixed.unwrap_or(&ranges[position][0]), member);
-            let value = Number::deserialize(if value.is_array() { &value[0] } else { value })
-                .unwrap_or(Number::Int(1));
-            Ok::<_, String>(Arg::Scalar(Scalar { dtype: dtype_named(dtype)?, value }))
-        };
-        if dtypes[position].is_null() {
-            return Ok(None);
-        }
-        let count = fixed.unwrap_or(&dtypes[position]).as_array().map_or(1, Vec::len);
-        let list = || (0..count).map(scalar).collect::<Result<_, _>>().map(Arg::List);
-        if ctype == CType::Scalar { scalar(0) } else { list() }.map(Some)
-    }
-}
-
-/// A lone entry covers all.
-fn shared(value: &Value, position: usize) -> &Value {
-    match value.as_array().map(Vec::as_slice) {
-        Some([only]) => only,
-        Some(_) => &value[position],
-        None => value,
-    }
-}
-
-/// Tuples, lists, dictionaries and plain values are JSON in another spelling.
-fn python_literal(text: &str) -> Option<Value> {
-    let tokens = pattern!(
-        r#"float\(['"]([-+]?\w+)['"]\)|'([^']*)'|"([^"]*)"|,?\s*([)\]}])|\(|-?[\w.]+(?:[-+]\d+)?"#
-    );
-    let json = tokens.replace_all(text, |found: &Captures<'_>| {
-        let quoted = found.get(1).or(found.get(2)).or(found.get(3));
-        match quoted.or(found.get(4)).unwrap_or(found.get_match()).as_str() {
-            text if quoted.is_some() => Value::from(text).to_string(),
-            "(" => "[".into(),
-            ")" => "]".into(),
-            "None" => "null".into(),
-            word @ ("True" | "False") => word.to_lowercase(),
-            word @ ("inf" | "-inf" | "nan") => format!("\"{word}\""),
-            other => other.trim_end_matches('.').into(),
-        }
-    });
-    if json.is_empty() { Some(Value::Null) } else { serde_json::from_str(&json).ok() }
+        Some(row.case(contracts, &mut notes))
+    };
+    Entry { place, case, notes }
 }
