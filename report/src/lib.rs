@@ -4,7 +4,9 @@ mod draft;
 mod filing;
 mod headline;
 mod hit_text;
+mod lines;
 mod repro;
+mod runtime_log;
 mod sanitizer;
 mod templates;
 mod tracker;
@@ -18,5 +20,6 @@ pub use filing::{
 };
 pub use headline::{description, headline, region_note};
 pub use repro::Reproducer;
+pub use runtime_log::{Incident, Log, read_log};
 pub use sanitizer::{Artefacts, Cause, read_sanitizer_log};
 pub use tracker::{Service, TrackerError};

@@ -69,7 +69,7 @@ pub enum Command {
     File(file::Args),
     /// Release a finding that filing holds back
     Approve(approve::Args),
-    /// Fold an mssanitizer log into findings
+    /// Name the faults in a runtime, plog, torch_npu or mssanitizer log, and keep them as findings
     Ingest(ingest::Args),
     /// Give the contract's verdict on cases, without running them
     Judge(judge::Args),

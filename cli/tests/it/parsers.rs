@@ -14,7 +14,7 @@ use npufuzz_corpus::Corpus;
 use npufuzz_model::{Case, Soc};
 use npufuzz_proto::request::Body;
 use npufuzz_proto::{ListCampaigns, ListFindings};
-use npufuzz_report::{Artefacts, read_sanitizer_log};
+use npufuzz_report::{Artefacts, read_log, read_sanitizer_log};
 use npufuzz_sim::BUGS;
 use tempfile::TempDir;
 
@@ -95,6 +95,16 @@ fn sanitizer_logs() {
     let artefacts = Artefacts::shipped();
     fuzz(&samples, 5_000, |text| {
         read_sanitizer_log(text.as_bytes(), &artefacts).is_ok_and(|causes| !causes.is_empty())
+    });
+}
+
+#[test]
+fn runtime_logs() {
+    let samples = include_str!("../../../model/tests/faults/wordings.txt").split("\n## ").skip(1);
+    let artefacts = Artefacts::shipped();
+    fuzz(&Vec::from_iter(samples), 2_000, |text| {
+        let log = read_log(text.as_bytes(), &artefacts);
+        log.is_ok_and(|log| log.incidents.iter().any(|incident| incident.cause().is_some()))
     });
 }
 

@@ -7,6 +7,8 @@ const TTK_PREFIXES: [&str; 4] = ["dyn_op_", "stc_op_", "cst_op_", "bin_op_"];
 /// Frames in these paths are the toolkit's own, and the same for every kernel.
 const TOOLKIT_PATHS: [&str; 5] =
     ["tikcpp/", "/asc/", "/ascendc/include/", "kernel_operator_", "kernel_tensor"];
+/// An "in" after these leads to a source file, an address or a count.
+const NO_KERNEL_AFTER: [&str; 3] = ["allocated", "code", "leaked"];
 
 #[derive(Default)]
 pub(super) struct Record {
@@ -65,9 +67,7 @@ impl Record {
                 .find_map(|before| word_after(line, before).filter(is_space))
                 .map(String::from);
         }
-        if self.kernel.is_none()
-            && !["code in", "allocated in", "SUMMARY"].iter().any(|start| line.starts_with(start))
-        {
+        if self.kernel.is_none() && !line.starts_with("SUMMARY") {
             self.kernel = kernel(line);
         }
     }
@@ -81,7 +81,7 @@ impl Record {
 }
 
 /// A kernel's name without the test kit's prefix, the hash, the mode and the tiling key.
-pub(super) fn operator(kernel: &str) -> String {
+pub(crate) fn operator(kernel: &str) -> String {
     let name = TTK_PREFIXES.iter().find_map(|prefix| kernel.strip_prefix(prefix)).unwrap_or(kernel);
     let is_camel_case = name.starts_with(|first: char| first.is_ascii_uppercase());
     let is_suffix = |word: &str| {
@@ -96,10 +96,15 @@ pub(super) fn operator(kernel: &str) -> String {
     words.map(|(_, word)| word).collect::<Vec<_>>().join("_")
 }
 
-fn kernel(line: &str) -> Option<String> {
-    let starts = line.match_indices("in ").filter(|(at, _)| *at == 0 || line[..*at].ends_with(' '));
+pub(super) fn kernel(line: &str) -> Option<String> {
+    let leads_to_kernel = |before: &str| {
+        (before.is_empty() || before.ends_with(' '))
+            && !NO_KERNEL_AFTER.iter().any(|word| before.trim_end().ends_with(word))
+    };
+    let starts = line.match_indices("in ").filter(|(at, _)| leads_to_kernel(&line[..*at]));
     let mut names = starts
         .map(|(at, word)| &line[at + word.len()..])
+        .map(str::trim_start)
         .filter(|rest| !rest.starts_with("block "));
     let name = names
         .next()?
@@ -107,7 +112,8 @@ fn kernel(line: &str) -> Option<String> {
         .trim_start_matches('"')
         .trim_start_matches("void ");
     let name = name.split([' ', '(', '<', '"']).next()?.trim_end_matches([':', '.']);
-    (!name.is_empty()).then(|| name.chars().take(MAX_NAME).collect())
+    let is_file = name.contains(['.', '/']);
+    (!name.is_empty() && !is_file).then(|| name.chars().take(MAX_NAME).collect())
 }
 
 fn site(frame: &str) -> Option<String> {

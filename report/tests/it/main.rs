@@ -4,6 +4,7 @@ mod drafts;
 mod filing;
 mod findings;
 mod headlines;
+mod runtime_logs;
 mod sanitizer;
 mod services;
 mod tracker;

@@ -132,3 +132,33 @@ fn causes_without_end_share_one_entry() {
         (501, "unknown: causes past the first 500 of a log x1500")
     );
 }
+
+#[test]
+fn a_report_is_the_same_wherever_pasting_wrapped_it() {
+    let race = "====== ERROR: Potential RAW hazard detected at UB in Demo_1 on device 0:\n";
+    for report in [read(224, 0x1000, "GM", "Demo_0123456789abcdef_1"), race.to_owned()] {
+        let fold = |log: &str| fold_with(log, &Artefacts::shipped());
+        let clean = fold(&report);
+        assert!(clean[0].starts_with("Demo"));
+        assert_eq!(fold(&report.replace('\n', "\r")), clean);
+        assert_eq!(fold(&report.replace('\n', " ")), clean);
+        for (at, _) in report.match_indices(' ') {
+            let wrapped = format!("{}\n{}", &report[..at], &report[at + 1..]);
+            assert_eq!(fold(&wrapped), clean, "{wrapped}");
+        }
+    }
+}
+
+#[test]
+fn a_leak_goes_to_its_kernel_and_not_to_its_file() {
+    let leak = |between| {
+        let log = format!(
+            "[mssanitizer] Sanitizer finished on kernel Demo_1. No error detected.\n\
+             ====== ERROR: LeakCheck: detected memory leaks\n======    Direct leak of 100 byte(s)\n\
+             ======      at 0x1000 on GM{between}allocated in main.cpp:14 (serialNo:37)\n"
+        );
+        fold_with(&log, &Artefacts::shipped())
+    };
+    assert_eq!(leak(" "), leak("\n======      "));
+    assert!(leak(" ")[0].starts_with("Demo"));
+}
