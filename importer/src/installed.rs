@@ -15,8 +15,10 @@ pub fn contracts_from_headers<'a>(
 ) -> BTreeMap<&'a str, Result<Contract, String>> {
     let files =
         Vec::from_iter(folders.iter().flat_map(|folder| tree::files_under(folder).flatten()));
-    let (headers, kernels) =
-        (tree::headers(&files), package::kernels(&files, &mut Import::default()));
+    let (headers, kernels) = (
+        tree::headers(&files, &mut Import::default()),
+        package::kernels(&files, &mut Import::default()),
+    );
     let contract = |operator: &str| {
         let paths = headers.get(operator)?;
         let by_soc = kernels.get(operator);

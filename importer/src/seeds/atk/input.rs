@@ -19,7 +19,7 @@ const REDUCTIONS: [&str; 3] = ["none", "mean", "sum"];
 #[serde(untagged)]
 pub(super) enum Input {
     List(Vec<Item>),
-    One(Item),
+    One(Box<Item>),
 }
 
 #[derive(Deserialize)]
@@ -41,7 +41,7 @@ impl Input {
     fn items(&self) -> &[Item] {
         match self {
             Self::List(items) => items,
-            Self::One(item) => std::slice::from_ref(item),
+            Self::One(item) => std::slice::from_ref(item.as_ref()),
         }
     }
 
