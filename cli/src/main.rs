@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use tracing_subscriber::EnvFilter;
 
+mod backup_contents;
 mod calls;
 mod cards;
 mod ci_reports;

@@ -20,7 +20,7 @@ pub struct TriageView {
     pub examined: usize,
     /// Those that cannot.
     pub not_run: usize,
-    /// The worst first.
+    /// Crashes first, and then the worst.
     pub findings: Vec<ShownFinding>,
     /// Calls of one operator that have the same to say share a note. Those that faulted come first.
     pub notes: Vec<Note>,
@@ -34,6 +34,8 @@ pub struct ShownFinding {
     pub finding: Assessed,
     /// Whether the state had it before these calls ran.
     pub already_known: bool,
+    /// Whether one of these calls itself dies of it, by a fault, a crash or a hang.
+    pub is_crash: bool,
     /// Of the calls that showed it.
     pub lines: Vec<usize>,
 }
@@ -67,9 +69,15 @@ impl Coordinator {
                     Some((finding, already_known)) => {
                         let shown = findings.entry(finding.id.clone()).or_insert_with(|| {
                             let (finding, already_known) = (finding.clone(), *already_known);
-                            ShownFinding { finding, already_known, lines: Vec::new() }
+                            ShownFinding {
+                                finding,
+                                already_known,
+                                is_crash: false,
+                                lines: Vec::new(),
+                            }
                         });
                         shown.lines.push(call.line);
+                        shown.is_crash |= dies_of(call, finding);
                     }
                     None if ledger.is_in_triage(entry) => notes.say(call, "its triage is not over"),
                     None => notes.say(call, "it misbehaved once, and not again in a fresh process"),
@@ -78,7 +86,7 @@ impl Coordinator {
             call.examined.iter().for_each(|examined| notes.tell_of(call, examined));
         }
         let mut findings = Vec::from_iter(findings.into_values());
-        findings.sort_by_key(|shown| (shown.finding.severity, shown.lines[0]));
+        findings.sort_by_key(|shown| (!shown.is_crash, shown.finding.severity, shown.lines[0]));
         for lines in findings.iter_mut().map(|shown| &mut shown.lines) {
             lines.sort_unstable();
             lines.dedup();
@@ -90,6 +98,13 @@ impl Coordinator {
         let (examined, not_run) = (count(true), count(false));
         Ok(TriageView { calls: calls.len(), examined, not_run, findings, notes: notes.all })
     }
+}
+
+/// The oracles also make related calls, and the death of one of those is not the user's crash.
+fn dies_of(call: &GivenCall, finding: &Assessed) -> bool {
+    let mut kinds = finding.variants.iter().map(|hit| hit.signature.kind).chain([finding.kind]);
+    let has_failed = call.faulted || call.examined.as_ref().is_some_and(|it| !it.was_accepted);
+    has_failed && kinds.any(|kind| kind.traits().ends_process)
 }
 
 /// Such as `lines 3, 8 and 12`.

@@ -1,14 +1,13 @@
 //! `npufuzz backup`.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
+use npufuzz_proto::Backup;
 use npufuzz_proto::request::Body;
-use npufuzz_proto::{Backup, files};
-use tempfile::NamedTempFile;
 
+use crate::backup_contents;
 use crate::store::StoreArgs;
 
 #[derive(clap::Args)]
@@ -20,16 +19,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let backup = args.store.read()?.ask_raw(Body::Backup(Backup {}))?;
-    save(&args.file, &backup).with_context(|| format!("cannot write {}", args.file.display()))?;
+    let mut store = args.store.read()?;
+    let backup = store.ask_raw(Body::Backup(Backup {}))?;
+    let blobs = backup_contents::named_in(&backup);
+    backup_contents::save(&mut store, &blobs, &args.file)?;
+    backup_contents::replace(&args.file, &backup)
+        .with_context(|| format!("cannot write {}", args.file.display()))?;
     tracing::info!("wrote {} bytes to {}", backup.len(), args.file.display());
+    backup_contents::keep_only(&blobs, &args.file).context("cannot remove older contents")?;
     Ok(ExitCode::SUCCESS)
-}
-
-fn save(path: &Path, backup: &[u8]) -> std::io::Result<()> {
-    let mut file = NamedTempFile::new_in(std::path::absolute(path)?.with_file_name(""))?;
-    file.write_all(backup)?;
-    file.as_file().sync_all()?;
-    file.persist(path)?;
-    files::sync_name(path)
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use npufuzz_recorder::{Options, record};
-use npufuzz_sandbox::Target;
+use npufuzz_sandbox::{Target, find_cann_home};
 
 use crate::corpus::CorpusArgs;
 use crate::target::parse_size;
@@ -17,7 +17,7 @@ pub struct Args {
     /// The file of cases to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
-    /// The CANN installation that the program uses [default: $ASCEND_HOME_PATH]
+    /// The CANN installation that the program uses [default: $ASCEND_HOME_PATH, or else where the installer puts it]
     #[arg(long, value_name = "DIR")]
     cann_home: Option<PathBuf>,
     #[command(flatten)]
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     let options = Options {
         out: args.out,
-        cann_home: args.cann_home.or_else(|| variable("ASCEND_HOME_PATH").map(PathBuf::from)),
+        cann_home: args.cann_home.or_else(find_cann_home),
         synchronises: args.sync,
         control_limit: args.control_limit,
         save_limit: args.save_limit,

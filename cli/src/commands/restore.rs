@@ -17,5 +17,6 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let records = Coordinator::restore(&args.file, &args.state)?;
     tracing::info!("restored {records} records to {}", args.state.display());
+    crate::backup_contents::restore(&args.file, &args.state)?;
     Ok(ExitCode::SUCCESS)
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use npufuzz_coordinator::listing::title;
 use npufuzz_coordinator::{ShownFinding, TriageView, name_lines};
+use npufuzz_model::Status;
 use npufuzz_proto::request::Body;
 use npufuzz_proto::{Scope, ShowDraft};
 use npufuzz_report::Draft;
@@ -126,6 +127,12 @@ fn write_account(
             false => "a new finding",
         };
         writeln!(out, "\n{} ({}, {}) is {age}.", finding.id, finding.operator, name_lines(lines))?;
+        if finding.status == Status::Suspect {
+            writeln!(
+                out,
+                "  only a suspect: it may be innocent, so check it before you report it"
+            )?;
+        }
         if let Some(address) = &finding.known_issue {
             writeln!(out, "  known issue: {address}")?;
         }
@@ -137,5 +144,21 @@ fn write_account(
         note.link.iter().try_for_each(|link| writeln!(out, "  see {}", printable(link)))?;
     }
     let noun = if view.calls == 1 { "call" } else { "calls" };
-    writeln!(out, "\n{} of {} {noun} ran.", view.examined, view.calls)
+    writeln!(out, "\n{} of {} {noun} ran.", view.examined, view.calls)?;
+    write_crashes(out, findings)
+}
+
+/// A long recording also shows findings that its program never noticed. The last lines, which stay
+/// on the screen, tell the user's crash from those.
+fn write_crashes(out: &mut impl Write, findings: &[Drafted<'_>]) -> io::Result<()> {
+    let (crashes, others): (Vec<_>, Vec<_>) = findings.iter().partition(|it| it.shown.is_crash);
+    for Drafted { shown, title, .. } in &crashes {
+        let (id, lines) = (&shown.finding.id, name_lines(&shown.lines));
+        writeln!(out, "Your crash is {id} ({lines}): {}", printable(title))?;
+    }
+    match (crashes.is_empty(), others.len()) {
+        (_, 0) => Ok(()),
+        (true, _) => writeln!(out, "No finding is a crash of these calls."),
+        (false, count) => writeln!(out, "Other findings, which are not that crash: {count}."),
+    }
 }

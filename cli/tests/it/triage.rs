@@ -60,6 +60,9 @@ fn a_recording_leads_to_a_draft_and_is_known_the_second_time() {
     let [finding] = first.findings.as_slice() else { panic!("{}", first.account) };
     assert_eq!((first.status, word(&finding["status"])), (42, "confirmed"), "{finding}");
     assert_eq!((&finding["lines"], &finding["already_known"]), (&json!([3]), &json!(false)));
+    assert_eq!(finding["is_crash"], true);
+    let verdict = format!("Your crash is {} (line 3)", word(&finding["id"]));
+    assert!(first.account.contains(&verdict), "{}", first.account);
     assert_eq!(finding["case"]["args"]["logits"]["shape"][0], 1);
     assert!(word(&finding["region"]).contains("topK"), "{finding}");
     assert!(Path::new(word(&finding["draft"])).join("repro.cpp").is_file());
@@ -169,6 +172,9 @@ fn a_finding_keeps_the_contents_that_it_needs_after_their_file_is_gone() {
     assert!(finding.to_string().len() < 20_000, "the case names its contents");
     fs::remove_file(folder.path().join("x.bin")).unwrap();
 
+    text(&mut in_folder("backup farm.jsonl --state state"));
+    fs::remove_dir_all(folder.path().join("state")).unwrap();
+    text(&mut in_folder("restore farm.jsonl --state state"));
     text(&mut in_folder(&format!("draft {} --state state --out draft", word(&finding["id"]))));
     let again =
         triage(&mut in_folder("triage draft/case.json --cann-home cann --devices 0 --state state"));

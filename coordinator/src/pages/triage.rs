@@ -142,11 +142,11 @@ pub(super) async fn result(
 }
 
 fn finding_row(shown: &ShownFinding) -> [Markup; 4] {
-    let ShownFinding { finding, already_known, lines } = shown;
+    let ShownFinding { finding, already_known, is_crash, lines } = shown;
     [
         html! { a href={ "/findings/" (finding.id) } { (prose(&title(finding))) } },
         standing(finding),
-        cell(name_lines(lines)),
+        html! { (name_lines(lines)) @if *is_crash { "; " strong { "this is the crash" } } },
         html! {
             @if *already_known { "the farm already had it" } @else { "new" }
             @if let Some(address) = &finding.known_issue { "; " a href=(address) { "a known issue" } }

@@ -61,11 +61,20 @@ impl Rules {
                 "it may be a vulnerability; send security_email.txt from its draft, or {}",
                 approval(finding, APPROVE, self.service)
             )),
+            _ if has_stored_contents(finding) => Some(format!(
+                "its case has a user's own tensors, which may be private; read its draft, and {}",
+                approval(finding, APPROVE, self.service)
+            )),
             _ => None,
         };
         let pending = "an agent has yet to run its reproducer; try again when its triage is over";
         hold.or((reproducer == Some(ReproducerState::Pending)).then(|| pending.to_owned()))
     }
+}
+
+/// The fuzzer never makes a blob, so one is always a user's data.
+fn has_stored_contents(finding: &Finding) -> bool {
+    finding.case.iter().chain(&finding.control).any(|case| case.blob_ids().next().is_some())
 }
 
 /// The button on a finding's page.

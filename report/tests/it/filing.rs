@@ -291,3 +291,16 @@ fn a_hold_names_its_control_and_says_who_could_read_the_issue() {
         assert!(phrases.iter().all(|phrase| message.contains(phrase)), "{message}");
     }
 }
+
+#[test]
+fn a_user_s_own_tensors_are_not_filed_without_approval() {
+    let (mut desk, mut private) = (Desk::new("github"), lax("f1"));
+    let mut tensor = npufuzz_model::Tensor::new(npufuzz_model::Dtype::Uint8, vec![5000]);
+    let _blob = tensor.set_packed(vec![7; 5000], &[5000]);
+    let case = private.case.as_mut().unwrap();
+    let (slot, _) = case.tensors().next().unwrap();
+    *case.tensor_mut(slot).unwrap() = tensor;
+    let steps = desk.round_after(0, &[private]);
+    assert!(format!("{steps:?}").contains("may be private"), "{steps:?}");
+    assert!(desk.tracker.data().issues.is_empty());
+}

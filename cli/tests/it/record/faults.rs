@@ -27,6 +27,8 @@ fn one_fault_in_100_000_calls_becomes_a_draft_in_two_commands() {
     let confirmed = Vec::from_iter(list(&findings).iter().filter(|it| it["status"] == "confirmed"));
     let [finding] = confirmed[..] else { panic!("{findings}") };
     assert_eq!([&finding["operator"], &finding["kind"]], ["aclnnSoftmax", "device-fault"]);
+    let crashes = Vec::from_iter(list(&findings).iter().filter(|it| it["is_crash"] == true));
+    assert_eq!((crashes, &findings[0]), (vec![finding], finding));
     let shape = list(&finding["case"]["args"]["self"]["shape"]);
     let elements: u64 = shape.iter().map(|length| length.as_u64().unwrap()).product();
     assert!(elements <= 24_500, "{finding}");
