@@ -22,7 +22,7 @@ use std::time::{Duration, Instant};
 
 use npufuzz_contract::{Contract, Coverage};
 use npufuzz_corpus::Corpus;
-use npufuzz_model::{Case, Soc};
+use npufuzz_model::{Case, HitSignature, Kind, Soc};
 use npufuzz_policy::Dropped;
 use serde::{Deserialize, Serialize};
 
@@ -250,5 +250,42 @@ impl PoolKey {
 
     fn reads_case(&self, case: &Case) -> bool {
         !self.is_outdated || !case.is_extended()
+    }
+
+    /// An outdated agent has only PyTorch's own references. It would replay a hit of any other
+    /// clean, and so have a live bug marked as fixed.
+    fn can_judge(&self, contract: &Contract, hit: &HitSignature) -> bool {
+        let lacks_reference = self.is_outdated
+            && hit.kind == Kind::WrongValue
+            && hit.cause.starts_with("reference")
+            && contract.references().any(|it| !it.function.starts_with("torch."));
+        self.reads_contract(contract) && !lacks_reference
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_outdated_agent_judges_no_hit_of_a_reference_that_it_lacks() {
+        for (is_outdated, function, cause, can_judge) in [
+            (true, "torch.abs", "reference", true),
+            (true, "user.own.absolute", "reference", false),
+            (true, "user.own.absolute", "layout", true),
+            (false, "user.own.absolute", "reference", true),
+        ] {
+            let text = format!(
+                "format = 1\noperator = 'aclnnAbs'\noutputs = ['out']\n\
+                 signature = ['aclTensor* self', 'aclTensor* out']\n\
+                 [reference]\nfunction = '{function}'\nargs = ['self']\n"
+            );
+            let contract = Contract::parse("abs.toml", &text).unwrap();
+            let (operator, kind) = ("aclnnAbs".into(), Kind::WrongValue);
+            let hit = HitSignature { operator, kind, cause: cause.into() };
+            let pool =
+                PoolKey { soc: Soc::Ascend950, build: "b".into(), host_only: false, is_outdated };
+            assert_eq!(pool.can_judge(&contract, &hit), can_judge, "{function} {cause}");
+        }
     }
 }

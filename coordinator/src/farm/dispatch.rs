@@ -87,7 +87,7 @@ impl Farm {
             operators.is_none_or(|operators| operators.contains(operator))
                 && !pool.missing_operators.contains(operator)
                 && !(key.is_outdated && taught.contains_key(operator))
-                && corpus.contract(operator).is_ok_and(|contract| key.reads_contract(&contract))
+                && corpus.contract(operator).is_ok_and(|it| key.can_judge(&it, &hit.signature))
                 && hit
                     .history
                     .iter()
