@@ -140,7 +140,7 @@ impl Check<'_> {
             Kind::Hang => command.env("REPRO_SECONDS", timeout.as_secs_f64().ceil().to_string()),
             _ => command.env_remove("REPRO_SECONDS"),
         };
-        // A device takes one process at a time.
+        // The reproducer gets the device to itself.
         device.restart()?;
         if self.work.hit.signature.kind == Kind::DeviceFault {
             device.note_fault();
