@@ -34,9 +34,7 @@ pub fn shared_pattern(hit: &Hit) -> Option<String> {
             Some(format!("rule may be checked later: {rule}"))
         }
         (Some(doubt), _) => Some(reasons(doubt)),
-        (_, Kind::InvalidAccepted) => {
-            Some(format!("lax rule: {}", check(FacetRule::objected(hit)?)))
-        }
+        (_, Kind::InvalidAccepted) => lax_check(hit),
         (_, Kind::WrongCode) => {
             Some(format!("wrong code: {} for {}", hit.code?, check(FacetRule::objected(hit)?)))
         }
@@ -48,6 +46,15 @@ pub fn shared_pattern(hit: &Hit) -> Option<String> {
         (_, Kind::OutOfBoundsWrite | Kind::DeviceFault) => only_stray_line(hit),
         _ => None,
     }
+}
+
+/// A check that is missing is one mistake, and an early return for empty tensors before it another.
+fn lax_check(hit: &Hit) -> Option<String> {
+    let rule = FacetRule::objected(hit)?;
+    let is_skipped = !matches!(rule.facet, Facet::Empty | Facet::NullMember)
+        && hit.case.tensors().any(|(_, tensor)| tensor.is_empty());
+    let when = if is_skipped { ", with an empty tensor" } else { "" };
+    Some(format!("lax rule: {}{when}", check(rule)))
 }
 
 /// A list's members are checked in one way, whatever the list is called.

@@ -1,6 +1,6 @@
 //! Which findings of different operators share a cause.
 
-use npufuzz_model::{Doubt, Frame, Hit, HitSignature, Kind};
+use npufuzz_model::{Arg, Doubt, Dtype, Frame, Hit, HitSignature, Kind, Tensor};
 use npufuzz_policy::shared_pattern;
 use serde_json::json;
 
@@ -44,6 +44,17 @@ fn checks_are_shared_by_argument_but_for_the_members_of_lists() {
     assert!(share_a_cause(&dies("padding-length"), &dies("padding-length")));
     assert!(!share_a_cause(&dies("x-null-member"), &lax("x-null-member")));
     assert!(!share_a_cause(&dies("dim-value"), &dies("dim-value")));
+}
+
+#[test]
+fn a_check_that_empty_tensors_skip_is_not_one_that_is_missing() {
+    let accepts = |length| {
+        let mut hit = lax("out-shape");
+        hit.case.args["out"] = Arg::Tensor(Tensor::new(Dtype::Float32, vec![length]));
+        hit
+    };
+    assert!(share_a_cause(&accepts(1), &accepts(9)) && share_a_cause(&accepts(0), &accepts(0)));
+    assert!(!share_a_cause(&accepts(0), &accepts(9)));
 }
 
 #[test]

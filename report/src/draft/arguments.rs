@@ -5,7 +5,7 @@ use npufuzz_model::{Arg, Case, Format, Number, Tensor};
 use serde_json::{Value, json};
 
 use super::Language;
-use super::wording::{number, say};
+use super::wording::{count, number, say};
 use crate::templates::{code, shorten};
 
 const MAX_NUMBERS: usize = 12;
@@ -51,10 +51,15 @@ pub(super) fn differences(case: &Case, base: Option<&Case>, language: Language) 
         let other = base.and_then(|base| base.args.get(name));
         by_value.entry(against(&case.args[name], other, language)).or_default().push(code(name));
     }
-    let mut parts = Vec::from_iter(by_value.iter().map(|(value, names)| {
-        let verb = if names.len() == 1 { "is" } else { "are" };
-        let names = names.join(language.pick("、", ", "));
-        say!(language, "{names} 为 {value}", "{names} {verb} {value}")
+    let mut parts = Vec::from_iter(by_value.iter().map(|(value, names)| match names.as_slice() {
+        [others @ .., last] if !others.is_empty() => {
+            let others = others.join(language.pick("、", ", "));
+            say!(language, "{others} 和 {last} 均为 {value}", "{others} and {last} are {value}")
+        }
+        _ => {
+            let name = names.concat();
+            say!(language, "{name} 为 {value}", "{name} is {value}")
+        }
     }));
     if case.deterministic != base.is_some_and(|base| base.deterministic) {
         let (mode, state) = (mode(language), switch(case.deterministic, language));
@@ -116,7 +121,8 @@ fn tensors(members: &[Arg], with_contents: bool, language: Language) -> String {
         runs.splice(MAX_RUNS - 1.., ["…".to_owned()]);
     }
     let (length, runs) = (members.len(), runs.join(language.pick("、", ", ")));
-    say!(language, "长度为 {length} 的列表（{runs}）", "a list of {length} ({runs})")
+    let members = count(length as u64, "tensor");
+    say!(language, "含 {length} 个 Tensor 的列表（{runs}）", "a list of {members} ({runs})")
 }
 
 fn tensor(tensor: &Tensor, with_contents: bool, language: Language) -> String {

@@ -1,5 +1,7 @@
 //! One report for the findings of many operators that make the same mistake.
 
+use std::collections::BTreeSet;
+
 use npufuzz_contract::Facet;
 use npufuzz_model::{Assessed, Finding, Soc};
 use serde_json::{Value, json};
@@ -22,6 +24,11 @@ pub(super) fn are_grouped(own: &Finding, other: &Finding, contract: Contracts<'_
         && is_memory_safety(other) == is_memory_safety(own)
         && other.simulated == own.simulated
         && repository(other) == repository(own)
+}
+
+/// How many operators a report is about, the finding's own among them.
+pub(super) fn operators(finding: &Assessed, group: &[&Assessed]) -> usize {
+    BTreeSet::from_iter(group.iter().copied().chain([finding]).map(|it| &it.operator)).len()
 }
 
 /// The finding's operator, the argument at fault, its value and the result.

@@ -38,7 +38,7 @@ impl Facts<'_> {
         variables["documentation"] = (template == Template::Documentation).into();
         let body = templates::render(language.pick("issue.zh", "issue.en"), variables)?;
         Ok(Issue {
-            title: title::title(self.finding, self.operators(), language, template),
+            title: title::title(self.finding, self.group, "", language, template),
             label: wording::marks(template).1.to_owned(),
             body: if language == Language::Zh { wording::tidy_chinese(&body) } else { body },
         })
@@ -46,7 +46,7 @@ impl Facts<'_> {
 
     pub fn email(&self) -> Result<String, DraftError> {
         let mut variables = self.variables(Language::En);
-        let title = title::title(self.finding, self.operators(), Language::En, Template::Bug);
+        let title = title::title(self.finding, self.group, "", Language::En, Template::Bug);
         variables["subject"] = title.trim_start_matches(wording::marks(Template::Bug).0).into();
         variables["description"] = description(self.finding, Language::En).into();
         let case = self.finding.case.as_ref();
@@ -85,6 +85,7 @@ impl Facts<'_> {
             "ends_on_host": hit.is_some_and(|hit| hit_text::phase(hit) == Some(Phase::First)),
             "divides_by_zero": hit.is_some_and(hit_text::model_stopped_at_a_division),
             "region": finding.region.as_deref().filter(|region| is_readable(region)),
+            "has_no_condition": finding.region.as_deref() == Some("true"),
             "region_note": region_note(finding, language).as_deref().map(prose),
             "arguments": arguments,
             "control": control,
@@ -92,7 +93,7 @@ impl Facts<'_> {
             "known_issue": finding.known_issue.as_deref().filter(|it| is_plain_address(it)),
             "hits": shown.iter().map(|evidence| evidence.reliability.hits).sum::<u32>(),
             "runs": shown.iter().map(|evidence| evidence.reliability.runs).sum::<u32>(),
-            "operators": self.operators(),
+            "operators": group::operators(finding, self.group),
             "group": rows,
             "unlisted": unlisted,
         });
@@ -159,11 +160,6 @@ impl Facts<'_> {
             }
         }
         (rows, unlisted)
-    }
-
-    fn operators(&self) -> usize {
-        let findings = self.group.iter().copied().chain([self.finding]);
-        BTreeSet::from_iter(findings.map(|finding| &finding.operator)).len()
     }
 
     fn page(&self) -> Option<Page<'_>> {

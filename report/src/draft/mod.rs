@@ -173,6 +173,23 @@ impl Draft {
         group
     }
 
+    /// A tracker's list shows only titles, so there the title says if no hardware has shown it.
+    pub(crate) fn issue_to_file(
+        finding: &Assessed,
+        findings: &[Assessed],
+        contracts: Contracts<'_>,
+        template: Template,
+        language: Language,
+    ) -> Result<Issue, DraftError> {
+        let mut issue = Self::of(finding, findings, contracts, template)?.issue(language).clone();
+        if finding.simulated {
+            let group = Self::group(finding, findings, contracts);
+            let mark = language.pick("[模拟] ", "[simulated] ");
+            issue.title = title::title(finding, &group, mark, language, template);
+        }
+        Ok(issue)
+    }
+
     pub fn issue(&self, language: Language) -> &Issue {
         language.pick(&self.zh, &self.en)
     }

@@ -201,10 +201,13 @@ pub(super) fn of_control(
             "the result is right without the earlier call"
         ),
         Kind::OutOfBoundsWrite | Kind::Sanitizer => {
-            say!(language, "{accepted}，无上述越界", "{accepted}, with no such access")
+            say!(language, "{accepted}，没有这种越界", "{accepted}, without this bad access")
+        }
+        Kind::InputModified => {
+            say!(language, "{accepted}，输入保持不变", "{accepted}, and the input is unchanged")
         }
         kind if kind.traits().completes => {
-            say!(language, "{accepted}，结果正常", "{accepted}, and the result is in order")
+            say!(language, "{accepted}，结果正常", "{accepted}, and the result looks right")
         }
         _ => accepted,
     }

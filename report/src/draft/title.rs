@@ -2,28 +2,34 @@
 
 use npufuzz_model::Assessed;
 
-use super::{Language, Template, wording};
+use super::{Language, Template, group, wording};
 use crate::headline::headline_beside;
 use crate::templates;
 
-/// `operators` counts the finding's own too.
+const MAX_LETTERS: usize = 110;
+
+/// `group` has the other findings that the report stands for. `mark` follows the template's prefix.
 pub(super) fn title(
     finding: &Assessed,
-    operators: usize,
+    group: &[&Assessed],
+    mark: &str,
     language: Language,
     template: Template,
 ) -> String {
-    let (prefix, operator) =
-        (wording::marks(template).0, templates::shorten(&finding.operator, 80));
-    let (before, after) = match (operators.saturating_sub(1), language) {
-        (0, _) => (String::new(), String::new()),
-        (_, Language::Zh) => (format!("等 {operators} 个算子 "), String::new()),
-        (others, Language::En) => {
-            (String::new(), format!(" (and {})", wording::count(others as u64, "more operator")))
-        }
+    let start = format!("{}{mark}{} ", wording::marks(template).0, finding.operator);
+    let around = |before: &str, after: &str| {
+        let others = [start.as_str(), before, after].concat().chars().count();
+        let sentence = headline_beside(others, finding, language).replace('`', "");
+        templates::line(&format!("{start}{before}{sentence}{after}"))
     };
-    let start = format!("{prefix}{operator} {before}");
-    let others = start.chars().count() + after.len();
-    let sentence = headline_beside(others, finding, language).replace('`', "");
-    templates::line(&format!("{start}{sentence}{after}"))
+    let operators = group::operators(finding, group);
+    let of_all = (operators > 1).then(|| match language {
+        Language::Zh => around(&format!("等 {operators} 个算子"), ""),
+        Language::En => {
+            around("", &format!(" (and {})", wording::count(operators as u64 - 1, "more operator")))
+        }
+    });
+    let fits = |title: &String| title.chars().count() <= MAX_LETTERS;
+    let title = of_all.filter(fits).unwrap_or_else(|| around("", ""));
+    if fits(&title) { title } else { templates::shorten(&title, MAX_LETTERS - 1) }
 }

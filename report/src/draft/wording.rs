@@ -2,7 +2,7 @@
 
 use npufuzz_model::{Hit, Kind, Number, StraySite};
 
-use super::{Language, Template};
+use super::Template;
 
 /// Formats the Chinese or the English text.
 macro_rules! say {
@@ -70,31 +70,25 @@ fn tidy_line(line: &str) -> String {
     tidy
 }
 
-pub(crate) fn symptom_of(hit: &Hit, language: Language) -> &'static str {
-    words(hit.signature.kind, is_stray(hit), language)
-}
-
-fn words(kind: Kind, is_stray: bool, language: Language) -> &'static str {
-    let (zh, en) = match kind {
-        Kind::Sanitizer if is_stray => ("越界访问内存", "accesses memory out of bounds"),
-        Kind::InvalidAccepted => ("未拦截文档禁止的参数", "accepts an invalid call"),
-        Kind::ValidRejected => ("拒绝了文档允许的参数", "rejects a valid call"),
-        Kind::WrongCode => ("返回的错误码与文档不符", "returns the wrong error code"),
-        Kind::HostCrash => ("导致 host 进程崩溃", "crashes the host process"),
-        Kind::DeviceFault => ("触发 device 异常", "causes a device fault"),
-        Kind::Hang => ("卡死不返回", "hangs"),
-        Kind::OutOfBoundsWrite => ("越界写内存", "writes out of bounds"),
-        Kind::InputModified => ("修改了输入", "modifies an input"),
-        Kind::UnwrittenOutput => ("未写满输出", "leaves an output unwritten"),
-        Kind::Nondeterministic => ("相同输入的结果不确定", "is nondeterministic"),
-        Kind::LayoutMismatch => {
-            ("在非连续 Tensor 上结果不一致", "gives another result for a non-contiguous view")
-        }
-        Kind::WrongValue => ("计算结果错误", "computes a wrong result"),
-        Kind::StaleCache => ("错误命中 executor 缓存", "reuses a stale executor cache entry"),
-        Kind::Sanitizer => ("被 mssanitizer 报告异常", "is reported by mssanitizer"),
-    };
-    language.pick(zh, en)
+/// What follows the operator's name in the first comment of a reproducer.
+pub(crate) fn symptom_of(hit: &Hit) -> &'static str {
+    match hit.signature.kind {
+        Kind::Sanitizer if is_stray(hit) => "accesses memory out of bounds",
+        Kind::InvalidAccepted => "accepts an invalid call",
+        Kind::ValidRejected => "rejects a valid call",
+        Kind::WrongCode => "returns the wrong error code",
+        Kind::HostCrash => "crashes the host process",
+        Kind::DeviceFault => "causes a device fault",
+        Kind::Hang => "hangs",
+        Kind::OutOfBoundsWrite => "writes out of bounds",
+        Kind::InputModified => "modifies an input",
+        Kind::UnwrittenOutput => "leaves an output unwritten",
+        Kind::Nondeterministic => "is nondeterministic",
+        Kind::LayoutMismatch => "gives another result for a non-contiguous view",
+        Kind::WrongValue => "computes a wrong result",
+        Kind::StaleCache => "reuses a stale executor cache entry",
+        Kind::Sanitizer => "is reported by mssanitizer",
+    }
 }
 
 /// Whether it is an access that only the vector core model's trace shows.

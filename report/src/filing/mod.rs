@@ -192,13 +192,9 @@ impl<'a> Pass<'a> {
         let Some(repository) = repository.filter(|name| config::is_path_segment(name)) else {
             return Ok(Step::NotFiled("its contract names no repository; set `repository`".into()));
         };
-        let draft = Draft::of(finding, findings, contract, filing.template)?;
-        self.send(
-            finding,
-            filing.approved,
-            repository,
-            draft.issue(self.filer.config.language).clone(),
-        )
+        let language = self.filer.config.language;
+        let issue = Draft::issue_to_file(finding, findings, contract, filing.template, language)?;
+        self.send(finding, filing.approved, repository, issue)
     }
 
     fn send(

@@ -15,7 +15,7 @@ use npufuzz_model::{Case, Depth, Hit, Kind, Phase, Reliability, Tensor};
 use serde_json::json;
 
 use crate::draft::{symptom_of, write_files};
-use crate::{DraftError, Language, hit_text, templates};
+use crate::{DraftError, hit_text, templates};
 use check::{Check, Method};
 
 pub(crate) const SOURCE: &str = "repro.cpp";
@@ -75,7 +75,7 @@ impl Reproducer {
         let is_released = hit_text::phase(hit) == Some(Phase::Release);
         let context = json!({
             "operator": contract.operator(),
-            "symptom": symptom_of(hit, Language::En),
+            "symptom": symptom_of(hit),
             "parameters": call::parameters(&contract.signature),
             "first_phase": program.first_phase(),
             "releases": if is_released { program.releases() } else { Vec::new() },

@@ -109,6 +109,16 @@ fn every_kind_has_a_short_title_and_no_english_or_inner_word_in_chinese() {
 }
 
 #[test]
+fn a_report_without_a_condition_points_to_none() {
+    let mut finding = Assessed::from(finding("f1", "aclnnAscendQuant", "host-crash"));
+    finding.finding.region = Some("true".into());
+    finding.assessment.region_state = Some(RegionState::Untested);
+    let draft = draft(finding);
+    assert_says(&draft.en.body, &["No condition on the arguments was found", "(untested: "]);
+    assert!(!draft.en.body.contains("condition above") && !draft.zh.body.contains("上述触发条件"));
+}
+
+#[test]
 fn the_description_leads_and_the_note_follows_the_region_everywhere() {
     let mut finding = Assessed::from(finding("f1", "aclnnAscendQuant", "host-crash"));
     finding.assessment.region_state = Some(RegionState::Partial);

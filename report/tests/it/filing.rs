@@ -116,6 +116,20 @@ fn a_finding_is_filed_once_whatever_goes_wrong() {
 }
 
 #[test]
+fn only_a_simulated_finding_is_marked_in_the_filed_title() {
+    for simulated in [false, true] {
+        let mut desk = Desk::new("gitcode");
+        let found = finding("f1", "aclnnFakeQuantPerChannelAffineCachemask", "invalid-accepted");
+        desk.act(&[Finding { simulated, ..found }], |filer, round, notes| {
+            filer.file(&Round { simulated: true, ..*round }, notes)
+        });
+        let title = desk.tracker.data().issues[0]["title"].as_str().unwrap().to_owned();
+        assert_eq!(title.contains("]: [模拟] aclnnFakeQuant"), simulated, "{title}");
+        assert!(title.chars().count() <= 110, "{title}");
+    }
+}
+
+#[test]
 fn nothing_is_sent_until_a_rate_limit_ends() {
     for (service, status) in [("gitcode", 429), ("github", 403)] {
         let mut desk = Desk::new(service);

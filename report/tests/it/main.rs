@@ -8,3 +8,4 @@ mod runtime_logs;
 mod sanitizer;
 mod services;
 mod tracker;
+mod verdicts;
