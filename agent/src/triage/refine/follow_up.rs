@@ -28,6 +28,30 @@ impl Refiner<'_, '_, '_> {
         Ok(has_changed)
     }
 
+    /// A condition that mapping did not find may keep out hits that few draws are like. Says whether
+    /// the region has changed.
+    pub(super) fn try_what_was_lost(&mut self) -> Result<bool, Stop> {
+        let is_new = |goal: &&Goal| self.mapped_goals.iter().all(|old| old.test != goal.test);
+        for goal in Vec::from_iter(self.goals.iter().filter(is_new).cloned()) {
+            let (goals, mut hit) = ([&self.mapped_goals[..], &[goal]].concat(), None);
+            for _ in 0..CHALLENGE_REPEATS {
+                self.prober.check_time()?;
+                let Some(case) = self.fresh.aim(self.prober, &[], &goals, goals.len() - 1) else {
+                    break;
+                };
+                if self.budget.refits[0] > 0 && self.ask(&case)? == Some(true) {
+                    hit = Some(case);
+                }
+            }
+            if let Some(case) = hit
+                && self.follow_up(case, true)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// A region may stretch to a second bug's hit by chance, over calls that few draws fall into.
     fn try_what_was_gained(&mut self, former: &[Goal]) -> Result<(), Stop> {
         let lost = former.iter().filter(|old| self.goals.iter().all(|new| new.test != old.test));

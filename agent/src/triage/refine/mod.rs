@@ -50,7 +50,7 @@ struct Budget {
 
 const AMPLE: Budget =
     Budget { inside: 30, outside: 30, refits: [10, 14], bound_probes: 60, challenges: 30 };
-/// For a hit that costs a process each time, or that has an excuse.
+/// Where a case costs a process or many calls, is slow to make, or the hit has an excuse.
 const FRUGAL: Budget =
     Budget { inside: 12, outside: 24, refits: [6, 10], bound_probes: 24, challenges: 14 };
 /// A challenge that succeeds is made so often, since one call may not earn a condition.
@@ -70,6 +70,7 @@ struct Refiner<'r, 'l, 'd> {
     absorbed: usize,
     control: Option<usize>,
     mapped: Vec<Claim>,
+    mapped_goals: Vec<Goal>,
     claims: Vec<Claim>,
     conditions: Vec<Condition>,
     goals: Vec<Goal>,
@@ -113,7 +114,11 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
         mapped: &[Condition],
     ) -> Self {
         let contract = prober.lab().contract().clone();
-        let is_frugal = prober.is_dear() || prober.hit().doubt.is_some();
+        let takes_many_calls = prober.hit().signature.kind.traits().compares_values;
+        let is_frugal = prober.is_dear()
+            || takes_many_calls
+            || prober.hit().doubt.is_some()
+            || contract.modal().is_some();
         let claims = Vec::from_iter((0..mapped.len()).map(|at| Claim::Has(vec![at])));
         Self {
             evidence: Evidence::new(&contract, prober.hit(), mapped, prober.soc()),
@@ -121,6 +126,7 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             absorbed: 0,
             control: None,
             mapped: claims.clone(),
+            mapped_goals: mapped.iter().filter_map(Goal::of).collect(),
             claims,
             conditions: mapped.to_vec(),
             goals: mapped.iter().filter_map(Goal::of).collect(),
@@ -136,15 +142,11 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
     }
 
     fn take_mapping_trials(&mut self, control: Option<&Case>) {
-        // Mapping leaves out the sizes that the checks before an early return demand of its one case.
-        let is_early_return = self.prober.rule().is_some()
-            && self.conditions.iter().any(|condition| condition.pattern == Pattern::Empty);
         for trial in self.prober.trials() {
             let is_control =
                 Some(&trial.case) == control && self.prober.breaks_no_other_rule(&trial.broken);
             let shows = if is_control { Some(false) } else { self.verdict(trial) };
-            let is_left_out = is_early_return && shows == Some(false) && self.holds(&trial.case);
-            if let Some(shows) = shows.filter(|_| !is_left_out) {
+            if let Some(shows) = shows.filter(|_| is_control || !self.is_refused_earlier(trial)) {
                 self.control = self.control.or(is_control.then_some(self.evidence.len()));
                 self.evidence.add(&trial.case, &trial.broken, Some(shows));
             }
@@ -164,7 +166,7 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
         }
         self.refit()?;
         self.complete_score()?;
-        while self.challenge()? {
+        while self.try_what_was_lost()? || self.challenge()? {
             self.complete_score()?;
         }
         // The last change may have been the worst, and its score is the evidence against it.
@@ -201,11 +203,23 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
         for trial in &self.prober.trials()[self.absorbed..] {
             let is_obscure = trial.answer == Answer::Refused
                 && !contract.judge(&trial.case, self.prober.soc()).all_evaluated;
-            if let Some(shows) = self.verdict(trial).filter(|_| !is_obscure) {
+            if let Some(shows) =
+                self.verdict(trial).filter(|_| !is_obscure && !self.is_refused_earlier(trial))
+            {
                 self.evidence.add(&trial.case, &trial.broken, Some(shows));
             }
         }
         self.absorbed = self.prober.trials().len();
+    }
+
+    /// By a check that comes before an early return for empty tensors. Mapping leaves out the sizes
+    /// that such checks demand, since they say nothing of the bug.
+    fn is_refused_earlier(&self, trial: &Trial) -> bool {
+        let scope = Scope::new(&trial.case, self.prober.soc()).with_broken(&trial.broken);
+        trial.answer == Answer::Refused
+            && self.prober.rule().is_some()
+            && self.mapped_goals.iter().any(|goal| goal.pattern == Pattern::Empty)
+            && self.mapped_goals.iter().all(|goal| goal.test.holds(&scope))
     }
 
     fn fit(&mut self) -> Vec<(usize, Gap)> {
