@@ -116,7 +116,7 @@ pub fn contract(
 }
 
 /// Whether it has tensors and no dtype for any, as when the table of parameters is not understood.
-pub fn lacks_dtypes(spec: &Spec) -> bool {
+fn lacks_dtypes(spec: &Spec) -> bool {
     let is_typed = |arg: &ArgSpec| arg.dtypes.is_some() || arg.dtype.is_some();
     spec.signature.iter().any(|declaration| declaration.contains("aclTensor"))
         && !spec.args.values().any(|arg| is_typed(arg) || arg.variants.iter().any(is_typed))

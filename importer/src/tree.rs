@@ -114,14 +114,6 @@ pub fn import_page(path: &Path, headers: &Headers, earlier: &Earlier<'_>, import
         let stand_in = known.as_deref().filter(|_| earlier.fills_gaps);
         match draft::contract(operator, header.as_deref(), &material, stand_in) {
             Ok(mut spec) => {
-                if draft::lacks_dtypes(&spec) {
-                    let line = page.parameters_line(operator);
-                    let problem = format!("no table of parameters is understood near line {line}");
-                    import.skip(
-                        path,
-                        format!("a part of {operator}: {problem}, so it has no dtypes"),
-                    );
-                }
                 known.iter().for_each(|known| rule_ids::keep(&mut spec, &known.spec, |_| false));
                 import.add(repository.describe(spec), path);
             }
@@ -145,7 +137,14 @@ pub fn list_unread<'p>(
     for path in pages.filter(|path| !is_vendors(path)) {
         let page = Page::parse(&read_text(path).unwrap_or_default());
         for operator in &page.operators {
-            for line in page.section(operator).other_tables {
+            let section = page.section(operator);
+            if section.rows.is_empty() {
+                import.skip(
+                    path,
+                    format!("a part of {operator}: no table of parameters is understood"),
+                );
+            }
+            for line in section.other_tables {
                 import.skip(
                     path,
                     format!("a part of {operator}: the table at line {line} is not understood"),

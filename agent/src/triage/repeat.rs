@@ -7,6 +7,7 @@ use npufuzz_model::{Case, Hit, Kind, Reliability, TriageResult};
 use super::can_be_lifted;
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{Outcome, lacks_kernel};
+use crate::pytorch::PyTorch;
 
 /// After a miss, runs go on until this many hits or runs.
 const HITS_OF_A_FLAKY: u32 = 8;
@@ -69,7 +70,11 @@ fn run_case(lab: &mut Lab<'_>, case: &Case, like: &Hit) -> Result<Run, DeviceErr
         return Ok(Run { counts: true, hit: hits.next().or_else(|| Some(like.clone())) });
     }
     // A missing kernel is no sign that anything else is absent.
-    let counts = Outcome::of(&examination.observation) != Outcome::Void;
+    // Nor is a reference that this agent cannot compute.
+    let needs_reference =
+        like.signature.kind == Kind::WrongValue && like.signature.cause == "reference";
+    let counts = Outcome::of(&examination.observation) != Outcome::Void
+        && (!needs_reference || PyTorch::shared().version().is_ok());
     Ok(Run { counts, hit: hits.find(|hit| counts && !is_excused(hit, like)) })
 }
 

@@ -71,7 +71,7 @@ fn columns_are_found_by_their_titles() {
 fn a_table_or_column_that_is_not_understood_counts_as_unread() {
     let import = with_table("Operands", "|x|y|\n|-|-|\n|FLOAT16|FLOAT16|");
     assert_eq!(import.contracts["aclnnTiny"].unread, [9]);
-    assert!(import.skipped[0].reason.contains("no table of parameters is understood near line 9"));
+    assert!(!import.contracts["aclnnTiny"].complete);
 
     let table =
         "|参数名|输入/输出|数据类型|大小|\n|-|-|-|-|\n|x|输入|FLOAT16|2|\n|y|输出|FLOAT16|2|";

@@ -1,3 +1,6 @@
+use npufuzz_agent::pytorch::PyTorch;
+use npufuzz_model::{HitSignature, Kind};
+
 use super::*;
 
 fn vector(length: i64) -> Value {
@@ -54,6 +57,16 @@ fn a_fault_that_never_comes_back_is_not_confirmed() {
     let mut once = Some(FAULT);
     let result = confirm_after(move |calls| once.take_if(|_| calls.len() == 6));
     assert_eq!((result.hit, result.reliability), (None, Reliability { hits: 0, runs: 100 }));
+}
+
+#[test]
+fn a_replay_without_the_reference_that_showed_a_hit_is_no_run() {
+    let mut bench = Bench::new("aclnnRepeat", "none");
+    let case = bench.case(repeat(&[2], &[2], &[4]));
+    let (operator, cause) = (case.operator.clone(), "reference".to_owned());
+    let hit = Hit::new(HitSignature { operator, kind: Kind::WrongValue, cause }, case, "", "");
+    let runs = bench.stage(Stage::Replay, &hit, Reliability::default()).reliability.runs;
+    assert_eq!(runs > 0, PyTorch::shared().version().is_ok());
 }
 
 #[test]
