@@ -100,7 +100,7 @@ pub(super) fn is_stray(hit: &Hit) -> bool {
 pub(crate) fn symptom_words(kind: Kind) -> &'static [&'static str] {
     match kind {
         Kind::InvalidAccepted => {
-            &["拦截", "校验", "accept", "validat", "not rejected", "not checked"]
+            &["拦截", "校验", "accept", "validat", "not reject", "not checked"]
         }
         Kind::ValidRejected => &["拒绝", "误拦截", "误报", "reject", "refus"],
         Kind::WrongCode => &["错误码", "返回码", "error code", "return code"],

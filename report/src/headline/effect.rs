@@ -34,9 +34,10 @@ pub(super) fn effect(finding: &Finding, language: Language) -> [String; 2] {
             })
         }
         (Kind::Hang, _) => same(say!(language, "卡死", "hangs")),
-        (Kind::InvalidAccepted, _) => {
-            [say!(language, "未报错", "reports no error"), say!(language, "未报错", "succeeds")]
-        }
+        (Kind::InvalidAccepted, _) => [
+            say!(language, "未拦截调用", "does not reject the call"),
+            say!(language, "未拦截", "accepts a call"),
+        ],
         (Kind::ValidRejected, _) => {
             with_code(say!(language, "拒绝合法调用", "rejects a valid call"), &|code| {
                 say!(language, "拒绝合法调用并返回 {code}", "rejects a valid call with {code}")
@@ -65,8 +66,8 @@ pub(super) fn effect(finding: &Finding, language: Language) -> [String; 2] {
         ],
         (Kind::LayoutMismatch | Kind::WrongValue, output) => {
             let brief = say!(language, "结果错误", "gives wrong results");
-            let full =
-                output.map(|it| say!(language, "算错 {it}", "computes wrong values in {it}"));
+            let full = output
+                .map(|it| say!(language, "{it} 计算结果错误", "computes wrong values in {it}"));
             [full.unwrap_or_else(|| brief.clone()), brief]
         }
         (Kind::StaleCache, _) => {

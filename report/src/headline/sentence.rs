@@ -28,7 +28,7 @@ pub(super) fn sentence(
         (true, false) => either,
         (false, false) => say!(language, "{common}，且 {either}", "{common}, and {either}"),
     };
-    let sentence = say!(language, "{zh}在 {when} 时{effect}", "{effect} {en}when {when}");
+    let sentence = say!(language, "{zh}在 {when} 时 {effect}", "{effect}{en} when {when}");
     language.pick(tightened(&sentence), sentence)
 }
 
@@ -38,17 +38,17 @@ pub(super) fn near(effect: &str, tile: i64, state: RegionState, language: Langua
     say!(
         language,
         "{zh}在长度接近 {tile} 的倍数时{effect}",
-        "{effect} {en}at sizes near a multiple of {tile}"
+        "{effect}{en} at sizes near a multiple of {tile}"
     )
 }
 
 fn hedge(state: Option<RegionState>) -> (&'static str, &'static str) {
     match state {
         Some(RegionState::Tested) => ("", ""),
-        Some(RegionState::Inexact) => ("大致", "mostly "),
-        Some(RegionState::Untested) => ("疑似", "probably "),
-        Some(RegionState::Partial) => ("可能", "possibly "),
-        None => ("例如", "for example "),
+        Some(RegionState::Inexact) => ("大致", " mostly"),
+        Some(RegionState::Untested) => ("疑似", ", probably"),
+        Some(RegionState::Partial) => ("可能", ", possibly"),
+        None => ("例如", ", for example"),
     }
 }
 
@@ -63,7 +63,9 @@ fn all_of(statements: &[Statement], language: Language) -> String {
             }
             _ => it.predicate.strip_prefix("is ").unwrap_or(&it.predicate),
         });
-        format!("{} {}", group[0].subject, Vec::from_iter(said).join(language.pick(" 且", " and ")))
+        let said =
+            list(said.map(str::to_owned).collect(), language.pick(["、", " 且"], [", ", " and "]));
+        format!("{} {said}", group[0].subject)
     });
     list(clauses.collect(), language.pick(["、", " 且 "], [", ", " and "]))
 }

@@ -96,12 +96,12 @@ fn each_form_of_condition_has_words_in_both_languages() {
 fn a_region_that_is_not_proven_says_so() {
     let mut found = tested("aclnnSoftmax", "hang", "self.numel == 0");
     for (state, word) in [
-        (RegionState::Inexact, "mostly"),
-        (RegionState::Untested, "probably"),
-        (RegionState::Partial, "possibly"),
+        (RegionState::Inexact, " mostly"),
+        (RegionState::Untested, ", probably"),
+        (RegionState::Partial, ", possibly"),
     ] {
         found.assessment.region_state = Some(state);
-        assert_eq!(headline(&found, Language::En), format!("hangs {word} when `self` is empty"));
+        assert_eq!(headline(&found, Language::En), format!("hangs{word} when `self` is empty"));
         assert!(region_note(&found, Language::En).unwrap().starts_with(state.name()));
     }
 }
@@ -114,7 +114,7 @@ fn without_a_region_the_case_is_told_from_its_control() {
     plain.region = None;
     assert_eq!(
         headline(&plain.into(), Language::En),
-        "hangs for example when `self` has shape 4×9000"
+        "hangs, for example when `self` has shape 4×9000"
     );
 }
 
