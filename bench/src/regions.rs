@@ -157,6 +157,32 @@ impl Mapped<'_> {
         })
     }
 
+    /// Looks for each kind that the finding has, and says whether the call misbehaved.
+    fn probe(
+        &self,
+        lab: &mut Lab<'_>,
+        case: &Case,
+    ) -> Result<Option<(Examination, bool)>, DeviceError> {
+        let mut likes = self.hits.clone();
+        likes.sort_by_key(|hit| hit.signature.kind);
+        likes.dedup_by_key(|hit| hit.signature.kind);
+        let mut last = None;
+        for like in likes {
+            let kind = like.signature.kind;
+            for _ in 0..if kind == Kind::Nondeterministic { kind.traits().clean_runs } else { 1 } {
+                let seen = lab.probe(case, like)?;
+                let objects = |hit: &Hit| {
+                    !hit.lacks_kernel() && (self.is_like(hit) || !leaves_results_sound(hit))
+                };
+                if seen.hits.iter().any(objects) {
+                    return Ok(Some((seen, true)));
+                }
+                last = Some((seen, false));
+            }
+        }
+        Ok(last)
+    }
+
     fn run_inside(
         &self,
         lab: &mut Lab<'_>,
@@ -166,17 +192,15 @@ impl Mapped<'_> {
     ) -> Result<(), DeviceError> {
         let kind = self.finding.kind;
         let quota = if kind.ends_process() { DEAR_RUNS_INSIDE } else { RUNS_INSIDE };
+        let needs_memory = self.hits.iter().all(|hit| hit.stopped_at.is_none());
         for case in cases {
-            let Some(like) =
-                self.hits.first().filter(|_| (row.runs as usize) < quota && Instant::now() < end)
-            else {
+            if row.runs as usize >= quota || Instant::now() >= end {
                 break;
-            };
-            let seen = lab.probe(&case, like)?;
-            let objects = |hit: &Hit| {
-                !hit.lacks_kernel() && (self.is_like(hit) || !leaves_results_sound(hit))
-            };
-            let misbehaves = seen.hits.iter().any(objects);
+            }
+            if needs_memory && !lab.fits_in_memory(&case) {
+                continue;
+            }
+            let Some((seen, misbehaves)) = self.probe(lab, &case)? else { break };
             // A call that cannot be made, or that is refused for a rule which the contract lacks, is no test.
             let is_refused = matches!(seen.observation.ending, Ending::Failed { .. })
                 && !seen.judgement.broken.is_empty()

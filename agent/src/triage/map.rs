@@ -123,7 +123,7 @@ impl Mapper<'_, '_, '_> {
     fn vary(&mut self, factor: &Factor) -> Result<(), Stop> {
         let param = self.contract.signature.params.get(factor.param);
         let spec = param.and_then(|param| self.contract.spec.args.get(&param.name));
-        let is_mode = spec.is_some_and(|spec| spec.one_of.is_some() || spec.axis_of.is_some())
+        let is_mode = spec.is_some_and(|spec| terms::has_modes(spec) || spec.axis_of.is_some())
             || terms::axis_params(&self.contract, self.prober.case()).contains(&factor.param);
         match (&factor.kind, whole_number(factor)) {
             (&FactorKind::Length { axis }, Some(start)) => self.vary_length(factor, axis, start),

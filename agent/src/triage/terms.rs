@@ -1,6 +1,6 @@
 //! What a kernel may really be counting when a hit depends on the length of one axis.
 
-use npufuzz_contract::{Contract, Expr, Scope};
+use npufuzz_contract::{ArgSpec, Contract, Expr, Measure, Read, Scope};
 use npufuzz_model::{Arg, CType, Case, Condition, Direction, Pattern, Slot, Soc};
 
 use super::law::Law;
@@ -93,6 +93,12 @@ pub(super) fn axis_conditions(contract: &Contract, case: &Case) -> Vec<Vec<Condi
         tests.map(|text| Condition { text, term: term.clone(), pattern: Pattern::Path }).collect()
     };
     axis_params(contract, case).into_iter().map(wordings).collect()
+}
+
+/// Whether an argument's values come from a set. One that is computed from a tensor holds a size.
+pub(super) fn has_modes(spec: &ArgSpec) -> bool {
+    let is_a_size = |read: &Read| matches!(read.measure, Measure::Shape | Measure::Numel);
+    spec.one_of.as_ref().is_some_and(|set| !set.reads().iter().any(is_a_size))
 }
 
 /// The integer parameters that name an axis.

@@ -63,6 +63,9 @@ pub(super) fn term(text: &str, language: Language) -> Option<String> {
     if let Some(name) = call(text, "size").filter(|inner| is_name(inner)).map(code) {
         return Some(say!(language, "{name} 的长度", "the length of {name}"));
     }
+    if let Some(name) = call(text, "product").filter(|inner| is_name(inner)).map(code) {
+        return Some(say!(language, "{name} 各项之积", "the product of {name}"));
+    }
     let (name, field) = text.rsplit_once('.').filter(|(name, _)| is_name(name))?;
     field_of(&code(name), field, language)
 }

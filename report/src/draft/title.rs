@@ -25,9 +25,7 @@ pub(super) fn title(
     let operators = group::operators(finding, group);
     let of_all = (operators > 1).then(|| match language {
         Language::Zh => around(&format!("等 {operators} 个算子"), ""),
-        Language::En => {
-            around("", &format!(" (and {})", wording::count(operators as u64 - 1, "more operator")))
-        }
+        Language::En => around("", &format!(", in {operators} operators")),
     });
     let fits = |title: &String| title.chars().count() <= MAX_LETTERS;
     let title = of_all.filter(fits).unwrap_or_else(|| around("", ""));

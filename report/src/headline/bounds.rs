@@ -88,7 +88,12 @@ impl Speaker<'_> {
         };
         let is_a_path = matches!(term.field(), Some((_, "rank" | "itemsize")))
             || to.is_none() && from.is_some_and(|from| (0..=4).contains(&from));
-        let weight = if is_a_path { Weight::Choice } else { Weight::Oddity };
+        let has_data = (from, to) == (Some(1), None) && self.name(term).is_none();
+        let weight = match (has_data, is_a_path) {
+            (true, _) => Weight::Usual,
+            (false, true) => Weight::Choice,
+            (false, false) => Weight::Oddity,
+        };
         self.says(self.noun(term)?, weight, &zh, &format!("is {en}"))
     }
 

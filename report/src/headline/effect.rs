@@ -36,7 +36,7 @@ pub(super) fn effect(finding: &Finding, language: Language) -> [String; 2] {
         (Kind::Hang, _) => same(say!(language, "卡死", "hangs")),
         (Kind::InvalidAccepted, _) => [
             say!(language, "未拦截调用", "does not reject the call"),
-            say!(language, "未拦截", "accepts a call"),
+            say!(language, "未拦截", "succeeds"),
         ],
         (Kind::ValidRejected, _) => {
             with_code(say!(language, "拒绝合法调用", "rejects a valid call"), &|code| {

@@ -15,6 +15,7 @@ mod sentence;
 mod statement;
 mod syntax;
 
+use npufuzz_contract::Facet;
 use npufuzz_model::{Assessed, Case, Kind, RegionState};
 
 use crate::Language;
@@ -36,8 +37,12 @@ pub fn headline(finding: &Assessed, language: Language) -> String {
 /// For a title that has so many other letters.
 pub(crate) fn headline_beside(others: usize, finding: &Assessed, language: Language) -> String {
     let [full, brief] = effect::effect(finding, language);
+    let trigger = Trigger::of(finding);
+    let example = trigger.as_ref().map(|it| Trigger { alternatives: Vec::new(), ..*it });
+    // The id of a free rule has no words, so how the case differs from its control says more.
+    let region = trigger.filter(|it| !it.is_only_a_free_rule() || finding.control.is_none());
     let mut wordings = Vec::new();
-    if let Some(trigger) = Trigger::of(finding) {
+    for trigger in region.iter().chain(&example) {
         let [plain, terse] = [false, true].map(|is_terse| trigger.in_words(language, is_terse));
         for (plain, terse) in shortenings(plain).into_iter().zip(shortenings(terse)) {
             let ways = [(&full, &plain), (&full, &terse), (&brief, &terse)];
@@ -78,6 +83,8 @@ impl<'a> Trigger<'a> {
         let speaker = Speaker { language, case: self.case, is_terse };
         let example = || {
             let broken = self.finding.hit.iter().flat_map(|hit| &hit.broken);
+            let broken =
+                broken.filter(|rule| !self.is_free(rule) || self.finding.control.is_none());
             let differences = self.finding.control.iter().flat_map(|it| speaker.differences(it));
             Vec::from_iter(broken.map(|rule| speaker.broken(rule)).chain(differences))
         };
@@ -99,6 +106,15 @@ impl<'a> Trigger<'a> {
             }
         }
         distinct
+    }
+
+    fn is_only_a_free_rule(&self) -> bool {
+        let only = if let [conditions] = &self.alternatives[..] { &conditions[..] } else { &[] };
+        matches!(only, [only] if only.broken_rule().is_some_and(|rule| self.is_free(rule)))
+    }
+
+    fn is_free(&self, rule: &str) -> bool {
+        Facet::of_rule(rule, self.case.args.keys().map(String::as_str)).is_none()
     }
 
     /// The period in its first alternative, if that has one.

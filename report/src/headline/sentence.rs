@@ -15,7 +15,6 @@ pub(super) fn sentence(
     let Some(first) = alternatives.first().filter(|_| !alternatives.contains(&Vec::new())) else {
         return effect.to_owned();
     };
-    let (zh, en) = hedge(state);
     let is_shared = |it: &&Statement| alternatives.iter().all(|all| all.contains(it));
     let shared = Vec::from_iter(first.iter().filter(is_shared).cloned());
     let rests = alternatives
@@ -28,28 +27,33 @@ pub(super) fn sentence(
         (true, false) => either,
         (false, false) => say!(language, "{common}，且 {either}", "{common}, and {either}"),
     };
-    let sentence = say!(language, "{zh}在 {when} 时 {effect}", "{effect}{en} when {when}");
+    let sentence = match state {
+        Some(state) => {
+            hedged(say!(language, "在 {when} 时 {effect}", "{effect} when {when}"), state, language)
+        }
+        None => say!(language, "例如在 {when} 时 {effect}", "{effect}, for example when {when}"),
+    };
     language.pick(tightened(&sentence), sentence)
 }
 
 /// For a title that has no room for the residues.
 pub(super) fn near(effect: &str, tile: i64, state: RegionState, language: Language) -> String {
-    let (zh, en) = hedge(Some(state));
-    say!(
+    let sentence = say!(
         language,
-        "{zh}在长度接近 {tile} 的倍数时{effect}",
-        "{effect}{en} at sizes near a multiple of {tile}"
-    )
+        "在长度接近 {tile} 的倍数时{effect}",
+        "{effect} at sizes near a multiple of {tile}"
+    );
+    hedged(sentence, state, language)
 }
 
-fn hedge(state: Option<RegionState>) -> (&'static str, &'static str) {
-    match state {
-        Some(RegionState::Tested) => ("", ""),
-        Some(RegionState::Inexact) => ("大致", " mostly"),
-        Some(RegionState::Untested) => ("疑似", ", probably"),
-        Some(RegionState::Partial) => ("可能", ", possibly"),
-        None => ("例如", ", for example"),
-    }
+fn hedged(sentence: String, state: RegionState, language: Language) -> String {
+    let zh = match state {
+        RegionState::Tested => return sentence,
+        RegionState::Inexact => "条件不精确",
+        RegionState::Untested => "条件未验证",
+        RegionState::Partial => "条件不完整",
+    };
+    say!(language, "{sentence}（{zh}）", "{sentence} ({state})")
 }
 
 /// A subject is said once for its statements in a row.
@@ -81,6 +85,7 @@ fn any_of(alternatives: &[Vec<Statement>], language: Language) -> String {
     let mut groups = Vec::<(&str, Vec<String>)>::new();
     for statement in singles {
         match groups.iter_mut().find(|(predicate, _)| *predicate == statement.predicate) {
+            Some((_, subjects)) if subjects.contains(&statement.subject) => {}
             Some((_, subjects)) => subjects.push(statement.subject.clone()),
             None => groups.push((&statement.predicate, vec![statement.subject.clone()])),
         }
@@ -102,7 +107,7 @@ fn tightened(text: &str) -> String {
     for word in text.split_whitespace() {
         let ends = tight.chars().next_back().zip(word.chars().next());
         let is_apart = |(last, first): (char, char)| {
-            (last.is_ascii() || first.is_ascii()) && !"，、".contains(last)
+            (last.is_ascii() || first.is_ascii()) && !"，、".contains(last) && first != '（'
         };
         tight.extend(ends.is_some_and(is_apart).then_some(' '));
         tight.push_str(word);

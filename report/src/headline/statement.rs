@@ -202,6 +202,8 @@ impl Speaker<'_> {
         };
         let weight =
             if is == op::NOT_EQUALS && is_literal { Weight::Usual } else { Weight::Oddity };
-        self.says(self.noun(left)?, weight, &format!("{zh} {other}"), &format!("{en} {other}"))
+        // Beside another argument, the first tensor needs its name too.
+        let subject = Self { is_terse: self.is_terse && is_literal, ..self }.noun(left)?;
+        self.says(subject, weight, &format!("{zh} {other}"), &format!("{en} {other}"))
     }
 }

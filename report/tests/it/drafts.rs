@@ -72,9 +72,7 @@ fn a_lax_rule_of_many_operators_is_one_report_with_a_table_for_each_repository()
         grouped("f3", "aclnnRepeat"),
     ];
     let draft = draft(&findings, Template::Bug);
-    assert!(
-        draft.en.title.ends_with("(and 1 more operator)") && draft.zh.title.contains("等 2 个算子")
-    );
+    assert!(draft.en.title.ends_with(", in 2 operators") && draft.zh.title.contains("等 2 个算子"));
     let table = draft.en.body.split_once("| Operator | Argument | Trigger | Result |").unwrap().1;
     let rows = Vec::from_iter(table.lines().skip(2).take_while(|line| !line.is_empty()));
     assert!(rows.len() == 2 && rows[1].starts_with("| [`aclnnBatchNorm`](https://"), "{rows:?}");

@@ -95,13 +95,9 @@ fn each_form_of_condition_has_words_in_both_languages() {
 #[test]
 fn a_region_that_is_not_proven_says_so() {
     let mut found = tested("aclnnSoftmax", "hang", "self.numel == 0");
-    for (state, word) in [
-        (RegionState::Inexact, " mostly"),
-        (RegionState::Untested, ", probably"),
-        (RegionState::Partial, ", possibly"),
-    ] {
+    for state in [RegionState::Inexact, RegionState::Untested, RegionState::Partial] {
         found.assessment.region_state = Some(state);
-        assert_eq!(headline(&found, Language::En), format!("hangs{word} when `self` is empty"));
+        assert_eq!(headline(&found, Language::En), format!("hangs when `self` is empty ({state})"));
         assert!(region_note(&found, Language::En).unwrap().starts_with(state.name()));
     }
 }
@@ -111,7 +107,10 @@ fn without_a_region_the_case_is_told_from_its_control() {
     let mut plain = finding("id", "aclnnSoftmax", "hang");
     let case: &mut Case = plain.case.as_mut().unwrap();
     case.args["self"].as_tensor_mut().unwrap().shape = vec![4, 9000];
+    let mut free = Assessed::from(plain.clone());
+    free.finding.region = Some("'row-limit' in broken".to_owned());
     plain.region = None;
+    assert_eq!(headline(&free, Language::En), headline(&plain.clone().into(), Language::En));
     assert_eq!(
         headline(&plain.into(), Language::En),
         "hangs, for example when `self` has shape 4×9000"

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 
 use fixedbitset::FixedBitSet;
+use npufuzz_model::Pattern;
 
 use super::bounds::Gap;
 use super::claim::Claim;
@@ -35,6 +36,8 @@ pub(super) struct Fitter<'a> {
     pub is_noisy: bool,
     /// How often fresh cases have changed the region so far.
     pub setbacks: i32,
+    /// If given, any other claim must be that something is empty.
+    pub only_emptiness: Option<&'a [Claim]>,
 }
 
 #[derive(Default)]
@@ -117,7 +120,11 @@ impl Fitter<'_> {
         for claim in Claim::around(self.evidence, rows) {
             let mut kept_out = self.evidence.absent.clone();
             kept_out.difference_with(&claim.rows(self.evidence));
-            if kept_out.is_clear() {
+            let is_barred = |allowed: &[Claim]| {
+                !allowed.contains(&claim)
+                    && claim.condition(self.evidence).pattern != Pattern::Empty
+            };
+            if kept_out.is_clear() || self.only_emptiness.is_some_and(is_barred) {
                 continue;
             }
             let (cost, letters) = claim.cost(self.evidence);

@@ -146,7 +146,9 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             let is_control =
                 Some(&trial.case) == control && self.prober.breaks_no_other_rule(&trial.broken);
             let shows = if is_control { Some(false) } else { self.verdict(trial) };
-            if let Some(shows) = shows.filter(|_| is_control || !self.is_refused_earlier(trial)) {
+            let is_refused_earlier =
+                self.is_an_early_return() && shows == Some(false) && self.holds(&trial.case);
+            if let Some(shows) = shows.filter(|_| !is_refused_earlier) {
                 self.control = self.control.or(is_control.then_some(self.evidence.len()));
                 self.evidence.add(&trial.case, &trial.broken, Some(shows));
             }
@@ -197,35 +199,28 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
         Ok(self.conditions != before)
     }
 
-    /// Where a rule has no value, a refusal may be for that one, and teaches nothing.
     fn absorb(&mut self) {
-        let contract = self.prober.lab().contract().clone();
         for trial in &self.prober.trials()[self.absorbed..] {
-            let is_obscure = trial.answer == Answer::Refused
-                && !contract.judge(&trial.case, self.prober.soc()).all_evaluated;
-            if let Some(shows) =
-                self.verdict(trial).filter(|_| !is_obscure && !self.is_refused_earlier(trial))
-            {
+            if let Some(shows) = self.verdict(trial) {
                 self.evidence.add(&trial.case, &trial.broken, Some(shows));
             }
         }
         self.absorbed = self.prober.trials().len();
     }
 
-    /// By a check that comes before an early return for empty tensors. Mapping leaves out the sizes
-    /// that such checks demand, since they say nothing of the bug.
-    fn is_refused_earlier(&self, trial: &Trial) -> bool {
-        let scope = Scope::new(&trial.case, self.prober.soc()).with_broken(&trial.broken);
-        trial.answer == Answer::Refused
-            && self.prober.rule().is_some()
-            && self.mapped_goals.iter().any(|goal| goal.pattern == Pattern::Empty)
-            && self.mapped_goals.iter().all(|goal| goal.test.holds(&scope))
+    /// Whether a check is skipped for empty tensors. The sizes that the checks before the return
+    /// demand say nothing of the bug, so its region has none.
+    fn is_an_early_return(&self) -> bool {
+        self.prober.rule().is_some()
+            && self.mapped_goals.iter().any(|it| it.pattern == Pattern::Empty)
     }
 
     fn fit(&mut self) -> Vec<(usize, Gap)> {
         self.absorb();
         let (control, is_noisy, setbacks) = (self.control, self.prober.may_miss(), self.setbacks);
-        let fitter = Fitter { evidence: &self.evidence, control, is_noisy, setbacks };
+        let only_emptiness = self.is_an_early_return().then_some(&self.mapped[..]);
+        let fitter =
+            Fitter { evidence: &self.evidence, control, is_noisy, setbacks, only_emptiness };
         let fitted = fitter.best(&[&self.mapped, &self.claims]);
         let conditions = self.stated(&fitted.claims);
         if conditions != self.conditions {

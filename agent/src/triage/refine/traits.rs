@@ -9,7 +9,7 @@ use npufuzz_model::{CType, Case, Condition, Direction, Soc};
 use super::parsed;
 use super::quantities::{Quantity, Sort};
 use crate::triage::law::remainder;
-use crate::triage::terms::{axis_params, tensor_term};
+use crate::triage::terms::{axis_params, has_modes, tensor_term};
 
 /// Blocks, vectors and bursts, in bytes or in elements.
 const ALIGNMENTS: [i64; 8] = [2, 4, 8, 16, 32, 64, 128, 256];
@@ -65,7 +65,9 @@ const DTYPES: [Pair; 3] = [
     ("is_integer(@.dtype)", "!is_integer(@.dtype)", Path, 0.0),
     ("is_complex(@.dtype)", "!is_complex(@.dtype)", Path, 0.0),
 ];
-const MEMBERS: [Pair; 5] = [
+const MEMBERS: [Pair; 7] = [
+    ("@[0] == null", "@[0] != null", Null, 0.0),
+    ("@.all(t, t.numel == 0)", "@.exists(t, t.numel > 0)", Empty, -1.0),
     ("null in @", "!(null in @)", Null, 0.0),
     ("@.exists(t, !t.contiguous)", "@.all(t, t.contiguous)", View, -2.0),
     ("@.exists(t, t.numel == 0)", "@.all(t, t.numel > 0)", Empty, -2.0),
@@ -121,7 +123,7 @@ fn forms(name: &str, pairs: &[Pair]) -> Vec<Trait> {
             let hides_only = !is_odd && (*pattern == Contents || odd.ends_with("expanded"));
             let pattern = if is_odd { pattern.clone() } else { Path };
             let family = matches!(pattern, View | Null | Contents).then_some(*odd);
-            let term = if pattern == Empty && !odd.contains("exists") {
+            let term = if pattern == Empty && odd.starts_with("@.numel") {
                 format!("{name}.numel")
             } else {
                 name.to_owned()
@@ -257,7 +259,7 @@ pub(super) fn choices(contract: &Contract) -> Vec<Expr> {
             CType::TensorList => vec![format!("{name}[0].dtype")],
             CType::Scalar => vec![format!("{name}.dtype")],
             CType::Text | CType::DataType => vec![name],
-            _ if spec.is_some_and(|spec| spec.one_of.is_some()) => vec![name],
+            _ if spec.is_some_and(has_modes) => vec![name],
             _ => Vec::new(),
         }
     });
