@@ -47,6 +47,8 @@ pub struct Assessment {
     /// Absent without a case.
     pub reproducer: Option<ReproducerState>,
     pub reproducer_run: Option<ReproducerRun>,
+    /// Whether the evidence has a log of the first release, which may tell of other calls.
+    pub log_is_shared: bool,
 }
 
 /// A finding as it is listed and drafted.

@@ -179,14 +179,15 @@ impl<'a> Family<'a> {
                     known.hits = known.hits.saturating_add(evidence.hits);
                     known.clean &= evidence.clean;
                     if known.reliability.hits == 0 && evidence.reliability.hits > 0 {
-                        known.reliability = evidence.reliability;
+                        (known.reliability, known.log) =
+                            (evidence.reliability, evidence.log.clone());
                     }
                 }
-                None => {
-                    let log = self.lead().own_log(&evidence.build.id);
-                    all.push(Evidence { log, ..evidence.clone() })
-                }
+                None => all.push(evidence.clone()),
             }
+        }
+        if self.lead().has_own_log() {
+            all.iter_mut().for_each(|it| it.log = self.lead().own_log(&it.build.id));
         }
         all
     }

@@ -72,12 +72,18 @@ impl Entry {
         check.map(|check| check.log.clone()).unwrap_or_default()
     }
 
+    pub fn has_own_log(&self) -> bool {
+        self.check.as_ref().is_some_and(|check| !check.log.is_empty())
+    }
+
     /// For the finding that it leads.
     pub fn assess_reproducer(&self, finding: &mut Assessed) {
         let run = self.check.as_ref().map(|check| check.run.clone());
         let state = run.as_ref().map_or(ReproducerState::Unchecked, |run| run.state);
         finding.assessment.reproducer = (self.source != Source::Log).then_some(state);
         finding.assessment.reproducer_run = run;
+        finding.assessment.log_is_shared =
+            !self.has_own_log() && finding.evidence.iter().any(|it| !it.log.is_empty());
         if state == ReproducerState::Fails && is_confirmed(finding) {
             let failure = "its reproducer does not reproduce it, so it is not filed";
             let reason = finding.finding.reason.take();

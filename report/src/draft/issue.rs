@@ -59,6 +59,7 @@ impl Facts<'_> {
         let (hit, run) = (finding.hit.as_ref(), finding.assessment.reproducer_run.as_ref());
         let shown = Vec::from_iter(finding.evidence.iter().filter(|evidence| evidence.shown()));
         let own_log = shown.iter().map(|it| it.log.as_str()).find(|log| !log.is_empty());
+        let own_log = own_log.filter(|_| !finding.assessment.log_is_shared);
         let control = hit.zip(finding.control.as_ref()).map(|(hit, control)| {
             outcome::of_control(
                 hit,

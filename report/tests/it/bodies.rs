@@ -185,3 +185,14 @@ fn a_draft_says_what_became_of_its_reproducer() {
         assert_says(&draft.files["repro_manifest.json"], &[&format!("\"ready\": {is_ready}")]);
     }
 }
+
+#[test]
+fn a_log_that_may_tell_of_other_calls_is_not_quoted() {
+    let mut assessed = Assessed::from(rank_zero());
+    let quotes_it = |assessed: &Assessed| {
+        draft(assessed.clone()).files.values().any(|text| text.contains("the last log line"))
+    };
+    assert!(quotes_it(&assessed));
+    assessed.assessment.log_is_shared = true;
+    assert!(!quotes_it(&assessed));
+}

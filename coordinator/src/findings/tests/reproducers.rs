@@ -48,12 +48,15 @@ fn a_reproducer_is_checked_last_and_once_for_each_final_case() {
 }
 
 #[test]
-fn a_log_that_the_first_release_stored_is_never_shown() {
+fn a_log_that_the_first_release_stored_is_kept_and_marked_as_shared() {
     let mut bench = Bench::default();
     bench.find(&hit(Kind::DeviceFault, "aivec", 9), &[from(9)]);
     let id = bench.only().id;
     bench.ledger.edit_tally(&id, |tally| tally.evidence[0].log = "another operator's fault".into());
-    assert_eq!(bench.only().evidence[0].log, "");
+    let is_shared = |ledger: &Ledger| ledger.snapshot().assessed()[0].assessment.log_is_shared;
+    assert_eq!(bench.only().evidence[0].log, "another operator's fault");
+    assert!(is_shared(&bench.ledger));
     bench.check(true, ReproducerState::Reproduces);
     assert_eq!(bench.only().evidence[0].log, "its own log");
+    assert!(!is_shared(&bench.ledger));
 }
