@@ -31,6 +31,23 @@ impl Demands<'_> {
             Some(language.pick(zh, en).replacen("{}", subject, 1).replacen("<>", &amount, 1))
         };
         let equals = |subject, expr| derived(subject, expr, "{}等于 <>", "{} equals <>");
+        let last_axes = |expr: &Option<Expr>, zh: &str, [one, several]: [&str; 2]| match expr
+            .as_ref()?
+            .ints(&self.scope)
+            .as_deref()
+        {
+            Some([only]) => {
+                let words =
+                    say!(language, "{each} 的最后一维{zh}", "the last dimension of {each} {one}");
+                Some(words.replacen("<>", &only.to_string(), 1))
+            }
+            _ => derived(
+                &each,
+                expr,
+                &format!("{{}} 的末尾各维{zh}"),
+                &format!("the last dimensions of {{}} {several}"),
+            ),
+        };
         let statements = match facet {
             Facet::Null => vec![Some(say!(language, "{name} 不是空指针", "{name} is not null"))],
             Facet::Absent => {
@@ -71,23 +88,12 @@ impl Demands<'_> {
                 equals(&field("numel"), &spec.numel),
             ],
             Facet::Size => vec![
-                derived(
-                    &each,
-                    &spec.min_shape,
-                    "{} 的末尾各维不小于 <>",
-                    "the last dimensions of {} are at least <>",
-                ),
-                derived(
-                    &each,
-                    &spec.max_shape,
-                    "{} 的末尾各维不大于 <>",
-                    "the last dimensions of {} are at most <>",
-                ),
-                derived(
-                    &each,
+                last_axes(&spec.min_shape, "不小于 <>", ["is at least <>", "are at least <>"]),
+                last_axes(&spec.max_shape, "不大于 <>", ["is at most <>", "are at most <>"]),
+                last_axes(
                     &spec.multiples,
-                    "{} 的末尾各维是 <> 的倍数",
-                    "the last dimensions of {} are multiples of <>",
+                    "是 <> 的倍数",
+                    ["is a multiple of <>", "are multiples of <>"],
                 ),
             ],
             Facet::Format => vec![spec.formats.as_ref().map(|it| is(&format, self.choice(it)))],

@@ -135,8 +135,7 @@ impl Facts<'_> {
                 let rule = first_rule(hit).filter(|rule| told.insert(rule.id.clone()));
                 let mut base = finding.case.clone()?;
                 if let Some(param) = rule.as_ref().and_then(|rule| rule.param) {
-                    base = case.clone();
-                    base.args.shift_remove_index(param);
+                    base.args.shift_remove(case.args.get_index(param)?.0);
                 }
                 let differences = arguments::differences(&case, Some(&base), language);
                 let rule = page.zip(rule).map(|(page, rule)| page.sentence(&case, &rule, language));

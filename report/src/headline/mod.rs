@@ -56,11 +56,15 @@ pub(crate) fn headline_beside(others: usize, finding: &Assessed, language: Langu
     wordings.into_iter().chain([full]).find(fits).unwrap_or(brief)
 }
 
-/// The same with nothing cut, and every way to set it off.
+/// The same at any length, with every way to set it off.
 pub fn description(finding: &Assessed, language: Language) -> String {
     let [effect, _] = effect::effect(finding, language);
     let Some(trigger) = Trigger::of(finding) else { return effect };
-    trigger.sentence(&effect, &trigger.in_words(language, false), language)
+    let mut alternatives = trigger.in_words(language, false);
+    if alternatives.len() > 1 {
+        leave_out_the_usual(&mut alternatives);
+    }
+    trigger.sentence(&effect, &alternatives, language)
 }
 
 /// What is known of when a finding fires.
@@ -151,13 +155,17 @@ fn weightiest_first(statements: &[Statement]) -> Vec<Statement> {
     grouped
 }
 
-/// All alternatives without what goes without saying; then the first alone, with ever fewer statements.
-fn shortenings(mut alternatives: Vec<Vec<Statement>>) -> Vec<Vec<Vec<Statement>>> {
-    for statements in &mut alternatives {
+fn leave_out_the_usual(alternatives: &mut [Vec<Statement>]) {
+    for statements in alternatives {
         if statements.iter().any(|it| it.weight < Weight::Usual) {
             statements.retain(|it| it.weight < Weight::Usual);
         }
     }
+}
+
+/// All alternatives without what goes without saying; then the first alone, with ever fewer statements.
+fn shortenings(mut alternatives: Vec<Vec<Statement>>) -> Vec<Vec<Vec<Statement>>> {
+    leave_out_the_usual(&mut alternatives);
     let mut first = alternatives.first().cloned().unwrap_or_default();
     let mut all = vec![alternatives];
     while let Some(slightest) = (0..first.len()).max_by_key(|at| first[*at].weight) {
@@ -172,10 +180,18 @@ pub fn region_note(finding: &Assessed, language: Language) -> Option<String> {
     let score = finding.assessment.region_score.unwrap_or_default();
     let (inside, hits, outside) = (score.inside, score.inside_shown, score.outside);
     let clean = outside.saturating_sub(score.outside_shown);
-    let figures = language.pick(
-        format!("条件内 {inside} 个新用例中 {hits} 个复现，条件外 {outside} 个中 {clean} 个正常"),
-        format!("{hits} of {inside} fresh cases inside it misbehave, and {clean} of {outside} outside behave"),
+    let mut figures = say!(
+        language,
+        "条件内 {inside} 个新用例中 {hits} 个复现",
+        "{hits} of {inside} fresh cases inside it misbehave"
     );
+    if outside > 0 {
+        figures += &say!(
+            language,
+            "，条件外 {outside} 个中 {clean} 个正常",
+            ", and {clean} of {outside} outside behave"
+        );
+    }
     Some(match finding.assessment.region_state? {
         RegionState::Tested => format!("{}{figures}", language.pick("已验证：", "tested: ")),
         RegionState::Inexact => format!("{}{figures}", language.pick("不精确：", "inexact: ")),

@@ -90,9 +90,20 @@ fn any_of(alternatives: &[Vec<Statement>], language: Language) -> String {
             None => groups.push((&statement.predicate, vec![statement.subject.clone()])),
         }
     }
-    let clauses = groups
-        .into_iter()
-        .map(|(predicate, subjects)| format!("{} {predicate}", list(subjects, words)));
+    // Arguments that go wrong in the same ways are named once.
+    let mut alike = Vec::<(Vec<String>, Vec<String>)>::new();
+    for (predicate, subjects) in groups {
+        let are_the_same = |known: &[String]| {
+            known.len() == subjects.len() && known.iter().all(|it| subjects.contains(it))
+        };
+        match alike.iter_mut().find(|(known, _)| are_the_same(known)) {
+            Some((_, predicates)) => predicates.push(predicate.trim_start_matches('的').to_owned()),
+            None => alike.push((subjects, vec![predicate.to_owned()])),
+        }
+    }
+    let clauses = alike.into_iter().map(|(subjects, predicates)| {
+        format!("{} {}", list(subjects, words), list(predicates, words))
+    });
     list(clauses.collect(), words)
 }
 

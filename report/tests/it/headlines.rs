@@ -47,6 +47,11 @@ fn each_form_of_condition_has_words_in_both_languages() {
         ("self.rank == 0", "`self` has rank 0", "`self` 为 0 维"),
         ("self == null || out == null", "`self` or `out` is null", "`self` 或 `out` 为空指针"),
         ("'out-shape' in broken", "`out` has a wrong shape", "`out` 的形状不合法"),
+        (
+            "'self-rank' in broken || 'out-rank' in broken || 'out-shape' in broken || 'self-shape' in broken",
+            "`self` or `out` has a wrong rank or has a wrong shape",
+            "`self` 或 `out` 的维数不合法或形状不合法",
+        ),
         ("0 in self.values", "`self` holds 0", "`self` 含 0"),
         (
             "self.bytes > 16384",
@@ -135,4 +140,12 @@ fn no_headline_is_too_long_or_holds_an_expression() {
             }
         }
     }
+}
+
+#[test]
+fn a_side_on_which_no_case_ran_is_not_reported() {
+    let mut found = tested("aclnnSoftmax", "invalid-accepted", "'out-shape' in broken");
+    found.assessment.region_score.get_or_insert_default().count(true, true);
+    let note = region_note(&found, Language::En).unwrap();
+    assert_eq!(note, "tested: 1 of 1 fresh cases inside it misbehave");
 }
