@@ -72,16 +72,19 @@ impl Contract {
     }
 
     /// The parameters that a parameter's facets read, as one bit for each position.
+    #[inline]
     pub fn reads(&self, param: usize) -> u64 {
         self.reads[param]
     }
 
+    #[inline]
     pub fn scope<'a>(&'a self, case: &'a Case, soc: Soc) -> Scope<'a> {
         let scope = self.scope_in(case, soc, 0);
         self.modal.as_ref().map_or(scope, |modal| scope.in_modes(modal.recognise(scope)))
     }
 
     /// As if the call were in these modes.
+    #[inline]
     pub fn scope_in<'a>(&'a self, case: &'a Case, soc: Soc, modes: ModeSet) -> Scope<'a> {
         Scope::new(case, soc).of_contract(self).in_modes(modes)
     }
@@ -122,6 +125,7 @@ impl Contract {
     }
 
     /// What holds for a parameter in this call: its facets, with the variants that apply.
+    #[inline]
     pub fn facets(&self, param: usize, scope: &Scope<'_>) -> Cow<'_, ArgSpec> {
         self.args[param].in_call(scope).0
     }

@@ -259,6 +259,7 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
+    #[inline(always)]
     fn derived(
         &mut self,
         facet: Facet,

@@ -1,5 +1,7 @@
 //! The verdict on a case.
 
+use std::cell::LazyCell;
+
 use npufuzz_model::{Arg, CType, Case, Direction, Slot, Soc};
 
 use crate::facets::{self, Check};
@@ -106,12 +108,14 @@ impl Contract {
                 }
             };
             let ctype = self.signature.params[param].ctype;
+            // Both look at all members, and each member may ask.
+            let has_promised_views = LazyCell::new(|| self.has_promised_views(param, scope));
+            let inherits_emptiness = LazyCell::new(|| self.inherits_emptiness(param, scope, case));
             facets::check(&facets, ctype, arg, scope, &mut |facet, check| match check {
                 Check::Holds => {}
                 Check::Unknown => all_evaluated = false,
-                _ if facet == Facet::Strided && self.has_promised_views(param, scope) => {}
-                Check::Unpromised
-                    if facet == Facet::Empty && self.inherits_emptiness(param, scope, case) => {}
+                _ if facet == Facet::Strided && *has_promised_views => {}
+                Check::Unpromised if facet == Facet::Empty && *inherits_emptiness => {}
                 Check::Unpromised => add(facet, Consequence::Unspecified),
                 Check::Broken => add(facet, self.consequence(&facets, facet)),
             });
@@ -159,7 +163,8 @@ impl Contract {
         add: &mut dyn FnMut(Facet, Consequence),
     ) -> bool {
         let arg = &scope.case().args[param];
-        let is_wrong = |tensor| match self.transposition(param, scope) {
+        let demand = self.transposition(param, scope);
+        let is_wrong = |tensor| match demand {
             Some(Demand::Must) => !is_transposed(tensor) && !tensor.is_empty(),
             Some(Demand::Never) => is_transposed(tensor) && !tensor.is_contiguous(),
             _ => false,

@@ -175,7 +175,7 @@ impl Structure {
                 Ok(members(tensor)?.iter().all(|it| it.as_f64() == 0.0 || it.as_f64() == hidden))
             }
             (CausalMask, Arg::Tensor(tensor)) => Ok(self.is_causal(tensor)),
-            (Scale, Arg::Tensor(tensor)) => Ok(!tensor.has_nan() && !tensor.has_inf()),
+            (Scale, Arg::Tensor(tensor)) => Ok(is_finite(tensor)),
             _ => Ok(true),
         }
     }
@@ -249,6 +249,14 @@ impl Structure {
         let mut pairs = tensor.elements().zip(model.elements()).take(1 << 23);
         pairs.all(|(own, wanted)| own.as_f64() == wanted.as_f64())
     }
+}
+
+/// Pseudo-random contents lie within their bounds, so they need not be computed if those are finite.
+fn is_finite(tensor: &Tensor) -> bool {
+    let is_finite = |number: Number| tensor.dtype.round(number).as_f64().is_finite();
+    let is_drawn = tensor.values.is_empty() && tensor.recipe().is_none();
+    is_drawn && tensor.effective_range().into_iter().all(is_finite)
+        || tensor.outline().into_iter().all(is_finite)
 }
 
 /// Whether a tensor is a contiguous one with its last two axes swapped. With an axis of length 1

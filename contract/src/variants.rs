@@ -2,16 +2,20 @@
 //! with what the call's modes say.
 
 use std::borrow::Cow;
+use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
 use npufuzz_model::{Case, Soc};
+use rustc_hash::FxBuildHasher;
 
 use crate::modes::{ModeSet, Pin};
 use crate::schema::{Extras, Facets};
 use crate::{ArgSpec, Consequence, Contract, Demand, Expr, Facet, Scope};
 
-/// With at most so many variants, each combination of them is merged once and kept.
-const MAX_REMEMBERED: usize = 10;
+/// So many combinations of an argument's variants are merged once and kept.
+const MAX_REMEMBERED: usize = 256;
+/// The places that are tried for one of them.
+const PROBES: usize = 8;
 
 #[derive(Debug)]
 pub(crate) struct Variants {
@@ -19,8 +23,15 @@ pub(crate) struct Variants {
     /// Absent unless some layer has a key of format 2.
     own_extras: Option<Box<Extras>>,
     guarded: Vec<Guarded>,
-    /// By the set of variants that apply, as one bit for each.
-    merged: OnceLock<Vec<OnceLock<Box<ArgSpec>>>>,
+    /// A hash table that only grows, so that its entries can be lent out.
+    merged: OnceLock<Vec<OnceLock<Box<Merged>>>>,
+}
+
+#[derive(Debug, Clone)]
+struct Merged {
+    /// The variants that apply, as one bit for each.
+    set: u128,
+    facets: ArgSpec,
 }
 
 #[derive(Debug)]
@@ -63,25 +74,46 @@ impl Variants {
     }
 
     /// Also says whether every guard had a value. One that has none does not hold.
+    #[inline]
     pub fn in_call(&self, scope: &Scope<'_>) -> (Cow<'_, ArgSpec>, bool) {
+        if self.guarded.is_empty() {
+            (Cow::Borrowed(&self.own), true)
+        } else {
+            self.overlaid(scope)
+        }
+    }
+
+    fn overlaid(&self, scope: &Scope<'_>) -> (Cow<'_, ArgSpec>, bool) {
         let mut all_evaluated = true;
         let mut applies = |variant: &Guarded| {
             let holds = variant.applies(scope);
             all_evaluated &= holds.is_some();
             holds == Some(true)
         };
-        if self.guarded.len() > MAX_REMEMBERED {
+        if self.guarded.len() > u128::BITS as usize {
             let merged = self.merge(self.guarded.iter().filter(|variant| applies(variant)));
             return (Cow::Owned(merged), all_evaluated);
         }
         let bits = self.guarded.iter().enumerate();
-        let set = bits.clone().fold(0, |set, (bit, one)| set | usize::from(applies(one)) << bit);
+        let set = bits.clone().fold(0, |set, (bit, one)| set | u128::from(applies(one)) << bit);
         if set == 0 {
             return (Cow::Borrowed(&self.own), all_evaluated);
         }
-        let merged = self.merged.get_or_init(|| vec![OnceLock::new(); 1 << self.guarded.len()]);
-        let applying = bits.filter(|(bit, _)| set >> bit & 1 == 1).map(|(_, variant)| variant);
-        (Cow::Borrowed(merged[set].get_or_init(|| Box::new(self.merge(applying)))), all_evaluated)
+        let merge = || {
+            let applying = bits.clone().filter(|(bit, _)| set >> bit & 1 == 1);
+            self.merge(applying.map(|(_, variant)| variant))
+        };
+        let places = (2 << self.guarded.len().min(16)).min(MAX_REMEMBERED);
+        let table = self.merged.get_or_init(|| vec![OnceLock::new(); places]);
+        let first = FxBuildHasher.hash_one(set) as usize;
+        let tried = (0..PROBES).map(|probe| &table[first.wrapping_add(probe) & (places - 1)]);
+        let mut entries =
+            tried.map(|it| it.get_or_init(|| Box::new(Merged { set, facets: merge() })));
+        let kept = entries.find(|entry| entry.set == set);
+        (
+            kept.map_or_else(|| Cow::Owned(merge()), |kept| Cow::Borrowed(&kept.facets)),
+            all_evaluated,
+        )
     }
 
     #[inline]

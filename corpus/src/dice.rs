@@ -41,8 +41,8 @@ impl Dice {
 
     /// Both ends included; `low` if they cross.
     pub fn between(&mut self, low: i64, high: i64) -> i64 {
-        let count = i128::from(high.max(low)) - i128::from(low) + 1;
-        (i128::from(low) + i128::from(self.next::<u64>()) % count) as i64
+        let (word, count) = (self.next::<u64>(), high.max(low).abs_diff(low).checked_add(1));
+        low.wrapping_add_unsigned(count.map_or(word, |count| word % count))
     }
 
     /// For `low` of 1 or more.

@@ -15,28 +15,31 @@ pub(crate) struct Domain {
 }
 
 impl Domain {
+    #[inline]
     pub fn new(spec: &ArgSpec, scope: &Scope<'_>, dtype: Dtype) -> Self {
         let facets = [&spec.min, &spec.above, &spec.max, &spec.below, &spec.one_of, &spec.axis_of];
-        if facets.iter().all(|facet| facet.is_none()) {
-            return Self { dtype, low: None, high: None, choices: Vec::new(), axes: None };
+        match facets.iter().all(|facet| facet.is_none()) {
+            true => Self { dtype, low: None, high: None, choices: Vec::new(), axes: None },
+            false => Self::bounded(spec, scope, dtype),
         }
+    }
+
+    fn bounded(spec: &ArgSpec, scope: &Scope<'_>, dtype: Dtype) -> Self {
         let number = |expr| eval(expr, scope)?.number().ok();
         let axes = int(&spec.axis_of, scope).map(|rank| rank.max(1));
-        let lows = [
-            number(&spec.min).map(|bound| inside(dtype, bound, 1.0, false)),
-            number(&spec.above).map(|bound| inside(dtype, bound, 1.0, true)),
-            axes.map(|rank| (-rank).into()),
-        ];
-        let highs = [
-            number(&spec.max).map(|bound| inside(dtype, bound, -1.0, false)),
-            number(&spec.below).map(|bound| inside(dtype, bound, -1.0, true)),
-            axes.map(|rank| (rank - 1).into()),
-        ];
+        let (mut low, mut high) = (None, None);
+        for (facet, is_open) in [(&spec.min, false), (&spec.above, true)] {
+            tighten(&mut low, number(facet).map(|it| inside(dtype, it, 1.0, is_open)), greater);
+        }
+        for (facet, is_open) in [(&spec.max, false), (&spec.below, true)] {
+            tighten(&mut high, number(facet).map(|it| inside(dtype, it, -1.0, is_open)), lesser);
+        }
+        tighten(&mut low, axes.map(|rank| (-rank).into()), greater);
+        tighten(&mut high, axes.map(|rank| (rank - 1).into()), lesser);
         let choices = eval(&spec.one_of, scope).map_or_else(Vec::new, |choices| {
             choices.members().iter().filter_map(|choice| choice.number().ok()).collect()
         });
-        let (low, high) = (lows.into_iter().flatten(), highs.into_iter().flatten());
-        Self { dtype, low: low.reduce(greater), high: high.reduce(lesser), choices, axes }
+        Self { dtype, low, high, choices, axes }
     }
 
     pub fn is_bounded(&self) -> bool {
@@ -74,6 +77,17 @@ impl Domain {
     fn clamp(&self, number: Number) -> Number {
         let raised = self.low.map_or(number, |low| greater(low, number));
         self.high.map_or(raised, |high| lesser(high, raised))
+    }
+}
+
+#[inline]
+fn tighten(
+    bound: &mut Option<Number>,
+    other: Option<Number>,
+    tighter: fn(Number, Number) -> Number,
+) {
+    if let Some(other) = other {
+        *bound = Some(bound.map_or(other, |own| tighter(own, other)));
     }
 }
 

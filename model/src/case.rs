@@ -68,7 +68,7 @@ impl Case {
             return self.clone_from(source);
         }
         self.deterministic = source.deterministic;
-        self.args.values_mut().zip(source.args.values()).for_each(|(own, new)| own.clone_from(new));
+        self.args.values_mut().zip(source.args.values()).for_each(|(own, new)| own.copy_from(new));
     }
 
     pub fn tensors(&self) -> impl Iterator<Item = (Slot, &Tensor)> {
@@ -80,6 +80,7 @@ impl Case {
         })
     }
 
+    #[inline]
     pub fn tensor(&self, slot: Slot) -> Option<&Tensor> {
         self.args.get_index(slot.param)?.1.members().get(slot.member.unwrap_or(0))?.as_tensor()
     }
@@ -130,10 +131,27 @@ impl fmt::Display for Case {
 }
 
 impl Arg {
+    /// Like `clone_from`, which as derived would reuse no allocation.
+    fn copy_from(&mut self, source: &Self) {
+        match (self, source) {
+            (Self::Tensor(own), Self::Tensor(new)) => {
+                own.shape.clone_from(&new.shape);
+                own.strides.clone_from(&new.strides);
+                own.values.clone_from(&new.values);
+                (own.dtype, own.format, own.offset) = (new.dtype, new.format, new.offset);
+                (own.range, own.seed) = (new.range, new.seed);
+            }
+            (Self::List(own), Self::List(new)) => own.clone_from(new),
+            (own, new) => *own = new.clone(),
+        }
+    }
+
+    #[inline]
     pub fn as_tensor(&self) -> Option<&Tensor> {
         if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
     }
 
+    #[inline]
     pub fn as_tensor_mut(&mut self) -> Option<&mut Tensor> {
         if let Self::Tensor(tensor) = self { Some(tensor) } else { None }
     }
@@ -153,6 +171,7 @@ impl Arg {
         if let Self::List(members) = self { members } else { std::slice::from_ref(self) }
     }
 
+    #[inline]
     pub fn members_mut(&mut self) -> &mut [Self] {
         match self {
             Self::List(members) => members,

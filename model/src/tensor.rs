@@ -35,6 +35,7 @@ impl Tensor {
         Self { dtype, shape, format, strides: None, offset: 0, values, range: None, seed: 0 }
     }
 
+    #[inline]
     pub fn rank(&self) -> usize {
         self.shape.len()
     }
@@ -68,11 +69,21 @@ impl Tensor {
     }
 
     /// Whether the elements lie in row-major order without gaps, at any offset.
+    #[inline]
     pub fn is_contiguous(&self) -> bool {
         let Some(strides) = &self.strides else { return true };
-        let plain = Self::contiguous_strides(&self.shape);
-        let mut axes = self.shape.iter().zip(strides).zip(plain);
-        self.is_empty() || axes.all(|((&length, &stride), plain)| length == 1 || stride == plain)
+        self.is_empty() || self.is_packed_before(strides, self.rank())
+    }
+
+    /// Whether the axes before `end` have the strides of a contiguous tensor.
+    pub(crate) fn is_packed_before(&self, strides: &[i64], end: usize) -> bool {
+        let mut plain = 1i64;
+        self.shape.iter().enumerate().rev().all(|(axis, &length)| {
+            let fits =
+                axis >= end || length == 1 || strides.get(axis).is_none_or(|it| *it == plain);
+            plain = plain.saturating_mul(length.max(1));
+            fits
+        })
     }
 
     /// Whether two elements may share an address, as in an expanded view.
@@ -91,6 +102,7 @@ impl Tensor {
     }
 
     /// Elements from the start of storage through the view's last, unless that overflows.
+    #[inline]
     pub fn storage_elements(&self) -> Option<u64> {
         let span = match &self.strides {
             Some(strides) if !self.is_empty() => {
@@ -118,6 +130,7 @@ impl Tensor {
         Some(Self::new(self.dtype, blocked).storage_bytes()?.max(plain))
     }
 
+    #[inline]
     pub fn storage_bytes(&self) -> Option<u64> {
         self.dtype.bytes_of(self.storage_elements()?)
     }

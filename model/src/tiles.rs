@@ -45,16 +45,12 @@ impl Tensor {
     /// Whether the last two axes of a contiguous tensor were swapped. Its tiles are then those of
     /// the tensor before the swap.
     pub fn is_transposed_matrix(&self) -> bool {
-        let (Some([.., 1, step]), [batch @ .., rows, columns]) =
+        let (Some(strides @ [.., 1, step]), [batch @ .., rows, columns]) =
             (self.strides.as_deref(), self.shape.as_slice())
         else {
             return false;
         };
-        let whole = Self::contiguous_strides(&self.shape);
-        let mut outer = batch.iter().zip(self.strides.iter().flatten()).zip(whole);
-        step == rows
-            && (*rows, *columns) != (1, 1)
-            && outer.all(|((&length, &stride), plain)| length == 1 || stride == plain)
+        step == rows && (*rows, *columns) != (1, 1) && self.is_packed_before(strides, batch.len())
     }
 
     /// Writes the elements into `memory`, of `allocated_bytes()`. The padding of tiles becomes

@@ -6,6 +6,7 @@ use npufuzz_model::Arg;
 
 use super::contents::Question;
 use super::functions::{FUNCTIONS, Function, NEW_FUNCTIONS};
+use super::name::Name;
 use super::value::Field;
 use super::{ExprError, Value, argument_name};
 
@@ -15,7 +16,7 @@ const MAX_NESTING: u16 = 48;
 #[derive(Clone)]
 pub(super) enum Node {
     Constant(Constant),
-    Name(String),
+    Name(Name),
     /// A loop variable, by its place on the stack.
     Local(usize),
     List(Vec<Node>),
@@ -84,7 +85,7 @@ impl<'a> Compiler<'a> {
             ast::Expr::Literal(literal) => Node::Constant(constant(literal)?),
             ast::Expr::Ident(name) => match self.locals.iter().rposition(|local| local == name) {
                 Some(place) => Node::Local(place),
-                None => Node::Name(argument_name(name).to_owned()),
+                None => Node::Name(Name::new(argument_name(name))),
             },
             ast::Expr::List(list) => Node::List(self.nodes(&list.elements)?),
             ast::Expr::Select(select) => {

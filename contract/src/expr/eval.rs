@@ -4,6 +4,7 @@ use npufuzz_model::{Arg, Tensor};
 
 use super::compile::Node;
 use super::functions::size;
+use super::name::Name;
 use super::operators::position;
 use super::value::{Field, OVERFLOW, tensor_field};
 use super::{EvalError, Scope, Value, allowance};
@@ -12,6 +13,8 @@ use crate::modes::Meaning;
 /// Bounds loops inside loops; a value counts with its length.
 const MAX_STEPS: usize = 20_000_000;
 const KNOWN_NAMES: usize = 4;
+/// Outside a loop, a value is kept only once an expression has proved long.
+const STEPS_WORTH_KEEPING: usize = 32;
 
 type Outcome<'a> = Result<Value<'a>, EvalError>;
 
@@ -41,7 +44,7 @@ pub(super) fn ints(node: &Node, scope: &Scope<'_>) -> Option<Vec<i64>> {
 #[inline]
 fn named_tensor<'a>(node: &Node, scope: &Scope<'a>) -> Option<&'a Tensor> {
     let Node::Name(name) = node else { return None };
-    scope.argument(name)?.as_tensor()
+    name.argument(scope.case())?.as_tensor()
 }
 
 pub(super) struct Machine<'s, 'a> {
@@ -49,7 +52,7 @@ pub(super) struct Machine<'s, 'a> {
     /// An accumulator may hold an error that a later member overrules, as CEL demands.
     pub locals: Vec<Outcome<'a>>,
     /// The first names whose values took work, which a loop would repeat for each member.
-    known: [Option<(&'a str, Value<'a>)>; KNOWN_NAMES],
+    known: Vec<(&'a str, Value<'a>)>,
     steps: usize,
     /// The sizes that are being read off the call, as one bit for each.
     pub measuring: u64,
@@ -65,9 +68,8 @@ impl Drop for Machine<'_, '_> {
 impl<'s, 'a> Machine<'s, 'a> {
     #[inline(always)]
     pub fn new(scope: &'s Scope<'a>) -> Self {
-        let known = [const { None }; KNOWN_NAMES];
         let steps = if allowance::is_spent() { MAX_STEPS } else { 0 };
-        Self { scope, locals: Vec::new(), known, steps, measuring: 0 }
+        Self { scope, locals: Vec::new(), known: Vec::new(), steps, measuring: 0 }
     }
 
     #[inline(always)]
@@ -98,7 +100,11 @@ impl<'s, 'a> Machine<'s, 'a> {
         let outcome = match node {
             Node::Constant(_) | Node::Local(_) => self.eval(node),
             Node::Name(name) => self.name(name),
-            Node::List(nodes) => self.all(nodes).map(|members| Value::List(members.into())),
+            Node::List(nodes) => match nodes.as_slice() {
+                [only] => Ok(Value::List([self.eval(only)?].into())),
+                [first, second] => Ok(Value::List([self.eval(first)?, self.eval(second)?].into())),
+                many => self.all(many).map(|members| Value::List(members.into())),
+            },
             Node::Field(operand, field) => match named_tensor(operand, self.scope) {
                 Some(tensor) => tensor_field(tensor, *field),
                 None => self.eval(operand)?.field(*field),
@@ -113,6 +119,9 @@ impl<'s, 'a> Machine<'s, 'a> {
             Node::Call(_, function, operands) => match operands.as_slice() {
                 [only] => function(&[self.eval(only)?]),
                 [left, right] => function(&[self.eval(left)?, self.eval(right)?]),
+                [first, second, third] => {
+                    function(&[self.eval(first)?, self.eval(second)?, self.eval(third)?])
+                }
                 many => function(&self.all(many)?),
             },
             Node::Index(parts) => self.index(&parts[0], &parts[1]),
@@ -192,7 +201,11 @@ impl<'s, 'a> Machine<'s, 'a> {
 
     fn named_list(&self, node: &Node) -> Option<&'a [Arg]> {
         let Node::Name(name) = node else { return None };
-        if let Arg::List(members) = self.scope.argument(name)? { Some(members) } else { None }
+        if let Arg::List(members) = name.argument(self.scope.case())? {
+            Some(members)
+        } else {
+            None
+        }
     }
 
     fn among(&mut self, wanted: &'a Node, members: &'a [Node]) -> Outcome<'a> {
@@ -203,9 +216,12 @@ impl<'s, 'a> Machine<'s, 'a> {
         Ok(Value::Bool(is_found))
     }
 
-    fn name(&mut self, name: &'a str) -> Outcome<'a> {
-        let mut known = self.known.iter().map_while(Option::as_ref);
-        if let Some((_, value)) = known.find(|(known, _)| *known == name) {
+    fn name(&mut self, name: &'a Name) -> Outcome<'a> {
+        let argument = name.in_its_place(self.scope.case());
+        if let Some(plain) = argument.filter(|arg| !matches!(arg, Arg::List(_))) {
+            return Ok(plain.into());
+        }
+        if let Some((_, value)) = self.known.iter().find(|(known, _)| **known == **name) {
             return Ok(value.clone());
         }
         let definition = self.scope.definition(name);
@@ -227,8 +243,9 @@ impl<'s, 'a> Machine<'s, 'a> {
                 plain => return Ok(plain),
             },
         };
-        if let Some(free) = self.known.iter_mut().find(|entry| entry.is_none()) {
-            *free = Some((name, value.clone()));
+        let may_come_again = !self.locals.is_empty() || self.steps > STEPS_WORTH_KEEPING;
+        if may_come_again && self.known.len() < KNOWN_NAMES {
+            self.known.push((name, value.clone()));
         }
         Ok(value)
     }

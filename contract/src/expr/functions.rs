@@ -219,8 +219,10 @@ fn shape<'a>(lengths: Option<Vec<i64>>) -> Outcome<'a> {
 }
 
 fn broadcast_all(args: &[Value<'_>]) -> Result<Option<Vec<i64>>, EvalError> {
-    let all = args.iter().map(Value::ints).collect::<Result<Vec<_>, _>>()?;
-    Ok(all.iter().try_fold(Vec::new(), |shape, next| shapes::broadcast(&shape, next)))
+    args[1..].iter().try_fold(Some(args[0].ints()?), |shape, next| {
+        let next = next.ints()?;
+        Ok(shape.and_then(|shape| shapes::broadcast(&shape, &next)))
+    })
 }
 
 fn windows<'a>(args: &[Value<'a>]) -> Outcome<'a> {
@@ -229,10 +231,11 @@ fn windows<'a>(args: &[Value<'a>]) -> Outcome<'a> {
 }
 
 fn promote_all(args: &[Value<'_>]) -> Result<Option<Dtype>, EvalError> {
-    let all =
-        args.iter().flat_map(Value::members).map(Value::dtype).collect::<Result<Vec<_>, _>>()?;
-    let (&first, rest) = all.split_first().ok_or(EvalError("the list is empty"))?;
-    Ok(rest.iter().copied().try_fold(first, promote))
+    let mut all = args.iter().flat_map(Value::members).map(Value::dtype);
+    let first = all.next().ok_or(EvalError("the list is empty"))??;
+    all.try_fold(Some(first), |common, next| {
+        Ok(common.zip(Some(next?)).and_then(|(a, b)| promote(a, b)))
+    })
 }
 
 fn common_type<'a>(dtype: Option<Dtype>) -> Outcome<'a> {

@@ -115,7 +115,7 @@ impl<'a> Machine<'_, 'a> {
     /// The parameter that a node names, or a member of.
     fn param_of(&mut self, node: &'a Node) -> Option<usize> {
         match self.resolved(node)? {
-            Node::Name(name) => self.scope.case().args.get_index_of(name),
+            Node::Name(name) => self.scope.case().args.get_index_of(&**name),
             Node::Index(parts) => self.param_of(&parts[0]),
             _ => None,
         }
@@ -171,7 +171,7 @@ impl<'a> Machine<'_, 'a> {
     /// The size for which the node has this value. If there is none, the facet will be broken.
     fn solve(&mut self, node: &'a Node, value: i64, unknown: Unknown<'_>) -> Option<i64> {
         let (operator, left, right) = match self.resolved(node)? {
-            Node::Name(name) => return (name == unknown.name).then_some(value),
+            Node::Name(name) => return (**name == *unknown.name).then_some(value),
             Node::Call(operator, _, parts) if unknown.in_formula && parts.len() == 2 => {
                 (*operator, &parts[0], &parts[1])
             }
@@ -193,7 +193,7 @@ impl<'a> Machine<'_, 'a> {
 
     fn contains(&mut self, node: &'a Node, name: &str) -> bool {
         match self.resolved(node) {
-            Some(Node::Name(own)) => own == name,
+            Some(Node::Name(own)) => **own == *name,
             Some(Node::Call(_, _, parts)) => parts.iter().any(|part| self.contains(part, name)),
             _ => false,
         }

@@ -9,6 +9,7 @@ pub(crate) mod contents;
 mod eval;
 mod functions;
 mod measure;
+mod name;
 mod operators;
 mod scope;
 mod structure;
@@ -84,13 +85,14 @@ impl Expr {
     }
 
     pub(crate) fn is_name(&self, name: &str) -> bool {
-        matches!(&self.0.root, Node::Name(own) if own == name)
+        matches!(&self.0.root, Node::Name(own) if **own == *name)
     }
 
     pub fn text(&self) -> &str {
         &self.0.text
     }
 
+    #[inline]
     pub fn eval<'a>(&'a self, scope: &Scope<'a>) -> Result<Value<'a>, EvalError> {
         allowance::watch(self, eval::eval(&self.0.root, scope))
     }

@@ -1,8 +1,9 @@
 //! What the names in an expression stand for.
 
 use indexmap::IndexMap;
-use npufuzz_model::{Arg, Case, Soc};
+use npufuzz_model::{Case, Soc};
 
+use super::name::Name;
 use super::{EvalError, Expr, Value};
 use crate::modes::Meaning;
 use crate::{ANY, Contract, ModeSet};
@@ -45,6 +46,7 @@ pub struct Scope<'a> {
 
 impl<'a> Scope<'a> {
     /// Without a contract's named sizes.
+    #[inline]
     pub fn new(case: &'a Case, soc: Soc) -> Self {
         Self {
             case,
@@ -70,6 +72,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Gives the named sizes these values, by position, whatever the call shows.
+    #[inline]
     pub fn with_sizes(self, sizes: &'a [Option<i64>]) -> Self {
         Self { sizes: Some(sizes), ..self }
     }
@@ -84,6 +87,7 @@ impl<'a> Scope<'a> {
         self.modes
     }
 
+    #[inline]
     pub(crate) fn case(&self) -> &'a Case {
         self.case
     }
@@ -110,6 +114,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The scope in which `i` is this position in a list.
+    #[inline]
     pub fn at_member(self, member: usize) -> Self {
         Self { member, ..self }
     }
@@ -129,16 +134,11 @@ impl<'a> Scope<'a> {
         self.lets?.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
     }
 
-    pub(super) fn argument(&self, name: &str) -> Option<&'a Arg> {
-        // Comparing a handful of short names is quicker than hashing one.
-        self.case.args.iter().find(|entry| entry.0 == name).map(|entry| entry.1)
-    }
-
-    pub(super) fn value(&self, name: &str) -> Result<Value<'a>, EvalError> {
-        if let Some(arg) = self.argument(name) {
+    pub(super) fn value(&self, name: &Name) -> Result<Value<'a>, EvalError> {
+        if let Some(arg) = name.argument(self.case) {
             return Ok(arg.into());
         }
-        match name {
+        match &**name {
             "soc" => Ok(Value::Text(self.soc.name())),
             "deterministic" => Ok(Value::Bool(self.case.deterministic)),
             "broken" => {

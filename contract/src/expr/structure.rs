@@ -58,7 +58,7 @@ impl Node {
 
     fn collect_reads(&self, measure: Measure, reads: &mut Vec<Read>) {
         match self {
-            Self::Name(name) => reads.push(Read { name: name.clone(), measure }),
+            Self::Name(name) => reads.push(Read { name: name.to_string(), measure }),
             Self::Field(inner, field) => inner.collect_reads(field.measure(), reads),
             Self::Contents(inner, _) => inner.collect_reads(Measure::Other, reads),
             Self::SumOver(parts) => {
@@ -82,7 +82,7 @@ impl Node {
     fn is_same_but_for(&self, other: &Self, names: [&str; 2]) -> bool {
         let is_same_node = match (self, other) {
             (Self::Name(own), Self::Name(other)) => {
-                other == if own == names[0] { names[1] } else { own }
+                &**other == if **own == *names[0] { names[1] } else { own }
             }
             (Self::Constant(own), Self::Constant(other)) => own.value() == other.value(),
             (Self::Local(own), Self::Local(other)) => own == other,

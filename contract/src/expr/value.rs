@@ -47,10 +47,12 @@ npufuzz_model::named_enum! {
 pub(super) const OVERFLOW: EvalError = EvalError("a number is out of range");
 
 impl<'a> Value<'a> {
+    #[inline]
     pub fn is_null(&self) -> bool {
         matches!(self, Self::Null)
     }
 
+    #[inline]
     pub fn bool(&self) -> Result<bool, EvalError> {
         if let Self::Bool(value) = self { Ok(*value) } else { Err(EvalError("expected a boolean")) }
     }
@@ -82,6 +84,7 @@ impl<'a> Value<'a> {
         if let Self::Text(text) = self { Ok(text) } else { Err(EvalError("expected a string")) }
     }
 
+    #[inline]
     pub fn list(&self) -> Result<&[Self], EvalError> {
         if let Self::List(members) = self { Ok(members) } else { Err(EvalError("expected a list")) }
     }
@@ -96,6 +99,7 @@ impl<'a> Value<'a> {
     }
 
     /// A list's members; any other value is its own only member.
+    #[inline]
     pub fn members(&self) -> &[Self] {
         self.list().unwrap_or(std::slice::from_ref(self))
     }

@@ -1,8 +1,7 @@
 //! From the keys of modes and sizes to a [`Modal`], or to what is wrong with them.
 
-use std::collections::HashMap;
-
 use npufuzz_model::{Signature, nearest};
+use rustc_hash::FxHashMap;
 
 use super::{Group, Meaning, Modal, Mode, ModeSet, Pin, Size};
 use crate::expr::BUILT_IN_NAMES;
@@ -37,7 +36,7 @@ impl Modal {
             rules: Vec::new(),
             undescribed: undescribed.collect::<Result<_, _>>()?,
             universal: Vec::new(),
-            names: HashMap::new(),
+            names: FxHashMap::default(),
         };
         for (position, (name, mode)) in modes.iter().enumerate() {
             modal.modes.push(modal.mode(name, mode, extension, signature)?);
@@ -153,7 +152,7 @@ impl Modal {
         spec: &Spec,
         extension: &Extension,
         signature: &Signature,
-    ) -> Result<HashMap<String, Meaning>, Problem> {
+    ) -> Result<FxHashMap<String, Meaning>, Problem> {
         let mut lets = indexmap::IndexMap::<&str, Vec<_>>::new();
         let of_modes = extension.modes.values().enumerate().map(|(at, mode)| (1 << at, &mode.lets));
         for (mode, definitions) in [(0, &spec.lets)].into_iter().chain(of_modes) {
@@ -169,7 +168,7 @@ impl Modal {
             .chain(self.groups.iter().map(|it| ("modes", &*it.name, Meaning::Group(it.modes))))
             .chain(self.size_names().enumerate().map(|(at, it)| ("sizes", it, Meaning::Size(at))))
             .chain(lets.into_iter().map(|(name, all)| ("let", name, Meaning::Let(all))));
-        let mut names = HashMap::new();
+        let mut names = FxHashMap::default();
         for (key, name, meaning) in all {
             let is_taken = signature.position(name).is_some() || BUILT_IN_NAMES.contains(&name);
             // A parameter may well be named as the default group is, and then keeps its name.

@@ -5,9 +5,8 @@ mod judge;
 mod pins;
 mod sizes;
 
-use std::collections::HashMap;
-
 use npufuzz_model::{Arg, Case, Soc};
+use rustc_hash::FxHashMap;
 
 pub(crate) use pins::Pin;
 pub use sizes::{Anchor, Limits, Measured};
@@ -29,7 +28,7 @@ pub struct Modal {
     undescribed: Vec<usize>,
     /// By parameter, what holds for it even in a mode that is not described.
     universal: Vec<ArgSpec>,
-    pub(crate) names: HashMap<String, Meaning>,
+    pub(crate) names: FxHashMap<String, Meaning>,
 }
 
 #[derive(Debug)]

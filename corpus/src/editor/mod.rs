@@ -71,12 +71,23 @@ impl<'a> Editor<'a> {
         value: &Arg,
         pins: &Pins,
     ) -> Option<Case> {
-        let moved_axis = moved_axis(case, ties.source, value).unwrap_or(0);
-        let fit = Fit { before: Some(case), moved_axis, ..self.fit(pins) };
         let mut changed = case.clone();
-        let params = ties.write(&mut changed, value, &fit)?;
-        fit.spread(&mut changed, params);
-        Some(changed)
+        self.change(&mut changed, case, (ties, value), pins).map(|()| changed)
+    }
+
+    /// The same in place, for a case that equals `before`. If it fails, the case is spoilt.
+    pub(crate) fn change(
+        &self,
+        case: &mut Case,
+        before: &Case,
+        (ties, value): (&Ties, &Arg),
+        pins: &Pins,
+    ) -> Option<()> {
+        let moved_axis = moved_axis(before, ties.source, value).unwrap_or(0);
+        let fit = Fit { before: Some(before), moved_axis, ..self.fit(pins) };
+        let params = ties.write(case, value, &fit)?;
+        fit.spread(case, params);
+        Some(())
     }
 
     /// The likeliest guess; a complete contract needs none.

@@ -7,7 +7,7 @@ mod replan;
 mod shape;
 mod values;
 
-use npufuzz_contract::{ArgSpec, Contract, Facet, Judgement, Scope};
+use npufuzz_contract::{ArgSpec, Contract, Facet, Judgement, ModeSet, Scope};
 use npufuzz_model::limits::MAX_LIST_LENGTH;
 use npufuzz_model::{Arg, CType, Case, Direction, Soc};
 
@@ -131,19 +131,23 @@ impl<'a> Fit<'a> {
     pub fn param(&self, case: &mut Case, param: usize) -> bool {
         let spec = self.contract.facets(param, &self.scope(case));
         let mut changed = self.presence(case, param, &spec) | self.length(case, param, &spec);
-        if case.args[param] == Arg::Null {
+        if matches!(case.args[param], Arg::Null) {
             return changed;
         }
+        // Finding the modes of a call reads all its lists, so it is not done for each member.
+        let then = self.before.map(|it| plan::scope(self.contract, it, self.soc, self.old_plan));
+        let modes = self.scope(case).modes();
         for position in 0..case.args[param].members().len() {
             let mut arg = case.args[param].members()[position].clone();
-            self.member(case, param, position, &spec).fit(&mut arg);
+            self.member(case, (param, position), &spec, (modes, then)).fit(&mut arg);
             if !same(&arg, &case.args[param].members()[position]) {
                 case.args[param].members_mut()[position] = arg;
                 changed = true;
             }
         }
         if let Arg::List(members) = &case.args[param]
-            && let Some(ordered) = self.member(case, param, 0, &spec).ordered(members)
+            && let Some(ordered) =
+                self.member(case, (param, 0), &spec, (modes, then)).ordered(members)
         {
             case.args[param] = Arg::List(ordered);
             changed = true;
@@ -157,24 +161,18 @@ impl<'a> Fit<'a> {
         changed
     }
 
+    #[inline]
     fn member<'m>(
         &'m self,
         case: &'m Case,
-        param: usize,
-        position: usize,
+        (param, position): (usize, usize),
         spec: &'m ArgSpec,
+        (modes, then): (ModeSet, Option<Scope<'m>>),
     ) -> Member<'m> {
-        let scope =
-            |case, plan| plan::scope(self.contract, case, self.soc, plan).at_member(position);
-        Member {
-            fit: self,
-            case,
-            spec,
-            param,
-            position,
-            now: scope(case, self.plan),
-            then: self.before.map(|before| scope(before, self.old_plan)),
-        }
+        let now = self.contract.scope_in(case, self.soc, modes).at_member(position);
+        let now = self.plan.map_or(now, |plan| now.with_sizes(&plan.sizes));
+        let then = then.map(|then| then.at_member(position));
+        Member { fit: self, case, spec, param, position, now, then }
     }
 
     fn presence(&self, case: &mut Case, param: usize, spec: &ArgSpec) -> bool {

@@ -10,7 +10,12 @@ use crate::view::{reshape, transpose};
 
 impl Member<'_> {
     pub(super) fn shape(&self, tensor: &mut Tensor) {
-        let wanted = self.wanted_shape(&tensor.shape);
+        let mut wanted = self.wanted_shape(&tensor.shape);
+        // Most outputs have all their lengths from a formula, which overrules the other facets.
+        if let Some(shape) = wanted.take_if(|it| it.len() <= MAX_RANK && it.iter().all(|n| *n >= 0))
+        {
+            return reshape(tensor, shape);
+        }
         let mut shape = with_rank(&tensor.shape, self.rank(tensor.rank(), wanted.as_deref()));
         if self.is_free(Facet::Empty) && self.spec.empty == Some(false) {
             shape.iter_mut().for_each(|length| *length = (*length).max(1));
@@ -62,7 +67,7 @@ impl Member<'_> {
 
     fn bound_lengths(&self, shape: &mut [i64]) {
         let mut bound = |facet, fit: fn(i64, i64) -> i64| {
-            let bounds = ints(facet, &self.now).unwrap_or_default();
+            let Some(bounds) = ints(facet, &self.now) else { return };
             for (length, &bound) in shape.iter_mut().rev().zip(bounds.iter().rev()) {
                 *length = if bound < 0 { *length } else { fit(*length, bound) };
             }
@@ -150,6 +155,9 @@ pub(crate) fn formats_for(spec: &ArgSpec, rank: usize) -> impl Iterator<Item = F
 
 /// Adds leading axes of length 1, or drops axes: those of length 1 first, then leading ones.
 pub(crate) fn with_rank(shape: &[i64], rank: usize) -> Vec<i64> {
+    if shape.len() == rank {
+        return shape.to_vec();
+    }
     let mut shape: Vec<_> = (shape.len()..rank).map(|_| 1).chain(shape.iter().copied()).collect();
     while shape.len() > rank {
         shape.remove(shape.iter().position(|&length| length == 1).unwrap_or(0));

@@ -1,7 +1,6 @@
 //! A case in the making.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
 
 use npufuzz_contract::{ArgSpec, Contract, Scope};
 use npufuzz_model::{Arg, CType, Case, Direction, Dtype, Slot, Strategy};
@@ -59,15 +58,12 @@ pub(super) enum Start {
     Drawn,
     /// Drawn with this dtype for each argument that allows it.
     Typed(Dtype),
-    /// Drawn from this seed. Drawing is much of a case's cost, so neighbouring lanes share a call.
-    Shared(u64),
+    /// Drawn from this seed. Drawing is much of a case's cost, so cases that go on to differ in
+    /// their own ways share a call.
+    Shared(u64, Option<Dtype>),
     /// With the named sizes that models have.
     Large,
 }
-
-/// The latest shared call, with its seed.
-#[derive(Default)]
-pub(super) struct LastDrawn(RefCell<Option<(u64, Case)>>);
 
 impl<'a> Draft<'a> {
     /// Built from the facets where they say enough, and else from an accepted call.
@@ -77,10 +73,13 @@ impl<'a> Draft<'a> {
         start: Start,
         prefers_model: bool,
     ) -> Self {
-        let dtype = if let Start::Typed(dtype) = start { Some(dtype) } else { None };
+        let dtype = match start {
+            Start::Typed(dtype) | Start::Shared(_, Some(dtype)) => Some(dtype),
+            _ => None,
+        };
         if let Some(modal) = generator.contract.modal() {
             let case = match start {
-                Start::Shared(seed) => shared(generator, &generator.contract, seed),
+                Start::Shared(seed, _) => shared(generator, &generator.contract, seed, dtype),
                 Start::Large => generator.planned(modal, dice, None, Scale::Model),
                 _ => generator.planned(modal, dice, dtype, Scale::Small),
             };
@@ -105,7 +104,9 @@ impl<'a> Draft<'a> {
         let is_fresh = is_tried && (!experience.is_needed || experience.dares(from_facets, dice));
         let model = experience.model(dice).filter(|_| !is_fresh);
         let case = model.cloned().unwrap_or_else(|| match start {
-            Start::Shared(seed) => shared(generator, contract, key((seed, guessed.is_some()))),
+            Start::Shared(seed, _) => {
+                shared(generator, contract, key((seed, guessed.is_some())), dtype)
+            }
             _ => drawn(generator, contract, dice, dtype),
         });
         let mut draft =
@@ -182,7 +183,11 @@ impl<'a> Draft<'a> {
     }
 
     fn set_tied(&mut self, ties: &Ties, value: &Arg) -> Option<()> {
-        self.case = self.editor().changed(&self.case, ties, value, &self.pins)?;
+        let mut before = self.generator.stock.copy_for_edit(&self.case);
+        if self.editor().change(&mut self.case, &before, (ties, value), &self.pins).is_none() {
+            std::mem::swap(&mut self.case, &mut before);
+            return None;
+        }
         self.is_resized |=
             matches!(ties.source.kind, FactorKind::Length { .. } | FactorKind::Count);
         let moves_axes =
@@ -202,7 +207,7 @@ impl<'a> Draft<'a> {
                 _ if !group.iter().any(|&change| is_new(&self.case, change)) => {}
                 [(place, length)] => drop(self.set(place, &length.into())),
                 _ => {
-                    let before = self.case.clone();
+                    let before = self.generator.stock.copy_for_edit(&self.case);
                     let fit = Fit { before: Some(&before), ..self.editor().fit(&self.pins) };
                     for (place, length) in group {
                         place.write(&mut self.case, &(*length).into(), &fit);
@@ -407,7 +412,7 @@ impl<'a> Draft<'a> {
             && bytes > settings.max_bytes.max(UNALLOCATED_BYTES - 1)
             && !self.contract.has_tag(npufuzz_contract::Tag::HostRead);
         let budget = if settings.strategy == Strategy::Search { self.budget } else { u64::MAX };
-        if bytes > budget.min(settings.max_bytes) && !descriptors_only {
+        if !descriptors_only && (!self.generator.ceiling.admits(bytes) || bytes > budget) {
             return None;
         }
         let judgement = self.generator.contract.judge(&self.case, self.generator.soc);
@@ -475,12 +480,8 @@ impl<'a> Draft<'a> {
     }
 }
 
-fn shared(generator: &Generator, contract: &Contract, seed: u64) -> Case {
-    let mut last = generator.last_drawn.0.borrow_mut();
-    last.take_if(|(own, _)| *own != seed);
-    last.get_or_insert_with(|| (seed, drawn(generator, contract, &mut Dice::new(seed), None)))
-        .1
-        .clone()
+fn shared(generator: &Generator, contract: &Contract, seed: u64, dtype: Option<Dtype>) -> Case {
+    generator.stock.drawn(seed, || drawn(generator, contract, &mut Dice::new(seed), dtype))
 }
 
 fn drawn(

@@ -1,6 +1,8 @@
 //! Several large axes at once. Tiling mostly picks a kernel by the rows that a core gets and by
 //! the share of the buffer that a row takes, so neither length shows much by itself.
 
+use npufuzz_model::Dtype;
+
 use super::draft::Draft;
 use super::lengths::Lengths;
 use super::mutation::early;
@@ -59,6 +61,11 @@ impl Draft<'_> {
 
     fn carry_out(&mut self, plan: &Plan, thins: bool) -> Option<()> {
         let (lead, mirrors) = (plan.first()?.0, self.dice.chance(0.4));
+        let own = plan.iter().filter(|(place, _)| place.slot() == lead.slot());
+        let least = own.fold(1u64, |all, step| all.saturating_mul(step.1 as u64));
+        // Fitting the call to it would take the time.
+        let dtype = lead.tensor(&self.case).map_or(Dtype::Int8, |tensor| tensor.dtype);
+        self.generator.ceiling.admits(dtype.bytes_of(least)?).then_some(())?;
         let is_planned = |place: &Place| plan.iter().any(|step| step.0 == *place);
         let others = self.free_lengths().into_iter().filter(|place| thins && !is_planned(place));
         let (own, foreign): (Vec<_>, Vec<_>) = others.partition(|at| at.slot() == lead.slot());

@@ -56,24 +56,24 @@ pub(super) fn case(generator: &Generator, seed: u64, index: u64) -> Option<Gener
     match generator.settings.strategy {
         Strategy::Search => {
             let afforded = |lane: Lane, new: Generated| {
+                let account = Account { lane, ..new.account };
+                generator.time_shares.affords_call(account).then_some(Generated { account, ..new })
+            };
+            let most = |lane: Lane| {
                 // Thinning by size would starve the modes that have no small call.
                 let has_modes =
                     generator.contract.modal().is_some() && lane != Multiple && lane != Landmark;
-                let allowance = if has_modes { u64::MAX } else { allowance(lane, seed, index) };
-                let bytes = if new.descriptors_only { 0 } else { new.case.bytes()? };
-                let account = Account { lane, ..new.account };
-                (bytes <= allowance && generator.time_shares.affords_call(account))
-                    .then_some(Generated { account, ..new })
+                if has_modes { u64::MAX } else { allowance(lane, seed, index) }
             };
             let stand_in = matches!(lane, Lane::Variant | Lane::Ladder).then_some(Neighbour);
             let mut lanes = [lane].into_iter().chain(stand_in);
             // A plain case is made whatever it costs, so that some call is.
             lanes
-                .find_map(|lane| run.attempts(|run| afforded(lane, run.lane(lane)?)))
-                .or_else(|| run.attempts(Run::plain))
+                .find_map(|lane| run.attempts(most(lane), |run| afforded(lane, run.lane(lane)?)))
+                .or_else(|| run.attempts(u64::MAX, Run::plain))
         }
-        Strategy::Uniform => run.attempts(Run::uniform),
-        Strategy::Slow => run.attempts(Run::slow),
+        Strategy::Uniform => run.attempts(u64::MAX, Run::uniform),
+        Strategy::Slow => run.attempts(u64::MAX, Run::slow),
     }
 }
 
@@ -102,11 +102,26 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn attempts(&mut self, make: impl Fn(&mut Self) -> Option<Generated>) -> Option<Generated> {
-        (0..ATTEMPTS).find_map(|attempt| {
-            self.attempt = attempt;
-            make(self)
-        })
+    /// Lanes try smaller cases in the second half of their attempts, so drafts that are too large
+    /// end a half.
+    fn attempts(
+        &mut self,
+        most_bytes: u64,
+        make: impl Fn(&mut Self) -> Option<Generated>,
+    ) -> Option<Generated> {
+        let Generator { ceiling, settings, .. } = self.generator;
+        ceiling.set(most_bytes.min(settings.max_bytes));
+        self.attempt = 0;
+        while self.attempt < ATTEMPTS {
+            if let Some(generated) = make(self) {
+                return Some(generated);
+            }
+            self.attempt += 1;
+            if ceiling.is_in_the_way() && settings.strategy == Strategy::Search {
+                self.attempt = self.attempt.next_multiple_of(ATTEMPTS / 2);
+            }
+        }
+        None
     }
 
     fn lane(&mut self, lane: Lane) -> Option<Generated> {
@@ -133,7 +148,7 @@ impl Run<'_> {
         let prefers_model = self.attempt >= ATTEMPTS * 2 / 3;
         let is_shared = self.attempt == 0 && self.generator.settings.strategy == Strategy::Search;
         let start = match is_shared {
-            true => Start::Shared(key((self.index / NEIGHBOURS, self.seed, "shared"))),
+            true => Start::Shared(key((self.index / NEIGHBOURS, self.seed, "shared")), None),
             false => Start::Drawn,
         };
         let mut draft = Draft::new(self.generator, &mut self.dice, start, prefers_model);

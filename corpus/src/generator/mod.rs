@@ -1,5 +1,6 @@
 //! Cases from a contract. `docs/search.md` describes the search.
 
+mod ceiling;
 mod changes;
 mod contents;
 mod crowd;
@@ -18,6 +19,7 @@ mod mutation;
 mod numbers;
 mod paths;
 mod recorded;
+mod stock;
 mod sweep;
 mod time_shares;
 mod variants;
@@ -34,11 +36,12 @@ pub use formulas::with_guessed_shapes;
 
 use crate::Editor;
 use crate::plan::Combinations;
-use draft::LastDrawn;
+use ceiling::Ceiling;
 use experience::{Experience, Lesson};
 use frontier::Frontier;
 use ladder::Ladder;
 use paths::Paths;
+use stock::Stock;
 use time_shares::{Account, Expense, TimeShares};
 use violation::Violation;
 
@@ -58,7 +61,8 @@ pub struct Generator {
     paths: Paths,
     frontier: Frontier,
     ladder: Ladder,
-    last_drawn: LastDrawn,
+    stock: Stock,
+    ceiling: Ceiling,
     combinations: Combinations,
     /// For each group that the search is limited in, the modes that are left.
     limits: Vec<ModeSet>,
@@ -114,7 +118,6 @@ impl Generator {
         let experience = Experience::new(Editor::new(&contract, soc));
         let (violations, dtypes) = (Violation::all(&contract), Vec::new());
         let (guessed, usual) = (formulas::with_guessed_shapes(&contract, soc), Settings::default());
-        let last_drawn = LastDrawn::default();
         let combinations = contract.modal().map(|modal| Combinations::new(modal, modal.on(soc)));
         let mut generator = Self {
             combinations: combinations.unwrap_or_default(),
@@ -131,7 +134,8 @@ impl Generator {
             paths: Paths::default(),
             frontier: Frontier::default(),
             ladder: Ladder::default(),
-            last_drawn,
+            stock: Stock::default(),
+            ceiling: Ceiling::default(),
         };
         generator.dtypes = sweep::dtype_wheel(&generator);
         generator.configure(settings);
@@ -174,7 +178,7 @@ impl Generator {
                 self.soc
             ));
         }
-        (self.combinations, self.last_drawn) = (limited, LastDrawn::default());
+        (self.combinations, self.stock) = (limited, Stock::default());
         self.limits = modal.groups().map(|group| group & named).filter(|&set| set != 0).collect();
         self.dtypes = sweep::dtype_wheel(self);
         Ok(())

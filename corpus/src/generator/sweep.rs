@@ -17,7 +17,7 @@ pub(super) fn turn<T: Copy + PartialEq>(wheel: &[T], turn: u64) -> (T, u64) {
 }
 
 /// Which length of a call lies at the boundary.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Hash)]
 pub(super) enum Role {
     /// The lead's last axis that no argument names.
     Row,

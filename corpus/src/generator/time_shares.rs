@@ -1,7 +1,8 @@
 //! Where an operator's time has gone, and whether a lane can afford a dear case.
 
-use std::collections::HashMap;
 use std::time::Duration;
+
+use rustc_hash::FxHashMap;
 
 use super::draft::Draft;
 use super::wheel::Lane;
@@ -61,7 +62,7 @@ pub(super) enum Expense {
 
 #[derive(Default)]
 pub(super) struct TimeShares {
-    spent: HashMap<(Lane, Expense), Sums>,
+    spent: FxHashMap<(Lane, Expense), Sums>,
     /// Of all lanes.
     calls: Sums,
     /// None until time counts.

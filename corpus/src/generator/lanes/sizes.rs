@@ -1,6 +1,7 @@
 //! The lanes that are about lengths and sizes.
 
 use super::{ATTEMPTS, Run};
+use crate::dice::key;
 use crate::generator::crowd::Crowd;
 use crate::generator::draft::{Draft, Start};
 use crate::generator::grid::Grid;
@@ -52,15 +53,18 @@ impl Run<'_> {
 
     fn at_stop(&mut self, stop: Stop, length: i64) -> Option<Generated> {
         let bytes = stop.dtype.bytes_of(length.unsigned_abs())?;
-        // Under a low limit most stops are out of reach, and drafting them would take the time.
-        (bytes <= self.generator.settings.max_bytes).then_some(())?;
+        // Many stops are out of reach, and drafting them would take the time.
+        self.generator.ceiling.admits(bytes).then_some(())?;
         let attempt = self.attempt;
-        let mut draft = Draft::new(
-            self.generator,
-            &mut self.dice,
-            Start::Typed(stop.dtype),
-            attempt >= ATTEMPTS - 2,
-        );
+        let start = match attempt {
+            // A length and its two neighbours show different bugs, so they lose nothing by sharing.
+            0 => Start::Shared(
+                key((self.seed, stop.dtype, stop.role, stop.position, length)),
+                Some(stop.dtype),
+            ),
+            _ => Start::Typed(stop.dtype),
+        };
+        let mut draft = Draft::new(self.generator, &mut self.dice, start, attempt >= ATTEMPTS - 2);
         if draft.has_model() {
             draft.reseed();
             draft.maybe(&[(Mutation::Value, 0.4)]);
