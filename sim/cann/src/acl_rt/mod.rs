@@ -8,6 +8,7 @@ use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{LazyLock, Mutex, MutexGuard, OnceLock};
+use std::thread::sleep;
 use std::time::Duration;
 
 use crate::catalog::PACKAGES;
@@ -32,6 +33,8 @@ fn rt_sim_process() -> &'static Process {
             settings,
             misconfigured,
             initialised: false.into(),
+            opened: Mutex::default(),
+            loaded: Mutex::default(),
             deterministic: false.into(),
             first_deterministic: OnceLock::new(),
         }
@@ -50,7 +53,11 @@ fn rt_sim_thread() -> *const Thread {
 extern "C" fn aclInit(_config: *const c_char) -> i32 {
     code(|| {
         check_configuration()?;
-        if process().initialised.swap(true, Relaxed) { Err(REPEAT_INITIALIZE) } else { Ok(()) }
+        if process().initialised.swap(true, Relaxed) {
+            return Err(REPEAT_INITIALIZE);
+        }
+        sleep(process().settings.start_delay / 2);
+        Ok(())
     })
 }
 
@@ -118,6 +125,9 @@ extern "C" fn aclrtGetDeviceInfo(id: i32, attribute: i32, value: Option<&mut i64
 extern "C" fn aclrtSetDevice(id: i32) -> i32 {
     code(|| {
         device(id)?.users += 1;
+        if lock(&process().opened).insert(id) {
+            sleep(process().settings.start_delay / 2);
+        }
         thread().device.set(Some(id as usize));
         Ok(())
     })

@@ -12,6 +12,7 @@ pub mod settings;
 pub mod time_out;
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::ffi::CString;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
@@ -29,6 +30,9 @@ pub struct Process {
     /// Why the environment could not be read; `aclInit` fails with it.
     pub misconfigured: Option<String>,
     pub initialised: AtomicBool,
+    /// The devices that have been opened, and the operators that have been loaded, if that takes time.
+    pub opened: Mutex<BTreeSet<i32>>,
+    pub loaded: Mutex<BTreeSet<String>>,
     pub deterministic: AtomicBool,
     /// The mode at the first call of an operator, which releases before 9.1 keep.
     pub first_deterministic: OnceLock<bool>,

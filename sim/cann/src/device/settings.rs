@@ -65,6 +65,10 @@ pub struct Settings {
     pub soc: &'static Soc,
     /// The physical id of each visible device.
     pub devices: Vec<usize>,
+    /// Of a process, half in `aclInit` and half in its first `aclrtSetDevice` of each device.
+    pub start_delay: Duration,
+    /// Of each operator's first call in a process.
+    pub load_delay: Duration,
     pub launch_delay: Duration,
     pub copy_ns_per_byte: f64,
     pub spins: bool,
@@ -88,6 +92,8 @@ impl Settings {
         if !(0.0..=1e6).contains(&copy_ns_per_byte) {
             return Err("NPUFUZZ_SIM_COPY_NS_PER_BYTE must be from 0 to 1000000".to_owned());
         }
+        let milliseconds =
+            |name| number::<u32>(name).map(|ms| Duration::from_millis(ms.unwrap_or(0).into()));
         let launch_us: u32 = number("NPUFUZZ_SIM_LAUNCH_US")?.unwrap_or(0);
         let cache_limit = number("ACLNN_CACHE_LIMIT").ok().flatten().unwrap_or(10_000);
         let soc = choice("NPUFUZZ_SIM_SOC", [("910b", &ASCEND_910B), ("950", &ASCEND_950)])?;
@@ -103,6 +109,8 @@ impl Settings {
             time_out_step: step_us.map_or(USUAL_STEP, |us| Duration::from_micros(us.get().into())),
             soc,
             devices: visible_devices()?,
+            start_delay: milliseconds("NPUFUZZ_SIM_START_MS")?,
+            load_delay: milliseconds("NPUFUZZ_SIM_LOAD_MS")?,
             launch_delay: Duration::from_micros(launch_us.into()),
             copy_ns_per_byte,
             spins: choice("NPUFUZZ_SIM_WAIT", [("sleep", false), ("spin", true)])?,
@@ -126,6 +134,8 @@ impl Settings {
             time_out_step: USUAL_STEP,
             soc: &ASCEND_910B,
             devices: Vec::new(),
+            start_delay: Duration::ZERO,
+            load_delay: Duration::ZERO,
             launch_delay: Duration::ZERO,
             copy_ns_per_byte: 0.0,
             spins: false,

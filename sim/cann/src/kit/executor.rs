@@ -117,6 +117,10 @@ pub fn is_deterministic() -> bool {
 }
 
 pub fn begin(operator: &str) -> Call {
+    let delay = process().settings.load_delay;
+    if !delay.is_zero() && lock(&process().loaded).insert(operator.to_owned()) {
+        std::thread::sleep(delay);
+    }
     let mode = is_deterministic().into();
     let key = || operator.bytes().map(i64::from).chain([mode]).collect();
     Call { key: (process().settings.cache_limit > 0).then(key), ..Call::default() }
