@@ -8,6 +8,7 @@
 
 use std::ffi::CString;
 use std::ops::Range;
+use std::time::Duration;
 
 use npufuzz_model::{
     Arg, CType, CallOptions, Case, Depth, Direction, Dtype, Signature, Slot, Tensor,
@@ -192,6 +193,8 @@ impl Layout {
             poison_workspace: options.poison_workspace,
             deterministic: case.deterministic,
             timeout: options.timeout,
+            load_time: Duration::ZERO,
+            is_known_good: false,
         })
     }
 }

@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::Ordering::SeqCst;
 
-use npufuzz_model::Ending;
+use npufuzz_model::{Ending, Frame, Phase};
 
 use crate::SandboxError;
 use crate::shared::{Cause, Control, Step};
@@ -45,11 +45,7 @@ pub(crate) fn ending(
     Ok(Some(match (cause, signal, status.and_then(|status| status.code())) {
         (Some(Cause::TimedOut), ..) => Ending::TimedOut { phase, frames },
         (Some(Cause::HostMemory), ..) => not_run("the library passed the host memory limit"),
-        (Some(Cause::Signal), ..) => Ending::Crashed {
-            phase,
-            cause: crash_name(detail).unwrap_or("signal").to_owned(),
-            frames,
-        },
+        (Some(Cause::Signal), ..) => crash(phase, detail, frames),
         (Some(Cause::Exit), ..) => {
             Ending::Crashed { phase, cause: format!("exit {detail}"), frames }
         }
@@ -57,6 +53,10 @@ pub(crate) fn ending(
         (None, _, Some(code)) => Ending::Crashed { phase, cause: format!("exit {code}"), frames },
         _ => not_run("the sandbox was killed or stopped from outside"),
     }))
+}
+
+pub(crate) fn crash(phase: Phase, signal: i32, frames: Vec<Frame>) -> Ending {
+    Ending::Crashed { phase, cause: crash_name(signal).unwrap_or("signal").to_owned(), frames }
 }
 
 fn crash_name(signal: i32) -> Option<&'static str> {

@@ -46,8 +46,7 @@ impl History {
         }
     }
 
-    /// The process has ended.
-    pub fn take(&mut self) -> Vec<Case> {
-        self.calls.drain(..).collect()
+    pub fn calls(&self) -> Vec<Case> {
+        self.calls.iter().cloned().collect()
     }
 }

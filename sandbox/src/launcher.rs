@@ -56,11 +56,11 @@ impl Launcher {
         Ok(Self { target: target.clone(), installation, logs, setup, stamps })
     }
 
-    /// A process that loads the libraries, and then waits for [`Process::begin`].
-    pub fn spawn(&self, executor_cache: bool) -> Result<Process, SandboxError> {
+    /// A process that initialises the runtime, and then waits for [`Process::begin`].
+    pub fn spawn(&self, worker: usize, executor_cache: bool) -> Result<Process, SandboxError> {
         self.check_installation()?;
         let mut command =
-            self.command(executor_cache).while_trying_to("prepare the sandbox process")?;
+            self.command(worker, executor_cache).while_trying_to("prepare the sandbox process")?;
         let program = command.get_program().to_owned();
         Process::spawn(&mut command, &self.setup)
             .while_trying_to(format_args!("run {}", program.display()))
@@ -73,12 +73,12 @@ impl Launcher {
     }
 
     pub fn environment(&self) -> Result<Vec<(OsString, OsString)>, SandboxError> {
-        let command = self.command(false).while_trying_to("prepare the sandbox process")?;
+        let command = self.command(0, false).while_trying_to("prepare the sandbox process")?;
         let set = command.get_envs().filter_map(|(name, value)| Some((name.into(), value?.into())));
         Ok(set.collect())
     }
 
-    fn command(&self, executor_cache: bool) -> io::Result<Command> {
+    fn command(&self, worker: usize, executor_cache: bool) -> io::Result<Command> {
         let mut command = match self.target.wrapper.split_first() {
             Some((wrapper, arguments)) => {
                 let mut command = Command::new(wrapper);
@@ -91,7 +91,7 @@ impl Launcher {
             }
             None => Command::new(&self.target.executable),
         };
-        let output = self.logs.open_output()?;
+        let output = self.logs.open_output(worker)?;
         // In a group of its own, Ctrl-C does not reach it, and one signal ends all that it started.
         command.arg(CHILD_COMMAND).process_group(0).stdout(output.try_clone()?).stderr(output);
         self.set_environment(&mut command, executor_cache)?;

@@ -30,38 +30,44 @@ impl Logs {
         self.folder().join("cann")
     }
 
-    /// The file behind the standard output and error of every process. It is made anew if a
-    /// cleaner of temporary folders has removed it.
-    pub fn open_output(&self) -> io::Result<File> {
+    /// The file behind the standard output and error of one worker's processes. It is made anew
+    /// if a cleaner of temporary folders has removed it.
+    pub fn open_output(&self, worker: usize) -> io::Result<File> {
         fs::create_dir_all(self.folder())?;
-        File::options().create(true).append(true).open(self.output())
+        File::options().create(true).append(true).open(self.output(worker))
     }
 
-    pub fn output_length(&self) -> u64 {
-        fs::metadata(self.output()).map_or(0, |meta| meta.len())
+    pub fn output_length(&self, worker: usize) -> u64 {
+        fs::metadata(self.output(worker)).map_or(0, |meta| meta.len())
     }
 
     /// The end of what was printed since the output had length `since`.
-    pub fn output_tail(&self, since: u64, bytes: u64) -> String {
-        tail(&self.output(), since, bytes).unwrap_or_default()
+    pub fn output_tail(&self, worker: usize, since: u64, bytes: u64) -> String {
+        tail(&self.output(worker), since, bytes).unwrap_or_default()
+    }
+
+    /// The end of what each worker has printed, the latest last.
+    pub fn output_tails(&self, bytes: u64) -> String {
+        let files = (0..).map(|worker| self.output(worker)).take_while(|file| file.exists());
+        oldest_first(files).iter().filter_map(|file| tail(file, 0, bytes).ok()).collect()
     }
 
     /// The end of CANN's newest host log.
     pub fn cann_tail(&self, bytes: u64) -> String {
-        let files = self.oldest_first();
+        let files = self.cann_files();
         let newest = files.iter().rfind(|file| is_host_log(file)).or(files.last());
         newest.and_then(|file| tail(file, 0, bytes).ok()).unwrap_or_default()
     }
 
-    pub fn mark(&self) -> Mark {
-        let files = files_under(&self.cann_folder()).chain([self.output()]);
+    pub fn mark(&self, worker: usize) -> Mark {
+        let files = files_under(&self.cann_folder()).chain([self.output(worker)]);
         Mark(
             files.filter_map(|file| Some((file.clone(), fs::metadata(file).ok()?.len()))).collect(),
         )
     }
 
     /// The end of what was printed since the mark, and of what one process has logged since.
-    pub fn since(&self, mark: &Mark, process: u32, bytes: u64) -> String {
+    pub fn since(&self, mark: &Mark, worker: usize, process: u32, bytes: u64) -> String {
         // A process that is gone may have had the same id, so the mark counts for its files too.
         let news = |file: &PathBuf| {
             let start = mark.0.get(file).copied().unwrap_or(0);
@@ -73,27 +79,33 @@ impl Logs {
         };
         let prefix = format!("plog-{process}_");
         let is_own = |file: &PathBuf| is_host_log(file) && file_name(file).starts_with(&prefix);
-        let newest = self.oldest_first().into_iter().rfind(is_own);
-        [self.output()].iter().chain(&newest).map(news).collect()
+        let newest = self.cann_files().into_iter().rfind(is_own);
+        [self.output(worker)].iter().chain(&newest).map(news).collect()
     }
 
     /// CANN caps the logs of one process, but each restart brings a new set.
-    pub fn prune(&self) {
-        for file in self.oldest_first().iter().rev().skip(KEPT_LOG_FILES) {
+    pub fn prune(&self, live_processes: &[u32]) {
+        let marks = Vec::from_iter(live_processes.iter().map(|process| format!("-{process}_")));
+        let is_closed = |file: &&PathBuf| !marks.iter().any(|mark| file_name(file).contains(mark));
+        for file in self.cann_files().iter().rev().filter(is_closed).skip(KEPT_LOG_FILES) {
             // A file that stays is tried again at the next restart.
             let _ = fs::remove_file(file);
         }
     }
 
-    fn oldest_first(&self) -> Vec<PathBuf> {
-        let mut files: Vec<_> = files_under(&self.cann_folder()).collect();
-        files.sort_by_cached_key(|file| fs::metadata(file).and_then(|meta| meta.modified()).ok());
-        files
+    fn cann_files(&self) -> Vec<PathBuf> {
+        oldest_first(files_under(&self.cann_folder()))
     }
 
-    fn output(&self) -> PathBuf {
-        self.folder().join("output.log")
+    fn output(&self, worker: usize) -> PathBuf {
+        self.folder().join(format!("output-{worker}.log"))
     }
+}
+
+fn oldest_first(files: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut files = Vec::from_iter(files);
+    files.sort_by_cached_key(|file| fs::metadata(file).and_then(|meta| meta.modified()).ok());
+    files
 }
 
 fn is_host_log(file: &Path) -> bool {

@@ -27,7 +27,7 @@ pub(crate) struct Setup {
     pub runtime_libraries: Vec<PathBuf>,
     pub operator_libraries: Vec<PathBuf>,
     pub acl_config: Option<PathBuf>,
-    /// A real installation takes seconds to load its kernels, during the first call.
+    /// A real installation takes seconds to load an operator's kernels, during its first call.
     pub has_kernel_tree: bool,
     pub separate_allocations: bool,
     pub memory_limit: u64,
@@ -36,7 +36,7 @@ pub(crate) struct Setup {
     pub scratch: PathBuf,
 }
 
-/// Until this arrives, a process has loaded the libraries but not touched the device.
+/// Until this arrives, a process has initialised the runtime but not opened the device.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Start {
     /// Without one, the process only describes the platform.
@@ -53,6 +53,8 @@ pub(crate) enum Request<'a> {
     /// Copies the image to the device, zeroes these bytes there, and copies it back.
     Scribble(std::ops::Range<usize>),
     Call(#[serde(borrow)] Call<'a>),
+    /// Keeps a known-good call, by which the process tests itself after its operator has crashed.
+    Remember(#[serde(borrow)] Call<'a>),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -65,6 +67,9 @@ pub(crate) struct Call<'a> {
     pub poison_workspace: bool,
     pub deterministic: bool,
     pub timeout: Duration,
+    /// The longest that an operator has taken to load on this device.
+    pub load_time: Duration,
+    pub is_known_good: bool,
 }
 
 /// An argument in the form that the C functions take.
@@ -116,6 +121,15 @@ pub(crate) struct Reply {
     /// The process serves no more calls.
     pub last: bool,
     pub trace: Option<RawTrace>,
+    /// In place of `ending`, from a process that has recovered.
+    pub crash: Option<Crash>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Crash {
+    pub signal: i32,
+    /// A line `offset path` for each.
+    pub frames: String,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -141,6 +155,10 @@ impl Request<'_> {
 }
 
 impl Reply {
+    pub fn passes(&self) -> bool {
+        matches!(self.ending, Ending::Accepted | Ending::Completed)
+    }
+
     pub fn new(ending: Ending) -> Self {
         Self {
             ending,
@@ -153,6 +171,7 @@ impl Reply {
             library: None,
             last: false,
             trace: None,
+            crash: None,
         }
     }
 

@@ -9,11 +9,10 @@ use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, TensorEffects
 use crate::SandboxError;
 use crate::arena::Layout;
 use crate::effects::{Images, effects};
-use crate::history::History;
-use crate::protocol::Reply;
-use crate::shared::Record;
+use crate::pool::{Mode, Pool};
+use crate::protocol::{Reply, Request};
+use crate::shared::{Parts, Record};
 use crate::trace;
-use crate::worker::Worker;
 
 /// Deferred calls beyond so many are not held back.
 const RESERVE: usize = 24;
@@ -38,12 +37,9 @@ struct Sent {
 }
 
 pub(crate) struct Queue {
-    /// CANN reads the switch of its executor cache once, so each setting has its own process:
-    /// off, then on. Where it does so with deterministic mode too, two more have that mode on.
-    /// Only the worker of the latest call has requests in flight.
-    workers: Vec<Worker>,
-    histories: [History; 4],
-    active: usize,
+    pub pool: Pool,
+    /// Whether this release of CANN reads deterministic mode only once.
+    latches_deterministic_mode: bool,
     /// Pending calls, the oldest first: those that have ended, those in flight, those held back.
     ended: VecDeque<(Observation, Trace)>,
     in_flight: VecDeque<Sent>,
@@ -56,12 +52,11 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub fn new(workers: Vec<Worker>) -> Self {
-        let (histories, ended, in_flight, deferred) = Default::default();
+    pub fn new(pool: Pool, latches_deterministic_mode: bool) -> Self {
+        let (ended, in_flight, deferred) = Default::default();
         Self {
-            workers,
-            histories,
-            active: 0,
+            pool,
+            latches_deterministic_mode,
             ended,
             in_flight,
             deferred,
@@ -76,7 +71,7 @@ impl Queue {
         let bytes = call.image_bytes();
         self.send(call)?;
         let place = self.in_flight.len();
-        self.follow(place, bytes)?;
+        self.follow(place, bytes);
         (0..place).try_for_each(|_| self.settle_oldest(1))?;
         let ended = self.ended.pop_back();
         self.hand_out(ended)
@@ -110,11 +105,11 @@ impl Queue {
         match self.ended.front() {
             Some((ended, _)) => {
                 let contents = ended.tensors.iter().filter_map(|seen| seen.contents.as_ref());
-                self.follow(0, contents.map(Vec::len).sum())?;
+                self.follow(0, contents.map(Vec::len).sum());
             }
             None => {
                 let bytes = self.in_flight.front().map_or(0, |sent| sent.layout.bytes);
-                self.follow(1, bytes)?;
+                self.follow(1, bytes);
                 // Waking for half of the queue saves system calls, and leaves the child the rest.
                 self.settle_oldest(self.in_flight.len().div_ceil(2))?;
             }
@@ -137,48 +132,46 @@ impl Queue {
     }
 
     pub fn cancel(&mut self) {
-        if !self.in_flight.is_empty() {
-            self.histories[self.active].take();
-        }
         self.ended.clear();
         self.in_flight.clear();
         self.deferred.clear();
-        self.workers[self.active].cancel();
+        self.pool.cancel();
     }
 
-    /// Ends all processes, once nothing is in flight.
-    pub fn restart(&mut self) -> Result<(), SandboxError> {
+    /// The pool, once nothing is in flight.
+    pub fn idle_pool(&mut self) -> Result<&mut Pool, SandboxError> {
         self.settle_all()?;
-        self.histories = Default::default();
-        for worker in &mut self.workers {
-            worker.stop();
+        Ok(&mut self.pool)
+    }
+
+    /// A request that is no call, with an image that `fill` writes.
+    pub fn ask<T>(
+        &mut self,
+        request: &Request,
+        image_bytes: usize,
+        fill: impl FnOnce(&mut [u8]),
+        read: impl FnOnce(Reply, Parts) -> T,
+    ) -> Result<T, SandboxError> {
+        let (bytes, pool) = (request.encode()?, self.idle_pool()?);
+        pool.place_any()?;
+        let record = pool.worker().reserve(bytes.len(), image_bytes);
+        pool.worker_mut().push(record.ok_or(SandboxError::NothingPending)?, &bytes, true, fill);
+        let reply = pool.await_reply(1).inspect_err(|_| pool.cancel())?;
+        let is_last = reply.last;
+        let answer = pool.worker_mut().pop(|parts| read(reply, parts));
+        if is_last {
+            pool.lose_active(false);
         }
-        Ok(())
+        answer
     }
 
-    pub fn workers(&self) -> &[Worker] {
-        &self.workers
-    }
-
-    pub fn into_workers(self) -> Vec<Worker> {
-        self.workers
-    }
-
-    /// The worker of the latest call, once nothing is in flight.
-    pub fn idle_worker(&mut self) -> Result<&mut Worker, SandboxError> {
-        self.settle_all()?;
-        Ok(&mut self.workers[self.active])
-    }
-
-    /// The worker for the case with the executor cache off, once nothing is in flight.
-    pub fn uncached_worker(&mut self, case: &Case) -> Result<&mut Worker, SandboxError> {
-        self.settle_all()?;
-        let index = self.uncached_index(case);
-        Ok(&mut self.workers[index])
-    }
-
-    pub fn worker(&self) -> &Worker {
-        &self.workers[self.active]
+    /// Makes the process for such a call the active one.
+    pub fn place(&mut self, case: &Case, options: &CallOptions) -> Result<(), SandboxError> {
+        let mode = self.mode_of(case, options);
+        if !self.pool.serves(mode, &case.operator) {
+            self.settle_all()?;
+        }
+        self.pool.place(mode, &case.operator).inspect_err(|_| self.cancel())
     }
 
     /// Sends the oldest deferred calls, until so many are left.
@@ -193,24 +186,24 @@ impl Queue {
 
     /// Sends deferred calls until, behind the first `place` in flight, the device has work for as
     /// long as the caller takes to study so many bytes. This never waits.
-    fn follow(&mut self, place: usize, bytes: usize) -> Result<(), SandboxError> {
+    fn follow(&mut self, place: usize, bytes: usize) {
         // The last of the reserve is worth more behind a large call.
         let is_spared = |left: usize| left < RESERVE / 3 && bytes < LAUNCH_BYTES / 4;
         while let Some(call) = self.deferred.front() {
-            let first = place.max(self.worker().completed());
+            let first = place.max(self.pool.worker().completed());
             let launches = self.in_flight.len().saturating_sub(first);
             let has_enough = launches * LAUNCH_BYTES + self.bytes_in_flight(first) > bytes;
-            let is_for_it = self.worker_for(call) == self.active;
+            let mode = self.mode_of(&call.case, &call.options);
+            let is_for_it = self.pool.has_process() && self.pool.serves(mode, &call.case.operator);
             // After a lost process the caller may well drop the rest.
             let is_after_a_loss = self.has_lost_process && !self.ended.is_empty();
             let is_wanted = !has_enough && is_for_it && !is_after_a_loss;
             let is_kept = is_spared(self.deferred.len()) && !self.ended.is_empty();
             let Some(record) = self.reserve(call).filter(|_| is_wanted && !is_kept) else { break };
             if let Some(call) = self.deferred.pop_front() {
-                self.push(record, call)?;
+                self.push(record, call);
             }
         }
-        Ok(())
     }
 
     fn bytes_in_flight(&self, first: usize) -> usize {
@@ -219,14 +212,13 @@ impl Queue {
     }
 
     fn send(&mut self, call: Prepared<'_>) -> Result<(), SandboxError> {
-        let wanted = self.worker_for(&call);
-        if self.active != wanted {
-            self.settle_all()?;
-            self.active = wanted;
-        }
         loop {
+            self.place(&call.case, &call.options)?;
             match self.reserve(&call) {
-                Some(record) => return self.push(record, call),
+                Some(record) => {
+                    self.push(record, call);
+                    return Ok(());
+                }
                 None if self.in_flight.is_empty() => {
                     let declined = not_run("the case has too many tensors".to_owned());
                     self.ended.push_back((declined, Trace::default()));
@@ -237,25 +229,21 @@ impl Queue {
         }
     }
 
-    fn worker_for(&self, call: &Prepared<'_>) -> usize {
-        self.uncached_index(&call.case) + usize::from(call.options.executor_cache)
-    }
-
-    fn uncached_index(&self, case: &Case) -> usize {
-        if case.deterministic && self.workers.len() > 2 { 2 } else { 0 }
+    fn mode_of(&self, case: &Case, options: &CallOptions) -> Mode {
+        let deterministic = case.deterministic && self.latches_deterministic_mode;
+        Mode { executor_cache: options.executor_cache, deterministic }
     }
 
     fn reserve(&self, call: &Prepared<'_>) -> Option<Record> {
-        self.worker().reserve(call.request.len(), call.image_bytes())
+        self.pool.worker().reserve(call.request.len(), call.image_bytes())
     }
 
-    fn push(&mut self, record: Record, call: Prepared<'_>) -> Result<(), SandboxError> {
+    fn push(&mut self, record: Record, call: Prepared<'_>) {
         let Prepared { case, options, layout, request } = call;
         let fill = |image: &mut [u8]| layout.fill(&case, options.poison, image);
-        self.workers[self.active].push(record, &request, options.depth == Depth::Launch, fill)?;
-        let case = self.histories[self.active].copy(case);
+        self.pool.worker_mut().push(record, &request, options.depth == Depth::Launch, fill);
+        let case = self.pool.history().copy(case);
         self.in_flight.push_back(Sent { layout, options, case });
-        Ok(())
     }
 
     fn settle_all(&mut self) -> Result<(), SandboxError> {
@@ -266,25 +254,28 @@ impl Queue {
     fn settle_oldest(&mut self, batch: usize) -> Result<(), SandboxError> {
         let Sent { layout, options, case } =
             self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
-        let ended = self.workers[self.active].pop(batch, |mut reply, parts| {
-            self.library_time += reply.library_time;
-            self.has_lost_process = reply.last || self.has_lost_process && !self.ended.is_empty();
-            let images = Images { before: parts.before, after: parts.after };
-            let tensors = match reply.ending {
-                Ending::Completed => effects(&layout, images, options.read_back),
-                _ => Vec::new(),
-            };
-            let trace = reply.trace.take().map(|raw| trace::read(raw, &layout)).unwrap_or_default();
-            let history = &mut self.histories[self.active];
-            if reply.last {
-                let history = history.take();
-                return (Observation { history, ..observation(reply, tensors) }, trace);
+        let mut reply = self.pool.await_call(batch).inspect_err(|_| self.cancel())?;
+        self.library_time += reply.library_time;
+        self.has_lost_process = reply.last || self.has_lost_process && !self.ended.is_empty();
+        let tensors = self.pool.worker_mut().pop(|parts| match reply.ending {
+            Ending::Completed => {
+                let images = Images { before: parts.before, after: parts.after };
+                effects(&layout, images, options.read_back)
             }
-            history.add(case);
-            (observation(reply, tensors), trace)
-        });
-        let ended = ended.inspect_err(|_| self.cancel())?;
-        self.ended.push_back(ended);
+            _ => Vec::new(),
+        })?;
+        let trace = reply.trace.take().map(|raw| trace::read(raw, &layout)).unwrap_or_default();
+        let (is_last, passes) = (reply.last, reply.passes());
+        let mut observation = observation(reply, tensors);
+        if is_last || matches!(observation.ending, Ending::Crashed { .. }) {
+            observation.history = self.pool.history().calls();
+        } else {
+            self.pool.history().add(case);
+        }
+        if is_last {
+            self.pool.lose_active(!passes);
+        }
+        self.ended.push_back((observation, trace));
         Ok(())
     }
 }

@@ -1,9 +1,10 @@
 //! The handle through which the farm calls operators on one device.
 
 mod alone;
+mod thrift;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,7 +15,8 @@ use npufuzz_model::{Build, CallOptions, Case, Depth, Observation, ServedBy, Sign
 use crate::arena::Layout;
 use crate::headers::Headers;
 use crate::launcher::Launcher;
-use crate::protocol::{Located, Request};
+use crate::pool::Pool;
+use crate::protocol::{Call, Located, Request};
 use crate::queue::{self, Prepared, Queue};
 use crate::worker::Worker;
 use crate::{Platform, SandboxError, Target, identity, release, self_test};
@@ -34,38 +36,38 @@ pub struct Sandbox {
     libraries: HashMap<String, Option<Located>>,
     checked: BTreeMap<String, Signature>,
     headers: HashMap<PathBuf, Headers>,
+    /// The operators whose known-good calls have been made, whatever came of that.
+    vouched: HashSet<String>,
     launcher: Arc<Launcher>,
 }
 
 /// Asks the runtime for its versions and its count of devices. No device is opened.
 pub fn describe_platform(target: &Target) -> Result<Platform, SandboxError> {
-    Worker::new(Arc::new(Launcher::new(target)?), None, false)?.platform().cloned()
+    Worker::new(Arc::new(Launcher::new(target)?), 0, None)?.platform().cloned()
 }
 
 impl Sandbox {
     /// `device` is the runtime's number for it, after `ASCEND_RT_VISIBLE_DEVICES`.
     pub fn start(target: &Target, device: u32) -> Result<Self, SandboxError> {
         let launcher = Arc::new(Launcher::new(target)?);
-        let worker = |executor_cache| Worker::new(launcher.clone(), Some(device), executor_cache);
-        let mut workers = vec![worker(false)?, worker(true)?];
-        let platform = workers[0].platform()?.clone();
+        let mut pool = Pool::start(launcher.clone(), device)?;
+        let platform = pool.worker_mut().platform()?.clone();
         for failure in &platform.load_failures {
             tracing::warn!("a library does not load, so its operators are not fuzzed: {failure}");
         }
         let mut build = identity::build(&launcher.installation, &platform)?;
-        build.simulated |= workers[0].has_model();
+        build.simulated |= pool.worker().has_model();
         let nnopbase = platform.versions.get("opbase").or(build.cann_version.as_ref());
-        if !build.lacks_deterministic_mode && release::latches_deterministic_mode(nnopbase) {
-            workers.extend([worker(false)?, worker(true)?]);
-        }
-        workers[1..].iter().for_each(|other| other.expect_traces_like(&workers[0]));
+        let latches =
+            !build.lacks_deterministic_mode && release::latches_deterministic_mode(nnopbase);
         Ok(Self {
             build,
             platform,
-            queue: Queue::new(workers),
+            queue: Queue::new(pool, latches),
             libraries: HashMap::new(),
             checked: BTreeMap::new(),
             headers: HashMap::new(),
+            vouched: HashSet::new(),
             launcher,
         })
     }
@@ -181,18 +183,17 @@ impl Sandbox {
 
     /// Later calls run in a fresh process. Calls in flight end in the old one first.
     pub fn restart(&mut self) -> Result<(), SandboxError> {
-        self.queue.restart()
+        self.queue.idle_pool().map(Pool::restart)
     }
 
     /// Overruns a tensor on purpose. The inner error says how the guards failed to show it.
     pub fn test_guards(&mut self) -> Result<Result<(), String>, SandboxError> {
-        self_test::guards(self.queue.idle_worker()?)
+        self_test::guards(&mut self.queue)
     }
 
-    /// How many processes have been started after the first, for any reason.
+    /// How many processes have been replaced, for any reason.
     pub fn restarts(&self) -> u64 {
-        let workers = self.queue.workers().iter();
-        workers.map(|worker| worker.started_processes().saturating_sub(1)).sum()
+        self.queue.pool.restarts
     }
 
     /// The time that all calls so far have spent in the libraries, copies included.
@@ -207,30 +208,29 @@ impl Sandbox {
 
     /// Of the process that takes the next call, if it has been started.
     pub fn process_id(&self) -> Option<u32> {
-        self.queue.worker().process_id()
+        self.queue.pool.worker().process_id()
     }
 
     /// The end of what the processes printed, and of CANN's newest log. It may tell of any earlier
     /// call, so only the log of [`Self::call_alone`] is fit to be published.
     pub fn log_tail(&self) -> String {
         let logs = &self.launcher.logs;
-        logs.output_tail(0, LOG_TAIL_BYTES) + &logs.cann_tail(LOG_TAIL_BYTES)
+        logs.output_tails(LOG_TAIL_BYTES) + &logs.cann_tail(LOG_TAIL_BYTES)
     }
 
     /// Shuts the runtime down in good order, and returns what was printed: a wrapper's report.
     pub fn finish(self) -> String {
-        for mut worker in self.queue.into_workers() {
+        for mut worker in self.queue.pool.into_residents() {
             worker.finish(FINISH_LIMIT);
         }
-        self.launcher.logs.output_tail(0, REPORT_BYTES)
+        self.launcher.logs.output_tails(REPORT_BYTES)
     }
 
     fn library_of(&mut self, operator: &str) -> Result<Option<Located>, SandboxError> {
         if let Some(known) = self.libraries.get(operator) {
             return Ok(known.clone());
         }
-        let worker = self.queue.idle_worker()?;
-        let mut ask = || worker.ask(&Request::Locate { operator });
+        let mut ask = || self.queue.ask(&Request::Locate { operator }, 0, |_| {}, |reply, _| reply);
         // A process that is killed meanwhile has not said that the operator is missing.
         let reply = ask().and_then(|reply| if reply.last { ask() } else { Ok(reply) })?;
         if reply.last {
@@ -258,7 +258,8 @@ impl Sandbox {
             Ok(layout) => layout,
             Err(reason) => return Ok(Err(reason)),
         };
-        let request = Request::Call(layout.call(signature, case, &options)?).encode()?;
+        let call = layout.call(signature, case, &options)?;
+        let request = Request::Call(Call { load_time: self.load_time(), ..call }).encode()?;
         Ok(Ok(Prepared { case: Cow::Borrowed(case), options, layout, request }))
     }
 }

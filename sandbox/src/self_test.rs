@@ -6,13 +6,13 @@ use crate::SandboxError;
 use crate::arena::Layout;
 use crate::effects::{Images, effects};
 use crate::protocol::Request;
-use crate::worker::Worker;
+use crate::queue::Queue;
 
 const ELEMENTS: usize = 1001;
 const OVERRUN_BYTES: usize = 20;
 
-/// The inner error says what went wrong. Nothing else may be in flight.
-pub(crate) fn guards(worker: &mut Worker) -> Result<Result<(), String>, SandboxError> {
+/// The inner error says what went wrong.
+pub(crate) fn guards(queue: &mut Queue) -> Result<Result<(), String>, SandboxError> {
     let internal = SandboxError::Internal;
     let mut signature = Signature::new("aclnnSelfTest", ["aclTensor* in", "aclTensor* out"])
         .map_err(|error| internal(error.to_string()))?;
@@ -25,7 +25,7 @@ pub(crate) fn guards(worker: &mut Worker) -> Result<Result<(), String>, SandboxE
     // All of the output but its first element, and a little more.
     let output = &layout.tensors[1].storage;
     let request = Request::Scribble(output.start + 4..output.end + OVERRUN_BYTES);
-    worker.ask_over(
+    queue.ask(
         &request,
         layout.bytes,
         |image| layout.fill(&case, 1, image),

@@ -1,5 +1,5 @@
 //! The memory that parent and child share. It outlives a child, so the calls queued behind a
-//! crash are served by the next process as they lie.
+//! crash can go to another process.
 
 use std::io;
 use std::ops::Range;
@@ -35,6 +35,11 @@ pub(crate) struct Control {
     pub finish: AtomicBool,
     /// Whether a library is a model of the device, whose traces need room in each reply.
     pub has_model: AtomicBool,
+    /// How long the child took to get ready, in microseconds; 0 until it is.
+    pub start_micros: AtomicU64,
+    /// Whether the child is trying to go on after a crash, and whether it ever has.
+    pub is_recovering: AtomicBool,
+    pub has_recovered: AtomicBool,
     /// What the child is doing, as a [`Step`], and how long that may take.
     pub step: AtomicU64,
     pub step_limit_ms: AtomicU64,
@@ -168,9 +173,11 @@ impl Control {
         self.wake_parent_at.store(0, SeqCst);
         self.child_sleeps.store(false, SeqCst);
         self.finish.store(false, SeqCst);
+        self.start_micros.store(0, SeqCst);
+        self.is_recovering.store(false, SeqCst);
+        self.has_recovered.store(false, SeqCst);
         self.step.store(0, SeqCst);
-        self.last_words.cause.store(0, SeqCst);
-        self.last_words.text_length.store(0, SeqCst);
+        self.last_words.clear();
     }
 }
 
@@ -180,6 +187,11 @@ impl LastWords {
         let stored = self.cause.load(SeqCst);
         let all = [Signal, SignalFromOutside, Exit, TimedOut, HostMemory, Panic];
         all.into_iter().find(|&cause| cause as u8 == stored)
+    }
+
+    pub fn clear(&self) {
+        self.text_length.store(0, SeqCst);
+        self.cause.store(0, SeqCst);
     }
 
     pub fn text(&self) -> String {

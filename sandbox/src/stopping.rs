@@ -18,6 +18,10 @@ pub fn abandon_slow_starts() {
     IS_STOPPING.store(true, Ordering::Relaxed);
 }
 
+pub(crate) fn is_stopping() -> bool {
+    IS_STOPPING.load(Ordering::Relaxed)
+}
+
 /// Waits for a starting process to speak. The error is `Interrupted` if the start was abandoned,
 /// and `WouldBlock` past the limit.
 pub(crate) fn await_word(socket: &UnixStream, limit: Duration) -> io::Result<()> {
@@ -26,7 +30,7 @@ pub(crate) fn await_word(socket: &UnixStream, limit: Duration) -> io::Result<()>
         if started.elapsed() > limit {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        if started.elapsed() > GRACE && IS_STOPPING.load(Ordering::Relaxed) {
+        if started.elapsed() > GRACE && is_stopping() {
             return Err(io::ErrorKind::Interrupted.into());
         }
     }

@@ -1,4 +1,4 @@
-//! A queue of requests in shared memory, and the succession of processes that serves it.
+//! A queue of requests in shared memory, and the process that serves it.
 
 use std::collections::VecDeque;
 use std::os::unix::process::ExitStatusExt;
@@ -6,15 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use npufuzz_model::Ending;
+use npufuzz_model::{Ending, Phase};
 
 use crate::error::Context;
 use crate::launcher::Launcher;
 use crate::patience::Patience;
 use crate::process::{Event, Process};
-use crate::protocol::{Reply, Request};
+use crate::protocol::Reply;
 use crate::shared::{Cause, Parts, QUEUE_LENGTH, Record, Shared};
-use crate::spare::Spare;
 use crate::symbols::Symbols;
 use crate::{Platform, SandboxError, death};
 
@@ -32,10 +31,12 @@ const TICK: Duration = Duration::from_millis(50);
 /// The child's own watchdog should have struck this long ago.
 const GRACE: Duration = Duration::from_secs(10);
 /// Processes in a row that may die before they begin a request.
-const IDLE_DEATHS: u32 = 8;
+pub(crate) const IDLE_DEATHS: u32 = 8;
 
 pub(crate) struct Worker {
     launcher: Arc<Launcher>,
+    /// Among the sandbox's workers.
+    number: usize,
     device: Option<u32>,
     executor_cache: bool,
     shared: Shared,
@@ -43,39 +44,55 @@ pub(crate) struct Worker {
     in_flight: VecDeque<Record>,
     next: u64,
     process: Option<Process>,
-    /// What the current process said once it was ready.
+    /// Whether the process has been told to open the device.
+    has_begun: bool,
+    /// What the process said once it was ready.
     platform: Option<Platform>,
-    spare: Option<Spare>,
-    started_processes: u64,
     output_start: u64,
-    symbols: Symbols,
     patience: Patience,
 }
 
 impl Worker {
     pub fn new(
         launcher: Arc<Launcher>,
+        number: usize,
         device: Option<u32>,
-        executor_cache: bool,
     ) -> Result<Self, SandboxError> {
         let largest = (launcher.target.memory_limit as usize).saturating_add(OVERHEAD_BYTES);
         let shared = Shared::create(largest.saturating_mul(2))
             .while_trying_to("reserve shared memory (try a lower --memory-limit)")?;
         Ok(Self {
             launcher,
+            number,
             device,
-            executor_cache,
+            executor_cache: false,
             shared,
             in_flight: VecDeque::new(),
             next: 0,
             process: None,
+            has_begun: false,
             platform: None,
-            spare: None,
-            started_processes: 0,
             output_start: 0,
-            symbols: Symbols::default(),
             patience: Patience::default(),
         })
+    }
+
+    /// Starts a process, which initialises the runtime and leaves the device alone.
+    pub fn spawn(&mut self, executor_cache: bool) -> Result<(), SandboxError> {
+        self.stop();
+        self.executor_cache = executor_cache;
+        self.output_start = self.launcher.logs.output_length(self.number);
+        self.shared.control().reset(self.next);
+        self.process = Some(self.launcher.spawn(self.number, executor_cache)?);
+        Ok(())
+    }
+
+    /// Lets the process open the device, and serve what is queued.
+    pub fn begin(&mut self) {
+        if let Some(process) = self.process.as_ref().filter(|_| !self.has_begun) {
+            process.begin(&self.shared, self.device);
+            self.has_begun = true;
+        }
     }
 
     /// Its first request is placed before its own process has said whether it gives traces.
@@ -89,8 +106,23 @@ impl Worker {
         self.shared.control().has_model.load(SeqCst)
     }
 
-    pub fn started_processes(&self) -> u64 {
-        self.started_processes
+    /// How long the process took to get ready, if it is.
+    pub fn start_time(&self) -> Option<Duration> {
+        let micros = self.shared.control().start_micros.load(SeqCst);
+        (micros > 0).then(|| Duration::from_micros(micros))
+    }
+
+    /// Whether the process died while it tried to go on after a crash.
+    pub fn failed_to_recover(&self) -> bool {
+        self.shared.control().is_recovering.load(SeqCst)
+    }
+
+    pub fn has_recovered(&self) -> bool {
+        self.shared.control().has_recovered.load(SeqCst)
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.in_flight.len()
     }
 
     pub fn process_id(&self) -> Option<u32> {
@@ -123,8 +155,7 @@ impl Worker {
         request: &[u8],
         urgent: bool,
         fill: impl FnOnce(&mut [u8]),
-    ) -> Result<(), SandboxError> {
-        self.ensure_process()?;
+    ) {
         // SAFETY: `reserve` keeps clear of all records in flight, and this one is not submitted yet.
         let parts = unsafe { self.shared.parts(record) };
         parts.request[..request.len()].copy_from_slice(request);
@@ -136,7 +167,17 @@ impl Worker {
         if urgent || (number + 1).saturating_sub(control.completed.load(SeqCst)) >= BATCH {
             self.wake_child();
         }
-        Ok(())
+    }
+
+    /// Takes the requests that another worker's process has left. This one must have none.
+    pub fn take_over(&mut self, lost: &mut Self) {
+        assert!(self.in_flight.is_empty() && lost.process.is_none(), "nobody uses the records");
+        for &record in &lost.in_flight {
+            // SAFETY: the process that could have used this record is gone.
+            let parts = unsafe { lost.shared.parts(record) };
+            self.push(record, parts.request, true, |image| image.copy_from_slice(parts.before));
+        }
+        lost.cancel();
     }
 
     /// How many of the requests in flight have completed.
@@ -144,55 +185,52 @@ impl Worker {
         self.shared.control().completed.load(SeqCst).saturating_sub(self.next) as usize
     }
 
-    /// Waits for the oldest request, and hands its reply and its record to `read`. If it must
-    /// sleep, it wakes once `batch` requests have completed.
-    pub fn pop<T>(
+    /// Waits for the reply to the oldest request. If it must sleep, it wakes once `batch` requests
+    /// have completed. Without a reply the process is gone, and the request is for another one.
+    pub fn await_reply(
         &mut self,
         batch: usize,
-        read: impl FnOnce(Reply, Parts) -> T,
-    ) -> Result<T, SandboxError> {
+        symbols: &mut Symbols,
+    ) -> Result<Option<Reply>, SandboxError> {
         let record = *self.in_flight.front().ok_or(SandboxError::NothingPending)?;
-        let reply = self.await_reply(record, batch)?;
-        self.in_flight.pop_front();
-        self.next += 1;
+        if !self.await_completion(batch) {
+            return self.reply_of_the_dead(symbols);
+        }
+        // SAFETY: the child has completed this record.
+        let reply = postcard::from_bytes(unsafe { self.shared.parts(record) }.reply);
+        let garbled = |_| Reply { last: true, ..Reply::not_run("the library overwrote the reply") };
+        let mut reply = reply.unwrap_or_else(garbled);
+        if let Some(crash) = reply.crash.take() {
+            reply.ending = death::crash(Phase::First, crash.signal, symbols.frames(&crash.frames));
+        }
         if reply.last {
             self.stop();
-            // The next process starts while the caller studies this reply, which must not be lost
-            // to a failure that the next request will meet again.
-            let _ = self.ensure_process();
         }
+        Ok(Some(reply))
+    }
+
+    /// Hands the record of the oldest request, whose reply has come, to `read`.
+    pub fn pop<T>(&mut self, read: impl FnOnce(Parts) -> T) -> Result<T, SandboxError> {
+        assert!(self.process.is_none() || self.completed() > 0, "the child has left the record");
+        let record = self.in_flight.pop_front().ok_or(SandboxError::NothingPending)?;
+        self.next += 1;
         // SAFETY: the child has completed this record, or is dead.
-        let result = read(reply, unsafe { self.shared.parts(record) });
+        let result = read(unsafe { self.shared.parts(record) });
         if record.span().end > WINDOW {
             self.shared.release_from(WINDOW);
         }
         Ok(result)
     }
 
-    /// One request and its reply, with nothing else in flight.
-    pub fn ask(&mut self, request: &Request) -> Result<Reply, SandboxError> {
-        self.ask_over(request, 0, |_| {}, |reply, _| reply)
-    }
-
-    /// The same for a request with an image, which `fill` writes.
-    pub fn ask_over<T>(
-        &mut self,
-        request: &Request,
-        image_bytes: usize,
-        fill: impl FnOnce(&mut [u8]),
-        read: impl FnOnce(Reply, Parts) -> T,
-    ) -> Result<T, SandboxError> {
-        let bytes = request.encode()?;
-        let record = self.reserve(bytes.len(), image_bytes).ok_or(SandboxError::NothingPending)?;
-        self.push(record, &bytes, true, fill)?;
-        self.pop(1, read).inspect_err(|_| self.cancel())
-    }
-
-    /// Waits until a process is ready, and starts one if need be.
+    /// Waits until the process is ready. One that dies without a word is replaced.
     pub fn platform(&mut self) -> Result<&Platform, SandboxError> {
         let mut deaths = 0;
         while self.platform.is_none() {
-            let hello = self.ensure_process()?.hello();
+            if self.process.is_none() {
+                self.spawn(self.executor_cache)?;
+            }
+            self.begin();
+            let Some(hello) = self.process.as_ref().map(Process::hello) else { continue };
             if let Ok(Ok(platform)) = hello {
                 self.platform = Some(platform);
                 break;
@@ -221,9 +259,9 @@ impl Worker {
         Ok(self.platform.get_or_insert_default())
     }
 
-    /// Ends the process. Requests in flight stay for the next one.
+    /// Ends the process. Requests in flight stay for another one.
     pub fn stop(&mut self) -> Option<std::process::ExitStatus> {
-        self.platform = None;
+        (self.platform, self.has_begun) = (None, false);
         self.process.take()?.end()
     }
 
@@ -246,63 +284,26 @@ impl Worker {
         self.stop();
     }
 
-    fn ensure_process(&mut self) -> Result<&Process, SandboxError> {
-        let process = match self.process.take() {
-            Some(process) => process,
-            None => self.begin_process()?,
+    fn reply_of_the_dead(&mut self, symbols: &mut Symbols) -> Result<Option<Reply>, SandboxError> {
+        let status = self.stop();
+        let control = self.shared.control();
+        let Some(ending) = death::ending(control, self.next, status, symbols)? else {
+            return Ok(None);
         };
-        Ok(self.process.insert(process))
-    }
-
-    fn begin_process(&mut self) -> Result<Process, SandboxError> {
-        let launcher = &self.launcher;
-        self.output_start = launcher.logs.output_length();
-        launcher.check_installation()?;
-        let spare = self.spare.take().and_then(|mut spare| spare.take());
-        let process = spare.map_or_else(|| launcher.spawn(self.executor_cache), Ok)?;
-        self.shared.control().reset(self.next);
-        process.begin(&self.shared, self.device);
-        self.started_processes += 1;
-        // Where one process was lost, more will be. A wrapper's report must be of one process.
-        if self.started_processes > 1 && launcher.target.wrapper.is_empty() {
-            self.spare = Some(Spare::order(launcher.clone(), self.executor_cache));
-        } else {
-            launcher.logs.prune();
+        // An earlier crash may have left a lock held or an object half built.
+        let is_on_the_host = matches!(ending, Ending::Crashed { .. } | Ending::TimedOut { .. });
+        if is_on_the_host && self.has_recovered() {
+            return Ok(None);
         }
-        Ok(process)
-    }
-
-    fn await_reply(&mut self, record: Record, batch: usize) -> Result<Reply, SandboxError> {
-        let mut idle_deaths = 0;
-        loop {
-            self.platform()?;
-            if self.await_completion(batch) {
-                // SAFETY: the child has completed this record.
-                let reply = postcard::from_bytes(unsafe { self.shared.parts(record) }.reply);
-                let garbled =
-                    |_| Reply { last: true, ..Reply::not_run("the library overwrote the reply") };
-                return Ok(reply.unwrap_or_else(garbled));
-            }
-            let status = self.stop();
-            let control = self.shared.control();
-            if let Some(ending) = death::ending(control, self.next, status, &mut self.symbols)? {
-                // The C library and the C++ runtime say on standard error why they give up.
-                let explained = matches!(&ending, Ending::Crashed { cause, .. } if cause == "SIGABRT" || cause.starts_with("exit"));
-                let message = if explained { self.output_tail() } else { String::new() };
-                let elapsed = match control.last_words.cause() {
-                    Some(Cause::TimedOut) => {
-                        Duration::from_millis(control.step_limit_ms.load(SeqCst))
-                    }
-                    _ => Duration::ZERO,
-                };
-                let timed = Reply { elapsed, library_time: elapsed, ..Reply::new(ending) };
-                return Ok(Reply { message, last: true, ..timed });
-            }
-            idle_deaths += 1;
-            if idle_deaths == IDLE_DEATHS {
-                return Err(SandboxError::Start(self.describe_death(status)));
-            }
-        }
+        // The C library and the C++ runtime say on standard error why they give up.
+        let explained = matches!(&ending, Ending::Crashed { cause, .. } if cause == "SIGABRT" || cause.starts_with("exit"));
+        let message = if explained { self.output_tail() } else { String::new() };
+        let elapsed = match control.last_words.cause() {
+            Some(Cause::TimedOut) => Duration::from_millis(control.step_limit_ms.load(SeqCst)),
+            _ => Duration::ZERO,
+        };
+        let timed = Reply { elapsed, library_time: elapsed, ..Reply::new(ending) };
+        Ok(Some(Reply { message, last: true, ..timed }))
     }
 
     /// Whether the oldest request completes; if not, the process is dead or of no more use.
@@ -350,7 +351,7 @@ impl Worker {
     }
 
     fn output_tail(&self) -> String {
-        self.launcher.logs.output_tail(self.output_start, 1024).trim().to_owned()
+        self.launcher.logs.output_tail(self.number, self.output_start, 1024).trim().to_owned()
     }
 
     fn describe_death(&self, status: Option<std::process::ExitStatus>) -> String {

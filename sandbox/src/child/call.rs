@@ -1,19 +1,22 @@
 //! One call of an operator, phase by phase.
 
 mod ending;
+mod known_good;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::time::{Duration, Instant};
 
 use npufuzz_model::{Depth, Ending, Phase};
+use rustc_hash::FxHashMap;
 
+use self::known_good::KnownGood;
 use super::acl::Handle;
 use super::arguments::Arguments;
 use super::libraries::{Libraries, Operator};
 use super::memory::{Block, Workspace};
 use super::printed::OutputMark;
+use super::recovery;
 use super::runtime::Runtime;
 use super::tracer::{TAKE_TRACE, Tracer};
 use super::watchdog::{HAS_LEAKED, WARMED_UP};
@@ -24,8 +27,12 @@ use crate::shared::{Control, Step};
 const UNTOUCHED: u64 = 0xa5a5_a5a5_a5a5_a5a5;
 /// For allocating and copying, which a short time-out for the operator must not cut off.
 const HOUSEKEEPING_LIMIT: Duration = Duration::from_secs(60);
-/// A process's first call makes the library load its kernels and tiling.
+/// An operator's first call makes the library load its kernels and tiling. Where there are built-in
+/// kernels it gets so many limits, and anywhere so many times the longest load that was seen.
 const WARM_UP_FACTOR: u32 = 10;
+const LOAD_FACTOR: u32 = 3;
+/// A call with nothing to compute gets an executor too, and loads no kernel.
+const COLD_CALLS: u8 = 3;
 /// Ordinary workspaces are allowed under any memory limit.
 const WORKSPACE_ALLOWANCE: u64 = 256 << 20;
 
@@ -35,7 +42,8 @@ pub(super) struct Caller {
     tracer: Option<Tracer>,
     setup: &'static Setup,
     control: &'static Control,
-    operators: HashMap<String, Operator>,
+    operators: FxHashMap<String, Loaded>,
+    known_good: Option<KnownGood>,
     arguments: Arguments,
     arena: Block,
     /// In place of the arena: each tensor's own block, and its place in the image.
@@ -46,6 +54,13 @@ pub(super) struct Caller {
     step: Step,
     /// Where the output stood before the latest launch.
     launch_mark: OutputMark,
+}
+
+#[derive(Clone, Copy)]
+struct Loaded {
+    operator: Operator,
+    /// The calls with an executor that may still have to load its kernels.
+    cold_calls: u8,
 }
 
 /// Why a call ends early.
@@ -76,7 +91,8 @@ impl Caller {
             runtime,
             setup,
             control,
-            operators: HashMap::new(),
+            operators: FxHashMap::default(),
+            known_good: None,
             arguments: Arguments::default(),
             arena: Block::EMPTY,
             separate: Vec::new(),
@@ -111,6 +127,14 @@ impl Caller {
         }
         if reply.has_executor || !self.setup.has_kernel_tree {
             WARMED_UP.store(true, Relaxed);
+        }
+        if let Some(loaded) = self.operators.get_mut(call.operator).filter(|it| it.cold_calls > 0) {
+            let has_loaded = call.is_known_good || reply.elapsed > call.load_time / 2;
+            if has_loaded && (reply.has_executor || !call.load_time.is_zero()) {
+                loaded.cold_calls = 0;
+            } else if reply.has_executor {
+                loaded.cold_calls -= 1;
+            }
         }
         Reply { library_time: started.elapsed(), ..reply }
     }
@@ -152,12 +176,15 @@ impl Caller {
         reply: &mut Reply,
     ) -> Result<(), Stop> {
         self.enter(Phase::Prepare, HOUSEKEEPING_LIMIT);
-        let operator = self.operator(call.operator)?;
+        let Loaded { operator, cold_calls } = self.operator(call.operator)?;
         self.runtime.set_deterministic(call.deterministic);
         self.prepare_arguments(call, before)?;
-        let cold = self.setup.has_kernel_tree && !WARMED_UP.load(Relaxed);
-        let timeout = call.timeout.saturating_mul(if cold { WARM_UP_FACTOR } else { 1 });
-        self.first_phase(operator, timeout, reply)?;
+        let timeout = if cold_calls > 0 { self.limit_with_load(call) } else { call.timeout };
+        let is_known = self.known_good.as_ref().is_some_and(|it| it.operator == call.operator);
+        recovery::IS_POSSIBLE.store(is_known, Relaxed);
+        let first_phase = self.first_phase(operator, timeout, reply);
+        recovery::IS_POSSIBLE.store(false, Relaxed);
+        first_phase?;
         let Some(executor) = self.executor.filter(|_| call.depth == Depth::Launch) else {
             return Ok(());
         };
@@ -189,14 +216,20 @@ impl Caller {
         Ok(())
     }
 
-    fn operator(&mut self, name: &str) -> Result<Operator, Stop> {
-        if let Some(&operator) = self.operators.get(name) {
-            return Ok(operator);
+    fn limit_with_load(&self, call: &Call) -> Duration {
+        let factor = if self.setup.has_kernel_tree { WARM_UP_FACTOR } else { 1 };
+        call.timeout.saturating_mul(factor).saturating_add(call.load_time * LOAD_FACTOR)
+    }
+
+    fn operator(&mut self, name: &str) -> Result<Loaded, Stop> {
+        if let Some(&loaded) = self.operators.get(name) {
+            return Ok(loaded);
         }
         let missing = || Stop::Declined("the operator is not installed".to_owned());
         let operator = self.libraries.operator(name).ok_or_else(missing)?;
-        self.operators.insert(name.to_owned(), operator);
-        Ok(operator)
+        let loaded = Loaded { operator, cold_calls: COLD_CALLS };
+        self.operators.insert(name.to_owned(), loaded);
+        Ok(loaded)
     }
 
     /// Contents go to the device now, since a first phase may read them.

@@ -8,7 +8,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 
-use super::{SHARED, watchdog};
+use super::{SHARED, recovery, watchdog};
 use crate::death::CRASH_SIGNALS;
 use crate::shared::Cause;
 
@@ -28,7 +28,7 @@ unsafe extern "C" {
     fn _Unwind_GetIPInfo(context: *mut c_void, exact: *mut c_int) -> usize;
 }
 
-/// Must run on the calling thread, which gets the handler's stack.
+/// Must run on the calling thread.
 pub(super) fn install() {
     std::panic::set_hook(Box::new(|panic| {
         if let Some(shared) = SHARED.get().filter(|_| claim(Cause::Panic, 0)) {
@@ -36,13 +36,10 @@ pub(super) fn install() {
         }
         leave(1)
     }));
-    let stack = Box::leak(Box::<[u8]>::new_uninit_slice(HANDLER_STACK_BYTES));
-    let stack =
-        libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
-    // SAFETY: the stack is never freed, all zeros are a valid `sigaction`, and the handlers have
-    // the types that `SA_SIGINFO` and `on_exit` ask for.
+    prepare_thread();
+    // SAFETY: all zeros are a valid `sigaction`, and the handlers have the types that `SA_SIGINFO`
+    // and `on_exit` ask for.
     unsafe {
-        libc::sigaltstack(&stack, null_mut());
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = on_signal as *const () as usize;
         action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
@@ -56,6 +53,20 @@ pub(super) fn install() {
             libc::signal(signal, libc::SIG_DFL);
         }
         on_exit(on_library_exit, null_mut());
+    }
+}
+
+/// Gives the thread a stack for the handler. One that a handler has started has all signals blocked.
+pub(super) fn prepare_thread() {
+    let stack = Box::leak(Box::<[u8]>::new_uninit_slice(HANDLER_STACK_BYTES));
+    let stack =
+        libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
+    let mut none = MaybeUninit::uninit();
+    // SAFETY: the stack is never freed, and the set is initialised before it is read.
+    unsafe {
+        libc::sigaltstack(&stack, null_mut());
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, none.as_ptr(), null_mut());
     }
 }
 
@@ -84,12 +95,15 @@ pub(super) fn leave(status: c_int) -> ! {
 
 extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
     // SAFETY: the kernel passes a valid `siginfo_t`, which names a sender if its code is not positive.
-    let from_outside = unsafe { (*info).si_code <= 0 && (*info).si_pid() != libc::getpid() };
+    let (info, from_outside) =
+        unsafe { (&*info, (*info).si_code <= 0 && (*info).si_pid() != libc::getpid()) };
+    let is_recovering = || SHARED.get().is_some_and(|it| it.control().is_recovering.load(SeqCst));
     if from_outside {
         claim(Cause::SignalFromOutside, signal);
     } else if signal == TRACE_SIGNAL || claim(Cause::Signal, signal) {
         record_frames();
-    } else {
+        recovery::attempt(signal, info);
+    } else if !is_recovering() {
         // Another thread is recording its own crash.
         watchdog::await_end();
     }

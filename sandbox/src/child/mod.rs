@@ -8,19 +8,20 @@ mod kernel_limit;
 mod libraries;
 mod memory;
 mod printed;
+mod recovery;
 mod runtime;
+mod thread;
 mod tracer;
 mod watchdog;
 
-use std::ffi::c_void;
 use std::fs::{self, File};
 use std::io::{self, IoSliceMut, Read};
 use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::Duration;
+use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::time::{Duration, Instant};
 
 use npufuzz_model::Ending;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags};
@@ -33,9 +34,6 @@ use crate::patience::Patience;
 use crate::protocol::{self, Hello, Reply, Request, Setup, Start, VERSION};
 use crate::shared::{Control, Shared};
 
-/// What a program's main thread usually has, whatever the limits of this one are.
-const STACK_BYTES: usize = 8 << 20;
-const STACK_GUARD_BYTES: usize = 1 << 20;
 /// About what the parent needs to study one reply and lay out the next call.
 const SPIN: Duration = Duration::from_micros(200);
 
@@ -44,8 +42,8 @@ static SHARED: OnceLock<Shared> = OnceLock::new();
 
 /// Serves the [`crate::Sandbox`] that started this process.
 pub fn child_main() -> ! {
-    match connect().and_then(|parent| Ok((PARENT.get_or_init(|| parent), spawn_caller()?))) {
-        Ok(((socket, setup), caller)) => watchdog::watch(socket, setup, caller),
+    match connect().and_then(|parent| Ok((PARENT.get_or_init(|| parent), thread::spawn(run)?))) {
+        Ok(((socket, setup), ())) => watchdog::watch(socket, setup),
         Err(error) => {
             eprintln!(
                 "this command is for npufuzz's own use, and cannot reach its parent: {error}"
@@ -70,53 +68,27 @@ fn connect() -> io::Result<(UnixStream, Setup)> {
     Ok((socket, setup))
 }
 
-/// A thread of the standard library would catch a C++ exception after unwinding the vendor's
-/// frames. With no handler on the stack, the C++ runtime aborts where the exception is thrown.
-fn spawn_caller() -> io::Result<libc::pthread_t> {
-    unsafe extern "C" {
-        fn pthread_create(
-            thread: *mut libc::pthread_t,
-            attributes: *const libc::pthread_attr_t,
-            entry: extern "C-unwind" fn(*mut c_void) -> *mut c_void,
-            argument: *mut c_void,
-        ) -> i32;
-    }
-    extern "C-unwind" fn entry(_: *mut c_void) -> *mut c_void {
-        if let Some(Err(error)) = PARENT.get().map(|(socket, setup)| run(socket, setup)) {
-            eprintln!("the sandbox process lost its parent: {error}");
-        }
-        crash::leave(1)
-    }
-    let (mut thread, mut attributes) = (0, MaybeUninit::uninit());
-    // SAFETY: the attributes are initialised before use, and `entry` takes no argument.
-    let status = unsafe {
-        libc::pthread_attr_init(attributes.as_mut_ptr());
-        libc::pthread_attr_setstacksize(attributes.as_mut_ptr(), STACK_BYTES);
-        libc::pthread_attr_setguardsize(attributes.as_mut_ptr(), STACK_GUARD_BYTES);
-        pthread_create(&mut thread, attributes.as_ptr(), entry, std::ptr::null_mut())
-    };
-    if status == 0 { Ok(thread) } else { Err(io::Error::from_raw_os_error(status)) }
-}
-
 fn run(socket: &UnixStream, setup: &'static Setup) -> io::Result<()> {
+    let started = Instant::now();
     let libraries = Libraries::load(setup);
+    let runtime = Runtime::initialise(&libraries, setup);
+    let initialising = started.elapsed();
     let shared = receive_memory(socket)?;
     let shared = SHARED.get_or_init(|| shared);
     let Start { device } = protocol::receive(socket)?;
-    let (runtime, platform) = match Runtime::open(&libraries, setup, device) {
+    let opening_since = Instant::now();
+    let (runtime, platform) = match runtime.and_then(|runtime| runtime.open(&libraries, device)) {
         Ok(opened) => opened,
         Err(problem) => return protocol::send(socket, &Hello::Err(problem)),
     };
     // After the runtime has started, since it may install handlers of its own.
     crash::install();
     // Before the greeting, since it tells the parent whether replies hold traces.
-    let mut caller = Caller::new(libraries, runtime, setup, shared.control());
+    let caller = Caller::new(libraries, runtime, setup, shared.control());
+    let start_time = initialising + opening_since.elapsed();
+    shared.control().start_micros.store(start_time.as_micros().max(1) as u64, SeqCst);
     protocol::send(socket, &Hello::Ok(platform))?;
-    serve(socket, shared, &mut caller)?;
-    caller.shut_down();
-    // A sanitizer reports from its exit handlers.
-    crash::expect_exit();
-    std::process::exit(0)
+    serve(socket, shared, recovery::keep(caller))
 }
 
 fn receive_memory(socket: &UnixStream) -> io::Result<Shared> {
@@ -140,12 +112,14 @@ fn receive_memory(socket: &UnixStream) -> io::Result<Shared> {
     }
 }
 
-/// Returns when the parent asks the process to finish.
+/// Exits when the parent asks the process to finish.
 fn serve(socket: &UnixStream, shared: &Shared, caller: &mut Caller) -> io::Result<()> {
     let control = shared.control();
-    let mut number = control.completed.load(SeqCst);
     let mut patience = Patience::default();
-    while await_request(socket, control, number, &mut patience) {
+    for number in control.completed.load(SeqCst).. {
+        if !await_request(socket, control, number, &mut patience) {
+            break;
+        }
         // SAFETY: the record is submitted and not completed, so the parent leaves it alone.
         let parts = unsafe { shared.parts(control.record(number)) };
         let reply = match postcard::from_bytes(parts.request).map_err(io::Error::other)? {
@@ -154,19 +128,33 @@ fn serve(socket: &UnixStream, shared: &Shared, caller: &mut Caller) -> io::Resul
             }
             Request::Scribble(zone) => caller.scribble(number, zone, parts.before, parts.after),
             Request::Call(call) => caller.call(number, &call, parts.before, parts.after),
+            Request::Remember(call) => caller.remember(call.operator, parts.request, parts.before),
         };
-        postcard::to_slice(&reply, parts.reply).map_err(io::Error::other)?;
-        number += 1;
-        control.step.store(0, SeqCst);
-        control.completed.store(number, SeqCst);
-        if reply.last {
-            // Resetting the device or running destructors could block on the failed task.
-            crash::leave(0);
-        }
-        if (1..=number).contains(&control.wake_parent_at.load(SeqCst)) {
-            control.wake_parent_at.store(0, SeqCst);
-            protocol::wake(socket);
-        }
+        complete(socket, control, &reply, parts.reply)?;
+    }
+    caller.shut_down();
+    // A sanitizer reports from its exit handlers.
+    crash::expect_exit();
+    std::process::exit(0)
+}
+
+/// Answers the oldest open request.
+fn complete(
+    socket: &UnixStream,
+    control: &Control,
+    reply: &Reply,
+    place: &mut [u8],
+) -> io::Result<()> {
+    postcard::to_slice(reply, place).map_err(io::Error::other)?;
+    control.step.store(0, Release);
+    let completed = control.completed.fetch_add(1, SeqCst) + 1;
+    if reply.last {
+        // Resetting the device or running destructors could block on the failed task.
+        crash::leave(0);
+    }
+    if (1..=completed).contains(&control.wake_parent_at.load(SeqCst)) {
+        control.wake_parent_at.store(0, SeqCst);
+        protocol::wake(socket);
     }
     Ok(())
 }

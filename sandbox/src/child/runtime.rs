@@ -28,11 +28,7 @@ pub(super) struct Runtime {
 
 impl Runtime {
     /// The error says what failed, and what to do about it.
-    pub fn open(
-        libraries: &Libraries,
-        setup: &Setup,
-        device: Option<u32>,
-    ) -> Result<(Self, Platform), String> {
+    pub fn initialise(libraries: &Libraries, setup: &Setup) -> Result<Self, String> {
         let acl = Acl::find(libraries).map_err(|name| match libraries.failures.first() {
             Some(failure) => format!(
                 "{failure}. Install what is missing (libascend_hal.so comes with the NPU driver), \
@@ -42,30 +38,43 @@ impl Runtime {
                 format!("no library has `{name}`. Install the CANN toolkit, or correct --cann-home")
             }
         })?;
-        let mut runtime = Self {
+        let runtime = Self {
             acl,
             stream: null_mut(),
             device: 0,
             deterministic: false,
             kernel_limit: KernelLimit::default(),
         };
-        runtime.initialise(setup)?;
+        runtime.call_init(setup).map(|()| runtime)
+    }
+
+    pub fn open(
+        mut self,
+        libraries: &Libraries,
+        device: Option<u32>,
+    ) -> Result<(Self, Platform), String> {
         let mut platform = Platform {
-            devices: runtime.count_devices()?,
-            versions: runtime.versions(),
+            devices: self.count_devices()?,
+            versions: self.versions(),
             libraries: libraries.paths(),
             load_failures: libraries.failures.clone(),
-            missing_functions: runtime.acl.missing(),
+            missing_functions: self.acl.missing(),
             chip: String::new(),
         };
         if let Some(device) = device {
-            platform.chip = runtime.open_device(device)?;
+            platform.chip = self.open_device(device)?;
         }
-        runtime.take_message();
-        Ok((runtime, platform))
+        self.take_message();
+        Ok((self, platform))
     }
 
-    fn initialise(&self, setup: &Setup) -> Result<(), String> {
+    /// Gives another thread the device's default context, which takes milliseconds once it is open.
+    pub fn enter_context(&self) -> bool {
+        // SAFETY: any number is allowed.
+        unsafe { (self.acl.aclrtSetDevice)(self.device) == 0 }
+    }
+
+    fn call_init(&self, setup: &Setup) -> Result<(), String> {
         let config = setup
             .acl_config
             .as_ref()

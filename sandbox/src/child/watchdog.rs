@@ -5,7 +5,6 @@
 //! that does not fire when just the starting thread ends, and it passes through a wrapper.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -14,7 +13,8 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::process::Signal;
 
-use super::{SHARED, crash};
+use super::{SHARED, crash, thread};
+use crate::memory::private_bytes;
 use crate::protocol::Setup;
 use crate::shared::Cause;
 
@@ -31,10 +31,11 @@ pub(super) static DEVICE_BYTES: AtomicU64 = AtomicU64::new(0);
 pub(super) static WARMED_UP: AtomicBool = AtomicBool::new(false);
 pub(super) static HAS_LEAKED: AtomicBool = AtomicBool::new(false);
 
-pub(super) fn watch(socket: &UnixStream, setup: &Setup, caller: libc::pthread_t) -> ! {
+pub(super) fn watch(socket: &UnixStream, setup: &Setup) -> ! {
     let mut memory =
         MemoryWatch { statm: File::open("/proc/self/statm").ok(), idle: None, warm: None };
-    let (mut step, mut spent, mut dying) = (0, Duration::ZERO, Duration::ZERO);
+    let (mut step, mut spent) = (0, Duration::ZERO);
+    let (mut dying_in, mut dying) = (0, Duration::ZERO);
     loop {
         let before = Instant::now();
         if parent_leaves_within(socket, TICK) {
@@ -44,9 +45,14 @@ pub(super) fn watch(socket: &UnixStream, setup: &Setup, caller: libc::pthread_t)
         let Some(control) = SHARED.get().map(|shared| shared.control()) else { continue };
         // Time during which the whole process stood still is not the operator's.
         let tick = before.elapsed().min(2 * TICK);
+        let limit = || Duration::from_millis(control.step_limit_ms.load(SeqCst));
         if control.last_words.cause().is_some() {
-            dying += tick;
-            if dying > LAST_WORDS_LIMIT {
+            // A process that recovers from one crash after another is not stuck in any.
+            let request = control.completed.load(SeqCst);
+            dying = if request == dying_in { dying + tick } else { tick };
+            dying_in = request;
+            let is_recovering = control.is_recovering.load(SeqCst);
+            if dying > if is_recovering { limit() } else { LAST_WORDS_LIMIT } {
                 crash::leave(1);
             }
             continue;
@@ -54,11 +60,9 @@ pub(super) fn watch(socket: &UnixStream, setup: &Setup, caller: libc::pthread_t)
         let now = control.step.load(SeqCst);
         spent = if now == step { spent + tick } else { Duration::ZERO };
         step = now;
-        let limit = Duration::from_millis(control.step_limit_ms.load(SeqCst));
-        let overdue = step != 0 && spent > limit && control.step.load(SeqCst) == step;
+        let overdue = step != 0 && spent > limit() && control.step.load(SeqCst) == step;
         if overdue && crash::claim(Cause::TimedOut, 0) {
-            // SAFETY: the calling thread lives as long as the process.
-            unsafe { libc::pthread_kill(caller, crash::TRACE_SIGNAL) };
+            thread::signal_calling(crash::TRACE_SIGNAL);
         }
         if memory.is_past(setup.host_memory_limit) && crash::claim(Cause::HostMemory, 0) {
             crash::leave(1);
@@ -102,7 +106,7 @@ struct MemoryWatch {
 
 impl MemoryWatch {
     fn is_past(&mut self, limit: u64) -> bool {
-        let Some(private) = self.private_bytes() else { return false };
+        let Some(private) = self.statm.as_ref().and_then(private_bytes) else { return false };
         let device = DEVICE_BYTES.load(Relaxed);
         let own = private.saturating_sub(device);
         if WARMED_UP.load(Relaxed) {
@@ -112,18 +116,4 @@ impl MemoryWatch {
         // A simulated kernel may work on wider copies of its tensors.
         own > self.idle.get_or_insert(own).saturating_add(limit).saturating_add(4 * device)
     }
-
-    fn private_bytes(&self) -> Option<u64> {
-        let mut text = [0; 128];
-        let length = self.statm.as_ref()?.read_at(&mut text, 0).ok()?;
-        let mut pages =
-            str::from_utf8(&text[..length]).ok()?.split(' ').skip(1).map(str::parse::<u64>);
-        let (resident, shared) = (pages.next()?.ok()?, pages.next()?.ok()?);
-        Some(resident.saturating_sub(shared) * page_bytes())
-    }
-}
-
-fn page_bytes() -> u64 {
-    // SAFETY: `sysconf` has no precondition.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as u64 }
 }

@@ -26,18 +26,13 @@ impl Sandbox {
         self.restart()?;
         // The executor cache makes no difference to a first call, and would choose another worker.
         let options = CallOptions { executor_cache: false, ..*options };
-        let worker = self.queue.uncached_worker(case)?;
-        worker.platform()?;
-        let process = worker.process_id();
-        let mark = self.launcher.logs.mark();
+        self.queue.place(case, &options)?;
+        let (number, process) = (self.queue.pool.worker_number(), self.process_id());
+        let mark = self.launcher.logs.mark(number);
         let observation = self.call(signature, case, &options)?;
-        let worker = self.queue.uncached_worker(case)?;
-        if worker.process_id() == process {
-            // Shutting the runtime down writes what is still buffered.
-            worker.finish(FINISH_LIMIT);
-        }
-        let log = process.map(|id| self.launcher.logs.since(&mark, id, LOG_TAIL_BYTES));
-        self.restart()?;
+        // Shutting the runtime down writes what is still buffered.
+        self.queue.pool.finish_active(FINISH_LIMIT);
+        let log = process.map(|id| self.launcher.logs.since(&mark, number, id, LOG_TAIL_BYTES));
         Ok((observation, log.unwrap_or_default()))
     }
 

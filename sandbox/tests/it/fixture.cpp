@@ -1,12 +1,16 @@
 // The least that an installation must offer, in one library, with operators that misbehave on request.
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fcntl.h>
 #include <functional>
+#include <mutex>
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <sys/file.h>
 #include <unistd.h>
 #include <vector>
 
@@ -27,6 +31,8 @@ using Task = std::function<int(char* workspace)>;
 static std::function<int()> queued;
 static int live_handles;
 static volatile int zero;
+static std::mutex registry;
+static volatile bool is_tainted;
 
 template <class T> static T* made(T* handle) { ++live_handles; return handle; }
 template <class T> static int gone(T* handle) { live_handles -= handle != nullptr; delete handle; return 0; }
@@ -58,7 +64,12 @@ static int recurse(int depth) { volatile char frame[512] = {}; return zero ? 0 :
 
 namespace fixture {
 static int misbehave(const std::string& how) {
-    if (how == "segv") return *reinterpret_cast<volatile int*>(zero + 8L);
+    if (how == "locked") registry.lock();
+    if (how == "tainting") is_tainted = true;
+    if (how == "fragile" && is_tainted) abort();
+    if (how == "divide") raise(SIGFPE);
+    if (how == "wild") return *reinterpret_cast<volatile int*>(zero + (1L << 44));
+    if (how == "segv" || how == "locked" || how == "tainting") return *reinterpret_cast<volatile int*>(zero + 8L);
     if (how == "abort") abort();
     if (how == "overflow") return recurse(0);
     if (how == "throw") throw std::runtime_error("thrown on request");
@@ -88,7 +99,19 @@ static int misbehave(const std::string& how) {
 
 extern "C" {
 int aclInit(const char*) { return 0; }
-int aclrtSetDevice(int32_t id) { return id == 0 ? 0 : 107001; }
+// With FIXTURE_DEVICE, opening is slow and adds a byte to that file. FIXTURE_EXCLUSIVE admits one
+// process, and with FIXTURE_BULKY each takes 64 MiB.
+int aclrtSetDevice(int32_t id) {
+    static bool is_open;
+    if (getenv("FIXTURE_DEVICE") && !is_open) {
+        int device = open(getenv("FIXTURE_DEVICE"), O_WRONLY | O_APPEND);
+        if (getenv("FIXTURE_EXCLUSIVE") && flock(device, LOCK_EX | LOCK_NB)) return 507033;
+        if (getenv("FIXTURE_BULKY")) memset(malloc(64 << 20), 1, 64 << 20);
+        usleep(1100000);
+        is_open = write(device, "+", 1) == 1;
+    }
+    return id == 0 ? 0 : 107001;
+}
 const char* aclrtGetSocName() { return "Ascend910B3"; }
 int aclrtCreateStream(void** stream) { *stream = &queued; return 0; }
 int aclrtSynchronizeStream(void*) { return queued(); }
@@ -132,6 +155,7 @@ int aclnnEchoGetWorkspaceSize(GROUP(0), GROUP(1), GROUP(2), GROUP(3), GROUP(4), 
 SECOND_PHASE(aclnnEcho)
 
 int aclnnMisbehaveGetWorkspaceSize(const char* how, bool late, uint64_t* size, Task** task) {
+    registry.lock(), registry.unlock();
     if (!late) return fixture::misbehave(how);
     *size = 0;
     *task = new Task([how = std::string(how)](char*) { return fixture::misbehave(how); });

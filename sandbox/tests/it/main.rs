@@ -6,6 +6,7 @@ mod guards;
 mod installation;
 mod simulator;
 mod support;
+mod thrift;
 mod traces;
 
 npufuzz_sandbox::serve_from_test_binary!();

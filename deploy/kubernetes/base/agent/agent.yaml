@@ -44,7 +44,7 @@ spec:
               command: [sh, -c, 'npufuzz campaign list --coordinator=$COORDINATOR']
             periodSeconds: 30
             timeoutSeconds: 15
-          # Room for --host-memory-limit, and for two copies of --memory-limit.
+          # Room for twice --host-memory-limit, with the spares, and for two copies of --memory-limit.
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {memory: 16Gi}
