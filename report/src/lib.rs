@@ -1,5 +1,8 @@
 //! Drafts, C++ reproducers, tracker clients and sanitizer logs.
 
+#[macro_use]
+mod say;
+
 mod draft;
 mod filing;
 mod headline;

@@ -5,7 +5,7 @@ use npufuzz_model::{Arg, Case, Format, Number, Tensor};
 use serde_json::{Value, json};
 
 use super::Language;
-use super::wording::{count, number, say};
+use super::wording::{count, number};
 use crate::templates::{code, shorten};
 
 const MAX_NUMBERS: usize = 12;

@@ -3,7 +3,6 @@
 use npufuzz_contract::{ANY, ArgSpec, Expr, Facet, Scope, Value};
 use npufuzz_model::{Arg, CType, Param};
 
-use super::wording::say;
 use super::{Language, formula};
 use crate::templates::{code, shorten};
 

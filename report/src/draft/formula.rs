@@ -1,7 +1,6 @@
 //! A contract's expression in words. What has no plain words stays a formula.
 
 use super::Language;
-use super::wording::say;
 use crate::templates::{code, shorten};
 
 const MAX_FORMULA: usize = 400;

@@ -7,7 +7,6 @@ use npufuzz_model::{Assessed, Finding, Soc};
 use serde_json::{Value, json};
 
 use super::rules::Page;
-use super::wording::say;
 use super::{Contracts, Language, arguments, is_confirmed, is_memory_safety, outcome, source};
 use crate::templates::code;
 

@@ -4,7 +4,7 @@ use npufuzz_contract::{Consequence, Verdict};
 use npufuzz_model::{Case, Ending, Hit, Kind, Overrun, Phase};
 
 use super::rules::Page;
-use super::wording::{self, count, say};
+use super::wording::{self, count};
 use super::{Language, arguments};
 use crate::hit_text;
 use crate::templates::code;

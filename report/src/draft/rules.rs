@@ -5,7 +5,6 @@ use npufuzz_model::{Arg, Case, Hit, Kind, Soc};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::facets::{self, Demands};
-use super::wording::say;
 use super::{Language, formula};
 use crate::templates::code;
 

@@ -3,7 +3,6 @@
 use npufuzz_model::{Frame, Hit, Kind};
 
 use super::Language;
-use super::wording::say;
 use crate::hit_text;
 use crate::templates::{code, shorten};
 

@@ -4,17 +4,6 @@ use npufuzz_model::{Hit, Kind, Number, StraySite};
 
 use super::Template;
 
-/// Formats the Chinese or the English text.
-macro_rules! say {
-    ($language:expr, $zh:literal, $en:literal) => {
-        match $language {
-            Language::Zh => format!($zh),
-            Language::En => format!($en),
-        }
-    };
-}
-pub(super) use say;
-
 /// Such as `1 byte` or `2 bytes`.
 pub(super) fn count(number: u64, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

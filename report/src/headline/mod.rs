@@ -1,12 +1,5 @@
 //! One sentence for a finding: what the operator does, and when.
 
-/// The text in the one language, with names filled in as by `format!`.
-macro_rules! say {
-    ($language:expr, $zh:literal, $en:literal) => {
-        $language.pick(format!($zh), format!($en))
-    };
-}
-
 mod bounds;
 mod effect;
 mod example;
