@@ -6,13 +6,13 @@ use std::sync::{Arc, OnceLock};
 
 use npufuzz_corpus::{Corpus, CorpusError};
 use npufuzz_proto::{ClientError, Remote};
-use npufuzz_sandbox::Target;
+use npufuzz_sandbox::{SandboxError, Target};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::lab::{DeviceError, LabSettings};
 use crate::link::{Link, Spool};
-use crate::supervisor::{self, Card, Manners, Shared};
+use crate::supervisor::{self, Card, Manners, Shared, WORKER_STEP};
 
 pub struct AgentOptions {
     pub name: String,
@@ -22,6 +22,22 @@ pub struct AgentOptions {
     pub sanitizer: Option<crate::Sanitizer>,
     /// Where hits wait on disk until the coordinator has stored them.
     pub spool: Option<PathBuf>,
+}
+
+/// How many processes an agent gives each device.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Capacity {
+    /// Each takes jobs of its own. Only first phases and simulated devices may have several.
+    pub workers: u32,
+    /// See [`npufuzz_sandbox::Sandbox::keep_spares`]. The workers share them.
+    pub spares: usize,
+}
+
+impl Default for Capacity {
+    fn default() -> Self {
+        Self { workers: 1, spares: 8 }
+    }
 }
 
 pub struct Agent {
@@ -54,6 +70,15 @@ impl Agent {
         options: AgentOptions,
         stop: &CancellationToken,
     ) -> Result<Self, AgentError> {
+        Self::start_with(options, Capacity::default(), stop).await
+    }
+
+    pub async fn start_with(
+        options: AgentOptions,
+        capacity: Capacity,
+        stop: &CancellationToken,
+    ) -> Result<Self, AgentError> {
+        let workers = capacity.workers.max(1);
         let AgentOptions { name, target, devices, manners, sanitizer, spool } = options;
         let spool = Spool::open(spool)?;
         let claim = |device: &u32| Card::claim(*device, &manners);
@@ -63,6 +88,7 @@ impl Agent {
             lab: LabSettings::from(&target),
             target,
             manners,
+            spares: capacity.spares.div_ceil(workers as usize),
             sanitizer,
             corpus: Corpus::load(&[])?,
             known_good: OnceLock::new(),
@@ -71,13 +97,23 @@ impl Agent {
         let (events, inbox) = mpsc::unbounded_channel();
         let (mut link, mut starts) = (Link::new(name, inbox, spool), Vec::new());
         for (device, card) in devices.into_iter().zip(cards) {
-            let (assignments, started) = supervisor::spawn(device, card, &shared, &events);
-            link.add_device(device, assignments);
-            starts.push((device, started));
+            let others = Vec::from_iter((1..workers).map(|_| card.unlocked()));
+            for (card, turn) in [card].into_iter().chain(others).zip(0..) {
+                let worker = device + turn * WORKER_STEP;
+                let (assignments, started) = supervisor::spawn(worker, card, &shared, &events);
+                link.add_device(worker, assignments);
+                starts.push((worker, started));
+            }
         }
         let mut outcomes = Vec::new();
         for (device, started) in starts {
-            outcomes.push(started.await.map_err(|_| AgentError::Supervisor(device))?);
+            match started.await.map_err(|_| AgentError::Supervisor(device))? {
+                // No wait mends what the user has asked for.
+                Err(error @ DeviceError::Sandbox(SandboxError::Devices(_))) => {
+                    return Err(error.into());
+                }
+                outcome => outcomes.push(outcome),
+            }
         }
         // A start that was abandoned is no failure.
         if !stop.is_cancelled() {

@@ -4,26 +4,29 @@ mod behaviour;
 mod coverage;
 mod feedback;
 mod given;
+mod hangs;
 mod regions;
 mod sampling;
 mod slow_lane;
 mod source;
 mod tally;
+mod vouch;
 mod window;
 
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
-use npufuzz_contract::Verdict;
 use npufuzz_corpus::Generator;
 use npufuzz_model::{CallOptions, Case, Depth, FuzzWork, Hit, JobResult, Observation, Trace};
-use npufuzz_policy::leaves_results_sound;
+use npufuzz_policy::{Reported, leaves_results_sound};
 
 use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
 use behaviour::Behaviours;
 use coverage::Keys;
 pub(crate) use given::examine;
+use hangs::Hangs;
+pub(crate) use hangs::wait_out;
 pub(crate) use regions::Regions;
 use slow_lane::SlowLane;
 use source::{Candidate, Source};
@@ -41,9 +44,7 @@ pub(crate) struct Progress {
     keys: Keys,
     /// The hash of the contract whose known-good call was not refused.
     vouched: Option<String>,
-    /// Whether a call has outlasted its whole limit. From then on calls are cut off early.
-    hangs: bool,
-    has_reported_hang: bool,
+    hangs: Hangs,
     /// Whether a trace has shown a kernel on the vector core model.
     has_launched: bool,
     spent: Duration,
@@ -63,20 +64,27 @@ pub fn run(
     work: &FuzzWork,
     deadline: Instant,
 ) -> Result<JobResult, DeviceError> {
-    run_near(lab, work, &[], deadline)
+    run_as_briefed(lab, work, Briefing::default(), deadline).map(|reported| reported.result)
 }
 
-/// Like [`run`], with most cases near the conformed calls of a recording, if there are any.
-pub(crate) fn run_near(
+/// What a coordinator says of a job beside its work.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Briefing<'a> {
+    /// Conformed calls, near which most cases are to lie.
+    pub recorded: &'a [Case],
+    pub is_hurried: bool,
+}
+
+pub(crate) fn run_as_briefed(
     lab: &mut Lab<'_>,
     work: &FuzzWork,
-    recorded: &[Case],
+    Briefing { recorded, is_hurried }: Briefing<'_>,
     deadline: Instant,
-) -> Result<JobResult, DeviceError> {
+) -> Result<Reported, DeviceError> {
     let mut progress = std::mem::take(&mut lab.notes().progress);
     let source = Source::new(lab, work, recorded, progress.generator.take());
     let (regions, tally) = (Regions::new(&work.known_regions), Tally::default());
-    let (in_flight, started) = (VecDeque::new(), Instant::now());
+    let (in_flight, started) = (VecDeque::new(), lab.now());
     let mut job = Job {
         lab,
         work,
@@ -87,21 +95,22 @@ pub(crate) fn run_near(
         in_flight,
         bytes_in_flight: 0,
         lost_processes: 0,
+        is_hurried,
         started,
     };
     let ended = job.run(deadline);
     let cancelled = job.lab.device().cancel();
+    job.progress.spent = job.spent();
     let Job { mut progress, source, tally, .. } = job;
-    progress.spent += started.elapsed();
     progress.generator = Some(source.into_generator());
     lab.notes().progress = progress;
-    let result = tally.into_result();
+    let reported = tally.into_report();
     match ended.and(cancelled) {
-        Err(error) if result.counts.cases == 0 => Err(error),
-        Ok(()) | Err(DeviceError::Interrupted) => Ok(result),
+        Err(error) if reported.result.counts.cases == 0 => Err(error),
+        Ok(()) | Err(DeviceError::Interrupted) => Ok(reported),
         Err(error) => {
             tracing::warn!("a fuzz job ends early: {error}");
-            Ok(result)
+            Ok(reported)
         }
     }
 }
@@ -116,6 +125,7 @@ struct Job<'j, 'l> {
     in_flight: VecDeque<Submitted>,
     bytes_in_flight: u64,
     lost_processes: u32,
+    is_hurried: bool,
     started: Instant,
 }
 
@@ -151,7 +161,7 @@ impl Job<'_, '_> {
             self.record(hits, 0);
         }
         loop {
-            while self.has_room() && Instant::now() < deadline && self.submit_next()? {}
+            while self.has_room() && self.lab.now() < deadline && self.submit_next()? {}
             let Some(submitted) = self.in_flight.pop_front() else {
                 self.tally.consumed(self.source.consumed());
                 return Ok(());
@@ -172,39 +182,16 @@ impl Job<'_, '_> {
             && self.progress.window.has_room(self.in_flight.len(), self.bytes_in_flight)
     }
 
-    /// If the known-good call is refused, the installation and the contract do not belong together,
-    /// and every other refusal would be a false alarm.
-    fn vouch(&mut self) -> Result<bool, DeviceError> {
-        let contract = self.lab.contract().clone();
-        let is_vouched = self.progress.vouched.as_deref() == Some(contract.hash());
-        let Some(example) = contract.example().filter(|_| !is_vouched) else { return Ok(true) };
-        let trial = self.lab.try_out(example, self.lab.options(example))?;
-        self.progress.has_launched |= !trial.trace.launches.is_empty();
-        let is_refused = oracle::refuses_example(self.lab, &trial);
-        if is_refused {
-            let ending = oracle::describe(&trial.observation.ending);
-            let why = if trial.lacks_kernel() { ": install its kernels for this chip" } else { "" };
-            self.tally.pause(format!("its known-good call gets {ending}{why}"));
-        } else {
-            self.progress.vouched = Some(contract.hash().to_owned());
-        }
-        // A call of the vendor's own that breaks a rule is for another SoC, or the rule is wrong.
-        if trial.judgement.verdict != Verdict::Invalid || trial.outcome().ends_process() {
-            self.progress.hangs |= trial.outcome() == Outcome::Hang;
-            let hits = oracle::apply(self.lab, &trial, Thoroughness::AlwaysOn)?;
-            self.record(hits, 0);
-        }
-        Ok(!is_refused)
-    }
-
     /// False once the job has no more cases.
     fn submit_next(&mut self) -> Result<bool, DeviceError> {
         let Some(mut candidate) = self.source.next(self.lab) else { return Ok(false) };
         let is_sample =
             self.regions.ends_process(self.lab, candidate.case(), candidate.judgement());
         let is_sampling = || self.in_flight.iter().any(|submitted| submitted.is_sample);
-        let is_due = || regions::may_sample(self.progress.spent_in_regions, self.spent());
-        if is_sample && (is_sampling() || !is_due()) {
+        let cost = || self.progress.spent_in_regions + self.lab.delays().replacement;
+        if is_sample && (is_sampling() || !regions::may_sample(cost(), self.spent()))
+            || candidate.descriptors_only() && !self.affords_descriptors()
+        {
             return Ok(true);
         }
         let options = self.plan(&candidate);
@@ -225,7 +212,7 @@ impl Job<'_, '_> {
     /// Collects, counts and examines a call. False if the job must end at once.
     fn finish(&mut self, submitted: Submitted) -> Result<bool, DeviceError> {
         let Submitted { candidate, options, bytes, is_sample, first } = submitted;
-        let waiting_since = Instant::now();
+        let waiting_since = is_sample.then(|| self.lab.now());
         let observation = self.lab.collect(candidate.case(), &options)?;
         let outcome = Outcome::of(&observation);
         self.progress.window.note(&observation, outcome);
@@ -269,17 +256,22 @@ impl Job<'_, '_> {
         }
         self.bytes_in_flight -= bytes;
         self.lab.cover(&trial);
-        let (call, examining_since) = (trial.observation.elapsed, Instant::now());
+        let (call, examining_since) = (trial.observation.elapsed, self.lab.now());
         let hits = self.examine(&candidate, trial, is_sample)?;
+        let examining = self.lab.now() - examining_since;
+        if candidate.descriptors_only() && (outcome == Outcome::Hang || !self.is_time_nominal()) {
+            self.progress.hangs.charge_descriptors(call + examining);
+        }
         // A bug that ends the process is no reason to thin its lane, but a slow call is.
         if !outcome.ends_process() {
-            self.source.charge_oracles(&candidate, examining_since.elapsed());
+            self.source.charge_oracles(&candidate, examining);
         } else if hits.is_empty() && !is_sample {
-            self.source.charge_call(&candidate, call + examining_since.elapsed());
+            self.source.charge_call(&candidate, call + examining);
         }
         self.record(hits, number);
-        if is_sample && outcome.ends_process() {
-            self.progress.spent_in_regions += waiting_since.elapsed().max(regions::LEAST_COST);
+        if let Some(since) = waiting_since.filter(|_| outcome.ends_process()) {
+            let cost = self.lab.now() - since + self.lab.delays().replacement;
+            self.progress.spent_in_regions += cost.max(regions::LEAST_COST);
         }
         Ok(outcome != Outcome::Hang)
     }
@@ -316,10 +308,10 @@ impl Job<'_, '_> {
         let costly =
             if candidate.is_saved() { Thoroughness::Everything } else { Thoroughness::Sampled };
         let thoroughness = if trial.options.read_back { costly } else { Thoroughness::AlwaysOn };
-        let started = Instant::now();
+        let started = self.lab.now();
         let mut hits = oracle::apply(self.lab, &trial, thoroughness)?;
         if !hits.is_empty() && self.regions.has_known_values(self.lab, case, &trial.judgement) {
-            self.progress.spent_on_known_values += started.elapsed();
+            self.progress.spent_on_known_values += self.lab.now() - started;
         }
         // `Everything` has tried the cache already.
         if tries_cache
@@ -337,31 +329,7 @@ impl Job<'_, '_> {
 
     /// All of the operator's time on this device.
     fn spent(&self) -> Duration {
-        self.progress.spent + self.started.elapsed()
-    }
-
-    /// Only an operator's first hang is waited out in full, and then one outside the regions that
-    /// triage has mapped. Until it has, a call that is cut off is no news.
-    fn examine_hang(
-        &mut self,
-        trial: &Trial<'_>,
-        is_sample: bool,
-    ) -> Result<Vec<Hit>, DeviceError> {
-        if !self.progress.hangs {
-            let hits = oracle::apply(self.lab, trial, Thoroughness::AlwaysOn)?;
-            self.progress.hangs = true;
-            self.progress.has_reported_hang = !hits.is_empty();
-            return Ok(hits);
-        }
-        if is_sample {
-            return oracle::apply_to_cut_off(self.lab, trial);
-        }
-        if self.progress.has_reported_hang && !self.regions.has_hang() {
-            return Ok(Vec::new());
-        }
-        let hits = self.lab.examine(trial.case, Thoroughness::AlwaysOn)?.hits;
-        self.progress.has_reported_hang |= !hits.is_empty();
-        Ok(hits)
+        self.progress.spent + (self.lab.now() - self.started)
     }
 
     fn record(&mut self, hits: Vec<Hit>, number: u64) {

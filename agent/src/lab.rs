@@ -1,10 +1,11 @@
 //! A contract, a device and settings: "run this case" for the oracles and for triage.
 
 mod device;
+mod known_good;
 mod notebook;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use npufuzz_contract::{Contract, Coverage, Judgement, Tag};
 use npufuzz_corpus::{Generator, Settings};
@@ -14,13 +15,14 @@ use npufuzz_model::{
 use npufuzz_policy::{Drops, Excuse, excuses_of, leaves_results_sound};
 use npufuzz_sandbox::Target;
 
-pub use device::{Device, DeviceError};
+pub use device::{Delays, Device, DeviceError};
+pub(crate) use known_good::loading_limit;
 pub use notebook::Notebook;
 use notebook::Notes;
 
 pub use crate::oracle::describe as describe_ending;
 
-use crate::oracle::{self, Applied, Trial};
+use crate::oracle::{self, Applied, Outcome, Trial};
 
 pub struct Lab<'a> {
     device: &'a mut dyn Device,
@@ -32,6 +34,8 @@ pub struct Lab<'a> {
     drops: Drops,
     applied: Applied,
     calls: u64,
+    /// What the device had waited before this lab.
+    waited: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -94,7 +98,14 @@ impl<'a> Lab<'a> {
     ) -> Self {
         let (trace, drops) = (Trace::default(), Drops::default());
         let (settings, applied) = (settings.clone(), Applied::default());
-        Self { device, contract, settings, notebook, trace, drops, applied, calls: 0 }
+        let waited = device.delays().waited;
+        Self { device, contract, settings, notebook, trace, drops, applied, calls: 0, waited }
+    }
+
+    /// The time on a clock that stands while a process starts or an operator loads. Deadlines go
+    /// by it, so that a job does the same however slow the runtime is to start.
+    pub(crate) fn now(&self) -> Instant {
+        Instant::now() - self.device.delays().waited.saturating_sub(self.waited)
     }
 
     /// Runs a conformed case, waiting out the whole time limit if it hangs.
@@ -104,7 +115,11 @@ impl<'a> Lab<'a> {
         thoroughness: Thoroughness,
     ) -> Result<Examination, DeviceError> {
         let read_back = thoroughness != Thoroughness::AlwaysOn;
-        let trial = self.try_out(case, CallOptions { read_back, ..self.options(case) })?;
+        let options = CallOptions { read_back, ..self.options(case) };
+        let mut trial = self.try_out(case, options)?;
+        if trial.outcome() == Outcome::Hang && self.may_have_been_loading()? {
+            trial = self.try_out(case, options)?;
+        }
         self.cover(&trial);
         let hits = oracle::apply(self, &trial, thoroughness)?;
         Ok(trial.into_examination(hits))
@@ -168,7 +183,6 @@ impl<'a> Lab<'a> {
     }
 
     pub fn restart(&mut self) -> Result<(), DeviceError> {
-        self.notebook.note_restart();
         self.device.restart()
     }
 
@@ -203,6 +217,10 @@ impl<'a> Lab<'a> {
 
     pub fn device(&mut self) -> &mut dyn Device {
         self.device
+    }
+
+    pub(crate) fn delays(&self) -> Delays {
+        self.device.delays()
     }
 
     pub(crate) fn notes(&mut self) -> &mut Notes {

@@ -11,6 +11,6 @@ pub mod pytorch;
 mod supervisor;
 pub mod triage;
 
-pub use agent::{Agent, AgentError, AgentOptions};
+pub use agent::{Agent, AgentError, AgentOptions, Capacity};
 pub use aside::Sanitizer;
 pub use supervisor::Manners;

@@ -33,6 +33,7 @@ pub use outcome::describe;
 pub(crate) use pace::Pace;
 pub(crate) use refused::{is_refused_anyway, refuses_example};
 pub(crate) use trial::{Trial, lacks_kernel};
+pub(crate) use values::reference::is_blind_to;
 use values::{Comparison, Results, axis, batch, broadcast, cache, layout, reference, repeat};
 pub(crate) use values::{Lessons, contradict, first_related_call, witness};
 

@@ -14,7 +14,7 @@ use std::time::Duration;
 use npufuzz_corpus::Corpus;
 use npufuzz_model::AnnouncedBuild;
 use npufuzz_proto::{DeviceState, DeviceStatus, Installation, Report, to_json};
-use npufuzz_sandbox::{Sandbox, Target};
+use npufuzz_sandbox::{Sandbox, SandboxError, Target};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
@@ -31,11 +31,16 @@ const LONGEST_QUARANTINE: Duration = Duration::from_secs(1800);
 /// Expressions and cases are handled by recursion, within their limits.
 const STACK_BYTES: usize = 16 << 20;
 
+/// A device's further workers go by its number plus multiples of this.
+pub(crate) const WORKER_STEP: u32 = 10_000;
+
 /// What an agent's supervisors have in common.
 pub(crate) struct Shared {
     pub target: Target,
     pub lab: LabSettings,
     pub manners: Manners,
+    /// For each worker.
+    pub spares: usize,
     pub sanitizer: Option<crate::Sanitizer>,
     /// The shipped contracts, whose examples serve as probes.
     pub corpus: Corpus,
@@ -59,6 +64,11 @@ pub(crate) enum Event {
 
 pub(crate) type Assignments = mpsc::Sender<Assignment>;
 type Started = Result<(), DeviceError>;
+
+/// The runtime's number for the device of a worker.
+pub(crate) fn device_of(worker: u32) -> u32 {
+    worker % WORKER_STEP
+}
 
 /// The thread ends when the assignments' sender is dropped.
 pub(crate) fn spawn(
@@ -116,10 +126,10 @@ impl Supervisor {
     fn run(mut self, started: oneshot::Sender<Started>) {
         let mut started = Some(started);
         loop {
-            let sandbox = Sandbox::start(&self.shared.target, self.device);
+            let sandbox = self.start_sandbox();
             let (sandbox, outcome) = match sandbox {
                 Ok(sandbox) => (Ok(sandbox), Ok(())),
-                Err(error) => (Err(Pause::Sick(error.to_string())), Err(error.into())),
+                Err(error) => (Err(Pause::Sick(error.to_string())), Err(error)),
             };
             started.take().map(|started| started.send(outcome));
             let pause = sandbox.map_or_else(|pause| pause, |sandbox| self.work(sandbox));
@@ -134,6 +144,18 @@ impl Supervisor {
                 return;
             }
         }
+    }
+
+    fn start_sandbox(&self) -> Result<Sandbox, DeviceError> {
+        let device = device_of(self.device);
+        let mut sandbox = Sandbox::start(&self.shared.target, device)?;
+        if self.device != device && !self.shared.lab.host_only && !sandbox.build().simulated {
+            let problem = "several --workers would launch on one card at once, and spoil each \
+                other's results; add --host-only, or give more --devices";
+            return Err(SandboxError::Devices(problem.to_owned()).into());
+        }
+        sandbox.keep_spares(self.shared.spares);
+        Ok(sandbox)
     }
 
     fn work(&mut self, mut sandbox: Sandbox) -> Pause {

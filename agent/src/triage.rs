@@ -2,6 +2,7 @@
 //! `docs/findings.md` is the manual.
 
 mod broadcast;
+mod budget;
 mod conditions;
 mod control;
 mod early_return;
@@ -27,7 +28,7 @@ use prober::Prober;
 
 /// Why a search ends early.
 enum Stop {
-    OutOfTime,
+    OverBudget,
     Device(DeviceError),
 }
 
@@ -37,7 +38,8 @@ impl From<DeviceError> for Stop {
     }
 }
 
-/// Does one stage, and gives what it has found by the deadline.
+/// Does one stage, and gives what it has found within its budget. The deadline sets that in runs,
+/// and the time that processes take to start does not count.
 pub fn run(
     lab: &mut Lab<'_>,
     work: &TriageWork,
@@ -52,12 +54,11 @@ pub fn run_and_test(
     work: &TriageWork,
     deadline: Instant,
 ) -> Result<(TriageResult, Option<RegionTest>), DeviceError> {
-    let mut test = None;
     let (contract, mut result) = (lab.contract().clone(), TriageResult::of(work));
     let mut hit = work.hit.clone();
     let fits = |case: &mut Case| contract.signature.conform(case).is_ok();
     if !fits(&mut hit.case) || !hit.history.iter_mut().all(fits) {
-        return Ok((result, test));
+        return Ok((result, None));
     }
     let editor = Editor::new(&contract, lab.soc());
     let limit = lab.settings().max_case_bytes;
@@ -66,14 +67,12 @@ pub fn run_and_test(
         lab.limit_bytes(limit.min(prober::AMPLE_BYTES));
     }
     let done = match work.stage {
-        Stage::Confirm => confirm(lab, &editor, work, &hit, deadline, &mut result),
-        Stage::Replay => repeat::replay(lab, &hit, work.runs, deadline, &mut result),
-        Stage::Shrink | Stage::Map => {
-            explore(lab, &editor, work, &hit, deadline, &mut result).map(|tested| test = tested)
-        }
+        Stage::Confirm => confirm(lab, &editor, work, &hit, deadline, &mut result).map(|()| None),
+        Stage::Replay => repeat::replay(lab, &hit, work.runs, deadline, &mut result).map(|()| None),
+        Stage::Shrink | Stage::Map => explore(lab, &editor, work, &hit, deadline, &mut result),
     };
     lab.limit_bytes(limit);
-    done.map(|()| (result, test))
+    done.map(|test| (result, test))
 }
 
 fn confirm(
@@ -89,7 +88,8 @@ fn confirm(
     let proven = result.hit.as_ref().filter(|hit| hit.doubt.is_none() && !result.needs_history);
     if let Some(hit) = proven {
         let mut prober = Prober::new(lab, hit, result.reliability, &work.known_regions, deadline);
-        result.control = in_time(control::find(&mut prober, editor, control::QUICK))?.flatten();
+        result.control =
+            within_budget(control::find(&mut prober, editor, control::QUICK))?.flatten();
     }
     Ok(())
 }
@@ -107,17 +107,18 @@ fn explore(
     let reserve = if is_hang { lab.settings().timeout } else { Default::default() };
     let search_end = deadline.checked_sub(reserve).unwrap_or(deadline);
     let mut prober = Prober::new(lab, hit, work.reliability, &work.known_regions, search_end);
-    if in_time(prober.start())? != Some(true) {
+    if within_budget(prober.start())? != Some(true) {
         return Ok(None);
     }
     if work.stage == Stage::Shrink {
-        in_time(shrink::shrink(&mut prober, editor))?;
+        within_budget(shrink::shrink(&mut prober, editor))?;
     } else {
         map::map(&mut prober, editor, &work.related, result)?;
     }
-    prober.extend_deadline();
+    prober.extend_budget();
     if result.control.is_none() {
-        result.control = in_time(control::find(&mut prober, editor, control::THOROUGH))?.flatten();
+        result.control =
+            within_budget(control::find(&mut prober, editor, control::THOROUGH))?.flatten();
     }
     let test = match &mut result.trigger {
         Some(trigger) => refine::refine(&mut prober, editor, work, (trigger, &mut result.control))?,
@@ -150,7 +151,8 @@ fn lift(
         return Ok(false);
     }
     for wanted in excuses_of(prober.hit()).into_iter().filter_map(|excuse| excuse.control) {
-        let Some(control) = in_time(control::lifting(prober, editor, wanted))?.flatten() else {
+        let Some(control) = within_budget(control::lifting(prober, editor, wanted))?.flatten()
+        else {
             return Ok(false);
         };
         // For a promise the call without it is the control; this one only shows that it is kept.
@@ -173,11 +175,11 @@ fn can_be_lifted(hit: &Hit) -> bool {
     excuses_of(hit).iter().all(|excuse| excuse.control.is_some())
 }
 
-/// `None` if time ran out.
-fn in_time<T>(outcome: Result<T, Stop>) -> Result<Option<T>, DeviceError> {
+/// `None` if the budget ran out.
+fn within_budget<T>(outcome: Result<T, Stop>) -> Result<Option<T>, DeviceError> {
     match outcome {
         Ok(value) => Ok(Some(value)),
-        Err(Stop::OutOfTime) => Ok(None),
+        Err(Stop::OverBudget) => Ok(None),
         Err(Stop::Device(error)) => Err(error),
     }
 }

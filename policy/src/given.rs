@@ -16,6 +16,13 @@ pub struct Briefed {
     /// A program's calls, near which a fuzz job is to search.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recorded: Vec<Case>,
+    /// Other operators wait for their first cases, so a call that outlasts a short limit is to be
+    /// reported as overdue instead of waited out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_hurried: bool,
+    /// Such calls, which this job waits out in place of fuzzing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overdue: Vec<Case>,
 }
 
 /// What became of one given call.
@@ -51,7 +58,7 @@ pub struct BrokenRule {
 
 impl From<Job> for Briefed {
     fn from(job: Job) -> Self {
-        Self { job, examines: false, recorded: Vec::new() }
+        Self { job, examines: false, recorded: Vec::new(), is_hurried: false, overdue: Vec::new() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A job's result as it travels.
 
 use npufuzz_contract::Coverage;
-use npufuzz_model::{JobResult, ReproducerRun};
+use npufuzz_model::{Case, JobResult, ReproducerRun};
 use serde::{Deserialize, Serialize};
 
 use crate::{Drops, Examined, RegionTest};
@@ -25,6 +25,9 @@ pub struct Reported {
     /// From the check of a reproducer.
     #[serde(default)]
     pub reproducer: Option<ReproducerRun>,
+    /// The calls that a hurried job has cut off.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub overdue: Vec<Case>,
 }
 
 impl From<JobResult> for Reported {

@@ -42,8 +42,7 @@ impl Sanitizer {
         if batch.is_empty() || lab.host_only() {
             return Ok(());
         }
-        // A device takes one sandbox at a time.
-        lab.restart()?;
+        lab.device().vacate()?;
         let target =
             Target { wrapper: self.command.clone(), separate_allocations: true, ..target.clone() };
         let run = |cases: &[Case]| causes(lab, Sandbox::start(&target, device)?, cases);

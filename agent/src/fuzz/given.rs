@@ -25,7 +25,7 @@ pub(crate) fn examine(
         counts.cases += u64::from(examined.obstacle.is_none());
         counts.accepted += u64::from(examined.was_accepted);
         reported.examined.push(examined);
-        if Instant::now() >= deadline {
+        if lab.now() >= deadline {
             break;
         }
     }

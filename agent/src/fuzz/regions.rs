@@ -10,7 +10,7 @@ use crate::lab::Lab;
 
 /// Samples of regions where the process ends get one part in so many of an operator's time.
 const SAMPLING_DIVISOR: u32 = 50;
-/// What a sample is taken to cost at least: the start of the next process is not seen in it.
+/// What a sample is taken to cost at least.
 pub(super) const LEAST_COST: Duration = Duration::from_millis(20);
 
 pub(crate) struct Regions<'a>(Vec<(&'a KnownRegion, Region)>);

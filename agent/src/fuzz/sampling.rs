@@ -37,7 +37,7 @@ impl Job<'_, '_> {
             && candidate.judgement().rejected().next().is_none()
             && self.draw(candidate, 1) < share
             && (candidate.is_saved() || self.is_worth_comparing(candidate));
-        let timeout = if self.progress.hangs { self.lab.cut_off(case) } else { options.timeout };
+        let timeout = self.cut_off(candidate).map_or(options.timeout, |it| it.min(options.timeout));
         CallOptions { read_back, timeout, ..options }
     }
 
@@ -53,8 +53,10 @@ impl Job<'_, '_> {
         pattern_fraction(self.work.seed ^ purpose.wrapping_mul(0x5bd1_e995_9e37_79b9), index)
     }
 
-    pub(super) fn tries_cache(&self, candidate: &Candidate) -> bool {
+    /// A generated case does not wait for the process whose cache is on.
+    pub(super) fn tries_cache(&mut self, candidate: &Candidate) -> bool {
         self.draw(candidate, 2) < self.cache_share(candidate)
+            && (candidate.is_saved() || self.lab.device().is_cache_warm(&candidate.case().operator))
     }
 
     fn cache_share(&self, candidate: &Candidate) -> f64 {

@@ -1,8 +1,8 @@
 //! A job's result, as it grows.
 
 use npufuzz_corpus::complexity;
-use npufuzz_model::{Case, Hit, Hits, JobResult};
-use npufuzz_policy::may_stand_for;
+use npufuzz_model::{Case, Hit, Hits};
+use npufuzz_policy::{Reported, may_stand_for};
 
 use super::source::Candidate;
 use crate::oracle::Outcome;
@@ -13,12 +13,12 @@ const MAX_SAMPLES: usize = 3;
 const MAX_PARENT_VALUES: usize = 1024;
 
 #[derive(Default)]
-pub(super) struct Tally(JobResult);
+pub(super) struct Tally(Reported);
 
 impl Tally {
     /// Gives the job's cases up to this one.
     pub fn count(&mut self, candidate: &Candidate, outcome: Outcome) -> u64 {
-        let (counts, is_accepted) = (&mut self.0.counts, outcome == Outcome::Accepted);
+        let (counts, is_accepted) = (&mut self.0.result.counts, outcome == Outcome::Accepted);
         counts.cases += 1;
         counts.accepted += u64::from(is_accepted);
         counts.refused += u64::from(matches!(outcome, Outcome::Refused(_) | Outcome::Assertion));
@@ -29,11 +29,11 @@ impl Tally {
                 u64::from(is_accepted || matches!(outcome, Outcome::Fault | Outcome::Hang));
         }
         self.consumed(candidate.consumed);
-        self.0.counts.cases
+        self.0.result.counts.cases
     }
 
     pub fn consumed(&mut self, indices: u64) {
-        self.0.indices = indices;
+        self.0.result.indices = indices;
     }
 
     /// `number` is what [`Self::count`] gave for the hit's case, or 0 for one that was not counted.
@@ -46,9 +46,14 @@ impl Tally {
                 && may_stand_for(sample, &hit)
                 && may_stand_for(&hit, sample)
         };
-        let Some(group) = self.0.hits.iter_mut().find(is_its_group) else {
+        let Some(group) = self.0.result.hits.iter_mut().find(is_its_group) else {
             let (finding, first_case) = (finding.map(str::to_owned), number);
-            return self.0.hits.push(Hits { finding, count: 1, first_case, samples: vec![hit] });
+            return self.0.result.hits.push(Hits {
+                finding,
+                count: 1,
+                first_case,
+                samples: vec![hit],
+            });
         };
         (group.count, group.first_case) = (group.count + 1, group.first_case.min(number));
         group.samples.push(hit);
@@ -57,14 +62,18 @@ impl Tally {
     }
 
     pub fn add_behaviour(&mut self, hash: u64, case: &Case) {
-        self.0.behaviours.push((hash, case.clone()));
+        self.0.result.behaviours.push((hash, case.clone()));
     }
 
     pub fn pause(&mut self, reason: String) {
-        self.0.pause = Some(reason);
+        self.0.result.pause = Some(reason);
     }
 
-    pub fn into_result(self) -> JobResult {
+    pub fn add_overdue(&mut self, case: &Case) {
+        self.0.overdue.push(case.clone());
+    }
+
+    pub fn into_report(self) -> Reported {
         self.0
     }
 }
@@ -89,7 +98,7 @@ mod tests {
             let hit = Hit { severity, ..Hit::new(signature.clone(), Case::default(), "", "") };
             tally.add(hit, Some("known"), 1);
         }
-        let groups = tally.into_result().hits.into_iter();
+        let groups = tally.into_report().result.hits.into_iter();
         let groups = Vec::from_iter(groups.map(|hits| (hits.samples[0].severity, hits.count)));
         assert_eq!(groups, [(Severity::Low, 2), (Severity::High, 1)]);
     }

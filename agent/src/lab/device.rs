@@ -1,5 +1,7 @@
 //! The one way that oracles and triage reach a device.
 
+use std::time::Duration;
+
 use npufuzz_model::{Build, CallOptions, Case, Observation, ServedBy, Signature, Trace};
 use npufuzz_sandbox::{Sandbox, SandboxError};
 
@@ -18,6 +20,30 @@ pub trait Device {
         case: &Case,
         options: &CallOptions,
     ) -> Result<Observation, DeviceError>;
+
+    /// Like [`Self::call`], for a call by which the device may load and test its processes.
+    fn call_known_good(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        self.call(signature, case, options)
+    }
+
+    /// Whether it has a use for [`Self::call_known_good`] of the operator, and has not had that.
+    fn lacks_known_good(&self, _operator: &str) -> bool {
+        false
+    }
+
+    /// Whether a call with the executor cache on would start at once. If not, a later one may.
+    fn is_cache_warm(&mut self, _operator: &str) -> bool {
+        true
+    }
+
+    fn delays(&self) -> Delays {
+        Delays::default()
+    }
 
     /// Queues a call without waiting for it.
     fn submit(
@@ -51,8 +77,25 @@ pub trait Device {
     /// Makes the next call in a fresh process.
     fn restart(&mut self) -> Result<(), DeviceError>;
 
+    /// Makes room on the device for another program.
+    fn vacate(&mut self) -> Result<(), DeviceError> {
+        self.restart()
+    }
+
     /// The end of CANN's log, which may tell of any earlier call.
     fn log_tail(&mut self) -> String;
+}
+
+/// How slow the runtime is to start, as far as that has been seen.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Delays {
+    /// The longest that an operator has taken to load.
+    pub load: Duration,
+    /// To start a process and load an operator in it.
+    pub replacement: Duration,
+    /// What all calls so far have waited for either.
+    pub waited: Duration,
 }
 
 /// The farm's own trouble, which is never a finding.
@@ -92,6 +135,28 @@ impl Device for Sandbox {
         Ok(Sandbox::call(self, signature, case, options)?)
     }
 
+    fn call_known_good(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        Ok(Sandbox::call_known_good(self, signature, case, options)?)
+    }
+
+    fn lacks_known_good(&self, operator: &str) -> bool {
+        !self.has_called_known_good(operator)
+    }
+
+    fn is_cache_warm(&mut self, operator: &str) -> bool {
+        Sandbox::is_cache_warm(self, operator)
+    }
+
+    fn delays(&self) -> Delays {
+        let (load, replacement) = (self.load_time(), self.replacement_time());
+        Delays { load, replacement, waited: self.waiting_time() }
+    }
+
     fn submit(
         &mut self,
         signature: &Signature,
@@ -125,6 +190,10 @@ impl Device for Sandbox {
 
     fn restart(&mut self) -> Result<(), DeviceError> {
         Ok(Sandbox::restart(self)?)
+    }
+
+    fn vacate(&mut self) -> Result<(), DeviceError> {
+        Ok(Sandbox::vacate(self)?)
     }
 
     fn log_tail(&mut self) -> String {

@@ -12,10 +12,6 @@ use crate::oracle::{Lessons, Outcome, Pace};
 #[derive(Default)]
 pub struct Notebook {
     operators: BTreeMap<String, Notes>,
-    /// Whether the present process has made a call.
-    is_warm: bool,
-    /// The longest that the first call of a process took: it loads kernels.
-    cold_start: Duration,
 }
 
 #[derive(Default)]
@@ -38,19 +34,9 @@ impl Notebook {
     }
 
     pub(super) fn note_call(&mut self, case: &Case, options: &CallOptions, seen: &Observation) {
-        let outcome = Outcome::of(seen);
-        if outcome.ends_process() {
-            return self.note_restart();
-        }
-        if !std::mem::replace(&mut self.is_warm, true) {
-            self.cold_start = self.cold_start.max(seen.elapsed);
-        } else if outcome == Outcome::Accepted && options.depth != Depth::Descriptors {
+        if Outcome::of(seen) == Outcome::Accepted && options.depth != Depth::Descriptors {
             self.notes_mut(&case.operator).pace.record(case, seen.elapsed);
         }
-    }
-
-    pub(super) fn note_restart(&mut self) {
-        self.is_warm = false;
     }
 
     pub(super) fn limit(&self, case: &Case, base: Duration) -> Duration {
@@ -60,7 +46,6 @@ impl Notebook {
     pub(super) fn cut_off(&self, case: &Case, base: Duration) -> Duration {
         let unmeasured = Pace::default();
         let pace = self.operators.get(&case.operator).map_or(&unmeasured, |notes| &notes.pace);
-        let warm_up = if self.is_warm { Duration::ZERO } else { self.cold_start * 2 };
-        (pace.cut_off(case, base) + warm_up).min(pace.limit(case, base))
+        pace.cut_off(case, base).min(pace.limit(case, base))
     }
 }

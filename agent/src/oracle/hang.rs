@@ -67,7 +67,7 @@ fn expected_time(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<Option<Duration
         let seen = lab.call(&smaller, &CallOptions { timeout, ..options })?;
         match Outcome::of(&seen) {
             Outcome::Accepted => {
-                // The first call of a process also loads kernels.
+                // A first call may also have loaded kernels.
                 let warm = lab.call(&smaller, &options)?;
                 let ratio = bytes(case) as f64 / bytes(&smaller) as f64;
                 let growth = ratio * ratio.sqrt().min(MAX_EXTRA_GROWTH);

@@ -19,6 +19,9 @@ const SHORT_LENGTHS: [i64; 2] = [3, 1];
 /// So many elements fill whole blocks in every dtype, and in a mask of bits.
 const ALIGNED_ROW: i64 = 256;
 const MAX_ALIGNED_BYTES: u64 = 1 << 20;
+/// A step along an axis of length 1 multiplies the whole case. Past these bytes, by no more than this.
+const ANY_CONTROL_BYTES: u64 = 4 << 20;
+const MAX_GROWTH: u64 = 4;
 
 /// A kernel may write its last block whole, and then does so at every unaligned length.
 pub(super) fn may_explain(lab: &mut Lab<'_>, trial: &Trial<'_>) -> Result<bool, DeviceError> {
@@ -89,6 +92,8 @@ fn other_lengths(lab: &Lab<'_>, case: &Case) -> Vec<Case> {
         longer.into_iter().chain(shorter).map(move |length| (axis, length))
     });
     let controls = lengths.filter_map(|(axis, length)| editor.set(case, axis, &length.into()));
+    let most = case.bytes().unwrap_or(0).saturating_mul(MAX_GROWTH).max(ANY_CONTROL_BYTES);
+    let controls = controls.filter(|control| control.bytes().is_some_and(|bytes| bytes <= most));
     controls.filter(|control| breaks_no_promise(&lab.judge(control))).collect()
 }
 

@@ -66,6 +66,12 @@ impl Card {
         })
     }
 
+    /// For a further worker, which launches nothing on a real card and so needs no lock of its own.
+    pub fn unlocked(&self) -> Self {
+        let (physical, faults) = (self.physical, VecDeque::new());
+        Self { physical, host: self.host.clone(), faults_per_hour: 0, faults, _lock: None }
+    }
+
     pub fn note_fault(&mut self) {
         self.faults.push_front(Instant::now());
         self.faults.truncate(self.faults_per_hour);

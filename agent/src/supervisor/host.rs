@@ -16,6 +16,7 @@ const MANAGER: &str = "davinci_manager";
 const SHARED_NODES: [&str; 4] = [MANAGER, "davinci_manager_docker", "devmm_svm", "hisi_hdc"];
 pub(super) const LOCK_PREFIX: &str = "npufuzz-card-";
 
+#[derive(Clone)]
 pub(crate) struct Host {
     nodes: PathBuf,
     processes: PathBuf,

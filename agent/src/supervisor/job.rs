@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use npufuzz_contract::Contract;
 use npufuzz_model::{ServedBy, Work};
@@ -10,9 +10,10 @@ use npufuzz_policy::{Briefed, Reported};
 use npufuzz_proto::report::Outcome;
 use npufuzz_proto::{ContractText, Lease, MAX_MESSAGE_BYTES, Report, Usage, from_json, to_json};
 
-use super::Shared;
 use super::reproducer::{Check, CheckError};
 use super::watch::Watched;
+use super::{Shared, device_of};
+use crate::fuzz::Briefing;
 use crate::lab::{Device, DeviceError, Lab, Notebook};
 use crate::link::Blobs;
 use crate::pytorch::PyTorch;
@@ -65,9 +66,15 @@ pub(super) fn run(
             let (lease, cases) = (assignment.lease.id, result.counts.cases);
             tracing::debug!(
                 lease,
+                device = assignment.lease.device,
                 indices = result.indices,
                 cases,
                 hits = result.hits.len(),
+                operator = %assignment.contract.text.operator,
+                stage = result.triage.as_ref().map(|triage| triage.stage.name()),
+                time = ?started.elapsed(),
+                recovery = ?Duration::from_micros(device.usage().recovery_micros),
+                restarts = device.usage().sandbox_restarts,
                 "job done"
             );
             result.device_time = started.elapsed();
@@ -112,48 +119,54 @@ fn attempt(
     notebook: &mut Notebook,
 ) -> Result<(ServedBy, Reported), Failure> {
     let contract = assignment.contract.parsed().map_err(Failure::Unusable)?;
-    let Briefed { mut job, examines, mut recorded, .. } =
+    let Briefed { mut job, examines, mut recorded, is_hurried, mut overdue, .. } =
         from_json("the job", &assignment.lease.job_json)
             .map_err(|status| Failure::Failed(status.message().into()))?;
     let _blobs =
         assignment.blobs.fetch_for(&job).map_err(|error| Failure::Failed(error.to_string()))?;
     if let (Work::Fuzz(work), false) = (&mut job.work, examines) {
         // A parent may date from an older contract.
-        for cases in [&mut work.saved, &mut work.parents, &mut recorded] {
+        for cases in [&mut work.saved, &mut work.parents, &mut recorded, &mut overdue] {
             cases.retain_mut(|case| contract.signature.conform(case).is_ok());
         }
     }
     let served_by = device.served_by(&contract.signature)?.map_err(Failure::Unusable)?;
     device.find_probe(&contract)?;
+    let device_number = device_of(assignment.lease.device);
     if let Work::Triage(work) = &job.work
         && work.is_reproducer_check()
     {
-        let device_number = assignment.lease.device;
         let check = Check { work, contract, served_by: &served_by, shared, device_number };
         let reported = check.run(device, notebook)?;
         return Ok((served_by, reported));
     }
-    let deadline = Instant::now() + job.time_budget;
     let mut lab = Lab::new(device, contract, &shared.lab, notebook);
+    let fuzzes = matches!(job.work, Work::Fuzz(_)) && !examines && overdue.is_empty();
+    // A fuzz job makes that call itself, and looks at what comes of it.
+    if !fuzzes {
+        lab.load_operator()?;
+    }
+    let deadline = lab.now() + job.time_budget;
     let result = match &mut job.work {
         Work::Fuzz(work) if examines => fuzz::examine(&mut lab, &mut work.saved, deadline)?,
+        Work::Fuzz(work) if !fuzzes => fuzz::wait_out(&mut lab, work, &overdue)?,
         Work::Fuzz(work) => {
             let (lease, operator) = (assignment.lease.id, &assignment.contract.text.operator);
             tracing::debug!(lease, %operator, first_index = work.first_index, "fuzzing");
-            let mut result = fuzz::run_near(&mut lab, work, &recorded, deadline)?;
-            let (drops, coverage) = (lab.take_drops(), lab.take_coverage());
-            let checked = aside::compare_with_peers(&mut lab, work, &mut result).and_then(|()| {
-                let device = (&shared.target, assignment.lease.device);
+            let briefing = Briefing { recorded: &recorded, is_hurried };
+            let mut reported = fuzz::run_as_briefed(&mut lab, work, briefing, deadline)?;
+            (reported.drops, reported.coverage) = (lab.take_drops(), Some(lab.take_coverage()));
+            let result = &mut reported.result;
+            let checked = aside::compare_with_peers(&mut lab, work, result).and_then(|()| {
+                let device = (&shared.target, device_number);
                 shared
                     .sanitizer
                     .iter()
-                    .try_for_each(|tool| tool.sample(&mut lab, device, work, &mut result))
+                    .try_for_each(|tool| tool.sample(&mut lab, device, work, result))
             });
             if let Err(error @ (DeviceError::Sandbox(_) | DeviceError::Sick(_))) = checked {
                 tracing::warn!("the checks after a fuzz job end early: {error}");
             }
-            let mut reported = Reported::from(result);
-            (reported.drops, reported.coverage) = (drops, Some(coverage));
             reported
         }
         Work::Triage(work) => {

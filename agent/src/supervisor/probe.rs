@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use npufuzz_contract::Contract;
 use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, Signature, StatusClass};
+use npufuzz_sandbox::Sandbox;
 
 use super::Shared;
-use crate::lab::{Device, DeviceError};
+use crate::lab::{Device, DeviceError, loading_limit};
 
 /// When a sandbox starts, examples are tried for so long, or until so many have faulted.
 const SEARCH_TIME: Duration = Duration::from_secs(60);
@@ -49,12 +50,12 @@ impl Probe {
     /// Checks a device whose sandbox has just started, choosing its probe if it has none.
     pub fn admit(
         &mut self,
-        device: &mut dyn Device,
+        device: &mut Sandbox,
         shared: &Shared,
         installed: &[&str],
     ) -> Result<(), DeviceError> {
         if shared.lab.host_only || self.passed.is_some() {
-            return self.check(device, shared);
+            return self.check(device, shared, false);
         }
         self.rejected.clear();
         let contracts = installed.iter().filter_map(|name| shared.corpus.contract(name).ok());
@@ -75,13 +76,13 @@ impl Probe {
                 "the known-good calls of {faults} operators fault"
             )));
         }
-        self.check(device, shared)
+        self.check(device, shared, false)
     }
 
     /// Takes the contract's example as the probe, if there is none yet and it passes.
     pub fn consider(
         &mut self,
-        device: &mut dyn Device,
+        device: &mut Sandbox,
         shared: &Shared,
         contract: &Contract,
     ) -> Result<Candidate, DeviceError> {
@@ -93,7 +94,8 @@ impl Probe {
             && device.served_by(&contract.signature)?.is_ok();
         let Some(case) = contract.example().filter(|_| wanted) else { return Ok(Candidate::Unfit) };
         let call = KnownGood { signature: contract.signature.clone(), case: case.clone() };
-        let first = call.run(device, shared.lab.timeout)?;
+        let options = options(loading_limit(shared.lab.timeout));
+        let first = device.call_known_good(&call.signature, &call.case, &options)?;
         if first.ending != Ending::Completed {
             return Ok(if is_device_fault(&first) { Candidate::Faulted } else { Candidate::Unfit });
         }
@@ -104,38 +106,52 @@ impl Probe {
     }
 
     /// A device with no probe of its own must pass the call that another device did.
-    pub fn check(&mut self, device: &mut dyn Device, shared: &Shared) -> Result<(), DeviceError> {
+    pub fn check(
+        &mut self,
+        device: &mut Sandbox,
+        shared: &Shared,
+        is_after_a_fault: bool,
+    ) -> Result<(), DeviceError> {
         let (call, expected) = match (&self.passed, shared.known_good.get()) {
             (Some(passed), _) => (&passed.call, passed.outputs.as_ref()),
             (None, Some(call)) => (call, None),
             (None, None) => return Ok(()),
         };
         let timeout = shared.lab.timeout.max(LEAST_TIMEOUT);
+        if !device.has_called_known_good(&call.case.operator) {
+            let options = options(loading_limit(shared.lab.timeout));
+            device.call_known_good(&call.signature, &call.case, &options)?;
+        }
         if objection(call.run(device, timeout)?, expected).is_none() {
             return Ok(());
         }
-        // An earlier case may have left its mark on the process.
-        device.restart()?;
-        objection(call.run(device, timeout)?, expected).map_or(Ok(()), |objection| {
-            Err(DeviceError::Sick(format!(
-                "a known-good call of {} {objection}",
-                call.case.operator
-            )))
-        })
+        // An earlier case may have left its mark on the process, or a fault on all that are open.
+        device.renew()?;
+        if let Some(objection) = objection(call.run(device, timeout)?, expected) {
+            let operator = &call.case.operator;
+            return Err(DeviceError::Sick(format!("a known-good call of {operator} {objection}")));
+        }
+        if is_after_a_fault {
+            device.halve_spares();
+        }
+        Ok(())
     }
 }
 
 impl KnownGood {
-    fn run(&self, device: &mut dyn Device, timeout: Duration) -> Result<Observation, DeviceError> {
-        let options = CallOptions {
-            depth: Depth::Launch,
-            poison: 0,
-            poison_workspace: false,
-            read_back: true,
-            executor_cache: false,
-            timeout,
-        };
-        device.call(&self.signature, &self.case, &options)
+    fn run(&self, device: &mut Sandbox, timeout: Duration) -> Result<Observation, DeviceError> {
+        Ok(device.call(&self.signature, &self.case, &options(timeout))?)
+    }
+}
+
+fn options(timeout: Duration) -> CallOptions {
+    CallOptions {
+        depth: Depth::Launch,
+        poison: 0,
+        poison_workspace: false,
+        read_back: true,
+        executor_cache: false,
+        timeout,
     }
 }
 

@@ -65,6 +65,7 @@ impl Check<'_> {
         }
         let (mut run, mut result) = (ReproducerRun::default(), TriageResult::of(self.work));
         let mut lab = Lab::new(device, self.contract.clone(), &self.shared.lab, notebook);
+        lab.load_operator()?;
         if let Some(control) = &control {
             run.control = Some(lab.call(control, &lab.options(control))?.ending);
         }
@@ -140,8 +141,8 @@ impl Check<'_> {
             Kind::Hang => command.env("REPRO_SECONDS", timeout.as_secs_f64().ceil().to_string()),
             _ => command.env_remove("REPRO_SECONDS"),
         };
-        // The reproducer gets the device to itself.
-        device.restart()?;
+        // A driver that takes few processes must have room for the reproducer.
+        device.vacate()?;
         if self.work.hit.signature.kind == Kind::DeviceFault {
             device.note_fault();
         }

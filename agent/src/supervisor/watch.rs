@@ -10,7 +10,7 @@ use npufuzz_proto::Usage;
 use npufuzz_sandbox::{Sandbox, SandboxError};
 
 use super::{Card, Pause, Probe, Shared};
-use crate::lab::{Device, DeviceError};
+use crate::lab::{Delays, Device, DeviceError};
 
 pub(super) struct Watched<'a> {
     sandbox: &'a mut Sandbox,
@@ -20,6 +20,7 @@ pub(super) struct Watched<'a> {
     usage: Usage,
     restarts_before: u64,
     library_time_before: Duration,
+    waiting_time_before: Duration,
     /// Once set, the job makes no more calls.
     pause: Option<Pause>,
     /// Of the job's last call. A probe that follows a fault would replace the sandbox's.
@@ -35,6 +36,7 @@ impl<'a> Watched<'a> {
     ) -> Self {
         let (restarts_before, library_time_before) = (sandbox.restarts(), sandbox.library_time());
         Self {
+            waiting_time_before: sandbox.waiting_time(),
             sandbox,
             probe,
             card,
@@ -59,7 +61,9 @@ impl<'a> Watched<'a> {
         let sandbox_restarts = self.sandbox.restarts() - self.restarts_before;
         let library_time = self.sandbox.library_time() - self.library_time_before;
         let library_micros = library_time.as_micros() as u64;
-        Usage { sandbox_restarts, library_micros, ..self.usage.clone() }
+        let waiting_time = self.sandbox.waiting_time() - self.waiting_time_before;
+        let recovery_micros = self.usage.recovery_micros + waiting_time.as_micros() as u64;
+        Usage { sandbox_restarts, library_micros, recovery_micros, ..self.usage.clone() }
     }
 
     /// Where no shipped operator is installed, the job's own example may do.
@@ -69,8 +73,9 @@ impl<'a> Watched<'a> {
 
     /// A device that gives wrong bytes raises no fault, so it is also probed before hits leave it.
     pub fn end_job(&mut self, has_hits: bool) {
-        let ended = Device::cancel(self.sandbox)
-            .and_then(|()| if has_hits && self.pause.is_none() { self.recover() } else { Ok(()) });
+        let ended = Device::cancel(self.sandbox).and_then(|()| {
+            if has_hits && self.pause.is_none() { self.recover(false) } else { Ok(()) }
+        });
         self.note(ended).ok();
     }
 
@@ -143,13 +148,18 @@ impl<'a> Watched<'a> {
         if matches!(phase, Phase::Launch | Phase::Synchronize) {
             self.card.note_fault();
         }
-        self.recover().map(|()| observation)
+        // A first phase that crashes or hangs has given the device nothing to do.
+        if phase != Phase::First || class.is_some() {
+            self.recover(true)?;
+        }
+        Ok(observation)
     }
 
-    fn recover(&mut self) -> Result<(), DeviceError> {
-        let started = Instant::now();
-        let checked = self.probe.check(self.sandbox, self.shared);
-        self.usage.recovery_micros += started.elapsed().as_micros() as u64;
+    fn recover(&mut self, is_after_a_fault: bool) -> Result<(), DeviceError> {
+        let (started, waited) = (Instant::now(), self.sandbox.waiting_time());
+        let checked = self.probe.check(self.sandbox, self.shared, is_after_a_fault);
+        let probing = started.elapsed().saturating_sub(self.sandbox.waiting_time() - waited);
+        self.usage.recovery_micros += probing.as_micros() as u64;
         checked
     }
 }
@@ -175,6 +185,30 @@ impl Device for Watched<'_> {
         self.guarded(|this| {
             Device::call(this.sandbox, signature, case, options).and_then(|seen| this.inspect(seen))
         })
+    }
+
+    fn call_known_good(
+        &mut self,
+        signature: &Signature,
+        case: &Case,
+        options: &CallOptions,
+    ) -> Result<Observation, DeviceError> {
+        self.guarded(|this| {
+            let seen = this.sandbox.call_known_good(signature, case, options)?;
+            this.inspect(seen)
+        })
+    }
+
+    fn lacks_known_good(&self, operator: &str) -> bool {
+        self.sandbox.lacks_known_good(operator)
+    }
+
+    fn is_cache_warm(&mut self, operator: &str) -> bool {
+        self.sandbox.is_cache_warm(operator)
+    }
+
+    fn delays(&self) -> Delays {
+        self.sandbox.delays()
     }
 
     fn submit(
@@ -210,6 +244,10 @@ impl Device for Watched<'_> {
 
     fn restart(&mut self) -> Result<(), DeviceError> {
         self.guarded(|this| Device::restart(this.sandbox))
+    }
+
+    fn vacate(&mut self) -> Result<(), DeviceError> {
+        self.guarded(|this| Device::vacate(this.sandbox))
     }
 
     fn log_tail(&mut self) -> String {

@@ -94,7 +94,7 @@ pub(super) fn lifting(
     let starts: Vec<_> = [hit.case.clone()].into_iter().chain(deeper).collect();
     let controls = starts.iter().flat_map(|start| neighbours(editor, start, may_tell));
     for case in controls.take(MAX_LIFTING_TRIES) {
-        prober.check_time()?;
+        prober.check_budget()?;
         if prober.may_run(&case) && oracle::lifts(prober.lab(), &hit, wanted, &case)? {
             return Ok(Some(case));
         }

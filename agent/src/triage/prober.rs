@@ -1,13 +1,15 @@
 //! Asking whether a varied case shows the same bug as the one under triage.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use npufuzz_corpus::refilled;
 use npufuzz_model::{Case, Hit, Kind, KnownRegion, Reliability, Severity, Soc};
 use npufuzz_policy::{Region, leaves_results_sound, objected_rule};
 
 use super::Stop;
+use super::budget::Budget;
 use super::repeat::is_excused;
 use crate::lab::{Examination, Lab};
 use crate::oracle::{Outcome, is_refused_anyway};
@@ -19,8 +21,6 @@ const GROWTH: u64 = 6;
 /// The chance of taking a flaky hit for absent.
 const MISS_RISK: f64 = 0.02;
 const MAX_REPEATS: u32 = 24;
-/// For a control after the search has used its time.
-const GRACE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Answer {
@@ -46,7 +46,7 @@ pub(super) struct Prober<'l, 'd> {
     hit: Hit,
     /// Whether every rule has a value for the first such case.
     all_evaluated: bool,
-    deadline: Instant,
+    budget: Budget,
     repeats: u32,
     max_bytes: u64,
     /// Other findings: a case inside one would cost a fault, or lead the search over to it.
@@ -99,8 +99,8 @@ impl<'l, 'd> Prober<'l, 'd> {
             usual_strays: None,
             trials: Vec::new(),
             by_case: HashMap::new(),
+            budget: Budget::new(lab.now(), deadline),
             lab,
-            deadline,
             foreign_regions,
             siblings,
             admits_siblings: false,
@@ -153,7 +153,8 @@ impl<'l, 'd> Prober<'l, 'd> {
     }
 
     pub fn is_in_a_sibling(&self, case: &Case) -> bool {
-        self.siblings.iter().any(|region| region.holds(case, &self.broken(case), self.soc()))
+        let broken = LazyCell::new(|| self.broken(case));
+        self.siblings.iter().any(|region| region.holds(case, &broken, self.soc()))
     }
 
     /// The size up to which many cases can be tried.
@@ -197,7 +198,7 @@ impl<'l, 'd> Prober<'l, 'd> {
         if let Some(&known) = self.by_case.get(&key) {
             return Ok(self.trials[known].answer);
         }
-        self.check_time()?;
+        self.check_budget()?;
         if !self.may_run(case) {
             return Ok(Answer::Unclear);
         }
@@ -207,6 +208,7 @@ impl<'l, 'd> Prober<'l, 'd> {
             // Whether a wrong value passes the tolerance depends on the contents.
             let filling = if self.hit.signature.kind.traits().compares_values { round } else { 0 };
             let mut examination = self.lab.probe(&refilled(case, filling), &self.hit)?;
+            self.budget.charge(Outcome::of(&examination.observation).ends_process());
             (answer, hit) = self.read(&mut examination);
             // A second bug that refuses the call says nothing of this rule's check.
             if answer == Answer::Refused
@@ -299,12 +301,12 @@ impl<'l, 'd> Prober<'l, 'd> {
         self.hit.signature.kind.ends_process()
     }
 
-    pub fn check_time(&self) -> Result<(), Stop> {
-        if Instant::now() < self.deadline { Ok(()) } else { Err(Stop::OutOfTime) }
+    pub fn check_budget(&self) -> Result<(), Stop> {
+        if self.budget.is_spent(self.lab.now()) { Err(Stop::OverBudget) } else { Ok(()) }
     }
 
-    pub fn extend_deadline(&mut self) {
-        self.deadline = self.deadline.max(Instant::now() + GRACE);
+    pub fn extend_budget(&mut self) {
+        self.budget.extend(self.lab.now());
     }
 
     pub fn hit(&self) -> &Hit {

@@ -6,8 +6,7 @@ use npufuzz_model::{Case, Hit, Kind, Reliability, TriageResult};
 
 use super::can_be_lifted;
 use crate::lab::{DeviceError, Lab, Thoroughness};
-use crate::oracle::{Outcome, lacks_kernel};
-use crate::pytorch::PyTorch;
+use crate::oracle::{Outcome, is_blind_to, lacks_kernel};
 
 /// After a miss, runs go on until this many hits or runs.
 const HITS_OF_A_FLAKY: u32 = 8;
@@ -35,7 +34,7 @@ pub(super) fn confirm(
         seen.hits >= HITS_OF_A_FLAKY || seen.hits >= reliable && seen.hits == seen.runs
     };
     // Half of the time is left for the history, or for the control.
-    let halfway = Instant::now() + deadline.saturating_duration_since(Instant::now()) / 2;
+    let halfway = lab.now() + deadline.saturating_duration_since(lab.now()) / 2;
     count_runs(lab, hit, MAX_RUNS, halfway, enough, result)?;
     if result.hit.is_none() && result.reliability.runs > 0 && !hit.history.is_empty() {
         try_history(lab, hit, deadline, result)?;
@@ -69,13 +68,10 @@ fn run_case(lab: &mut Lab<'_>, case: &Case, like: &Hit) -> Result<Run, DeviceErr
         // No oracle objects to a known-good call that its contract does not call valid.
         return Ok(Run { counts: true, hit: hits.next().or_else(|| Some(like.clone())) });
     }
-    // A missing kernel is no sign that anything else is absent.
-    // Nor is a reference that this agent cannot compute.
-    let needs_reference =
-        like.signature.kind == Kind::WrongValue && like.signature.cause == "reference";
-    let counts = Outcome::of(&examination.observation) != Outcome::Void
-        && (!needs_reference || PyTorch::shared().version().is_ok());
-    Ok(Run { counts, hit: hits.find(|hit| counts && !is_excused(hit, like)) })
+    // A missing kernel is no sign that anything else is absent, nor is a missing reference.
+    let is_void = Outcome::of(&examination.observation) == Outcome::Void;
+    let hit = hits.find(|hit| !is_void && !is_excused(hit, like));
+    Ok(Run { counts: hit.is_some() || !is_void && !is_blind_to(lab, case, like), hit })
 }
 
 /// Whether a hit has an innocent explanation that `like` lacks.
@@ -103,7 +99,7 @@ fn count_runs(
             result.hit = Some(Hit { history: Vec::new(), ..shown });
         }
         let seen = result.reliability;
-        if enough(seen) || seen.runs >= max_runs || Instant::now() >= deadline {
+        if enough(seen) || seen.runs >= max_runs || lab.now() >= deadline {
             return Ok(());
         }
     }
@@ -118,9 +114,9 @@ fn try_history(
     let mut history = hit.history.clone();
     let Some(shown) = after(lab, &history, &hit.case, hit)? else { return Ok(()) };
     let mut chunk = history.len().div_ceil(2);
-    while chunk > 0 && Instant::now() < deadline {
+    while chunk > 0 && lab.now() < deadline {
         let mut start = 0;
-        while start < history.len() && chunk < history.len() && Instant::now() < deadline {
+        while start < history.len() && chunk < history.len() && lab.now() < deadline {
             let mut shorter = history.clone();
             shorter.drain(start..history.len().min(start + chunk));
             match after(lab, &shorter, &hit.case, hit)? {

@@ -55,7 +55,7 @@ fn adopt_first(
     candidates: impl Iterator<Item = Case>,
 ) -> Result<bool, Stop> {
     for candidate in candidates {
-        prober.check_time()?;
+        prober.check_budget()?;
         if candidate != *prober.case() && prober.adopt(&candidate)? {
             return Ok(true);
         }

@@ -52,6 +52,7 @@ struct Bench {
     contract: Arc<Contract>,
     settings: LabSettings,
     known_regions: Vec<KnownRegion>,
+    related: Vec<Hit>,
     thoroughness: Thoroughness,
 }
 
@@ -84,6 +85,7 @@ impl Bench {
             contract: shipped(operator),
             settings: LabSettings::default(),
             known_regions: Vec::new(),
+            related: Vec::new(),
             thoroughness: Thoroughness::AlwaysOn,
         }
     }
@@ -123,7 +125,7 @@ impl Bench {
             stage,
             hit: hit.clone(),
             reliability,
-            related: Vec::new(),
+            related: self.related.clone(),
             known_regions: self.known_regions.clone(),
             runs: 4,
         };

@@ -193,7 +193,13 @@ fn mismatch(
     seen: &Observation,
     period: Option<usize>,
 ) -> Option<Deviation> {
-    subject.outputs().find_map(|(slot, _)| {
+    subject.outputs().find_map(|(slot, tensor)| {
+        let width = Some(tensor.dtype.bits() as usize / 8).filter(|&width| width > 0)?;
+        let (whole, part) = (contents(subject.seen, slot)?, contents(seen, slot)?);
+        if window.repeats(whole, part, cut.geometry(subject.case, slot)?, width, period) {
+            subject.count_comparison();
+            return None;
+        }
         let expected = overlaid(subject, cut, window, seen, slot, period)?;
         let difference = subject.difference(slot, contents(subject.seen, slot)?, &expected)?;
         Some(Deviation { slot, difference })

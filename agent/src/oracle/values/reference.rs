@@ -1,7 +1,7 @@
 //! A call's results against PyTorch's.
 
 use npufuzz_contract::{Comparable, Verdict};
-use npufuzz_model::{Against, Hit, Kind, Slot};
+use npufuzz_model::{Against, Case, Hit, Kind, Slot};
 use npufuzz_policy::Fact;
 
 use super::results::{Deviation, Subject, contents};
@@ -11,6 +11,7 @@ use crate::oracle::Objection;
 use crate::oracle::trial::with_facets;
 use crate::pytorch::{Precision, PyTorch};
 
+const CAUSE: &str = "reference";
 /// The worker serves all devices, so no case may hold it for long.
 const MAX_BYTES: u64 = 4 << 20;
 /// A call with a user's real contents is rare, and no smaller one stands in for it.
@@ -50,11 +51,20 @@ fn compare(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Hit> {
         deviation.get_or_insert(found);
     }
     let deviation = deviation?;
-    let hit = subject.hit(Kind::WrongValue, "reference", &format!("`{function}`"), &deviation);
+    let hit = subject.hit(Kind::WrongValue, CAUSE, &format!("`{function}`"), &deviation);
     Some(Hit {
         mismatch: Some(deviation.difference.mismatch(deviation.slot, Against::Known)),
         ..hit
     })
+}
+
+/// Whether a hit of this oracle could not have shown, since this agent cannot compute the call.
+pub(crate) fn is_blind_to(lab: &Lab<'_>, case: &Case, like: &Hit) -> bool {
+    let compute = |precision| PyTorch::shared().compute(lab.contract(), case, lab.soc(), precision);
+    let has_counterpart = lab.contract().reference_for(case, lab.soc()).is_some();
+    (like.signature.kind, like.signature.cause.as_str()) == (Kind::WrongValue, CAUSE)
+        && has_counterpart
+        && [Precision::Double, Precision::Native].into_iter().all(|it| compute(it).is_err())
 }
 
 pub(super) fn is_per_soc(lab: &Lab<'_>, subject: &Subject<'_>, slot: Slot) -> bool {

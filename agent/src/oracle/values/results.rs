@@ -87,8 +87,12 @@ impl<'a> Subject<'a> {
         let (_, tolerance) =
             self.compared[self.compared.binary_search_by_key(&slot, |output| output.0).ok()?];
         let dtype = self.case.tensor(slot).filter(|_| found.len() == expected.len())?.dtype;
-        self.comparisons.set(self.comparisons.get().saturating_add(1));
+        self.count_comparison();
         tolerance.difference(dtype, found, expected)
+    }
+
+    pub fn count_comparison(&self) {
+        self.comparisons.set(self.comparisons.get().saturating_add(1));
     }
 
     /// Between two runs whose outputs have the shapes of this call's.

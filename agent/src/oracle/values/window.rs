@@ -143,8 +143,40 @@ impl Window {
         width: usize,
         period: Option<usize>,
     ) -> Vec<u8> {
-        let (mut overlaid, slice) = (whole.to_vec(), geometry.inner * width);
-        let blocks = overlaid.chunks_mut(geometry.length * slice);
+        let mut overlaid = whole.to_vec();
+        self.for_each_run(whole.len(), part, (geometry, width), period, |start, run| {
+            overlaid[start..][..run.len()].copy_from_slice(run);
+        });
+        overlaid
+    }
+
+    /// Whether [`Self::overlay`] would change nothing. Most results agree bit for bit.
+    pub fn repeats(
+        self,
+        whole: &[u8],
+        part: &[u8],
+        geometry: Geometry,
+        width: usize,
+        period: Option<usize>,
+    ) -> bool {
+        let mut is_same = true;
+        self.for_each_run(whole.len(), part, (geometry, width), period, |start, run| {
+            is_same = is_same && whole[start..][..run.len()] == *run;
+        });
+        is_same
+    }
+
+    /// Visits each run of slices in `part`, with the place of those slices among the whole's bytes.
+    fn for_each_run(
+        self,
+        bytes: usize,
+        part: &[u8],
+        (geometry, width): (Geometry, usize),
+        period: Option<usize>,
+        mut visit: impl FnMut(usize, &[u8]),
+    ) {
+        let slice = geometry.inner * width;
+        let blocks = (0..bytes).step_by(geometry.length * slice);
         for (block, source) in blocks.zip(part.chunks(self.length * slice)) {
             let mut at = 0;
             while at < geometry.length {
@@ -156,8 +188,7 @@ impl Window {
                 let run = usize::try_from(place).map_or(0, |place| held.saturating_sub(place));
                 let run = run.min(geometry.length - at);
                 if run > 0 {
-                    let source = &source[place as usize * slice..][..run * slice];
-                    block[at * slice..][..run * slice].copy_from_slice(source);
+                    visit(block + at * slice, &source[place as usize * slice..][..run * slice]);
                 }
                 at += match (run, period) {
                     (0, Some(period)) => period - place as usize,
@@ -167,7 +198,6 @@ impl Window {
                 };
             }
         }
-        overlaid
     }
 }
 
@@ -224,6 +254,8 @@ mod tests {
                 (Geometry { outer, length, inner }, filled(pattern.clone(), length));
             let overlaid = |window: Window| {
                 let part = filled(window.values(&pattern, geometry).unwrap(), window.length);
+                assert!(window.repeats(&whole, &part, geometry, 1, period));
+                assert!(!window.repeats(&vec![0; whole.len()], &part, geometry, 1, period));
                 window.overlay(&vec![0; whole.len()], &part, geometry, 1, period)
             };
             assert_eq!(overlaid(Window { start: -3, length: 8, step: 1 }), whole);

@@ -33,10 +33,10 @@ impl Refiner<'_, '_, '_> {
         for challenge in against(&self.evidence, &self.claims) {
             let is_spent =
                 self.budget.challenges == 0 || self.challenge_edits > MAX_CHALLENGE_EDITS;
-            if is_spent || self.budget.refits[1] == 0 {
+            if is_spent || self.budget.narrowings == 0 {
                 break;
             }
-            self.prober.check_time()?;
+            self.prober.check_budget()?;
             let mut disagreeing = None;
             for _ in 0..CHALLENGE_REPEATS {
                 let Some(case) = self.case_for(&challenge) else { break };

@@ -13,7 +13,7 @@ const MAX_CONTRASTS: usize = 10;
 impl Refiner<'_, '_, '_> {
     /// Of a case that disagrees with the region. Says whether that has changed.
     pub(super) fn follow_up(&mut self, case: Case, shows: bool) -> Result<bool, Stop> {
-        let left = &mut self.budget.refits[usize::from(!shows)];
+        let left = if shows { &mut self.budget.widenings } else { &mut self.budget.narrowings };
         let Some(fewer) = left.checked_sub(1) else { return Ok(false) };
         *left = fewer;
         if !shows {
@@ -35,11 +35,11 @@ impl Refiner<'_, '_, '_> {
         for goal in Vec::from_iter(self.goals.iter().filter(is_new).cloned()) {
             let (goals, mut hit) = ([&self.mapped_goals[..], &[goal]].concat(), None);
             for _ in 0..CHALLENGE_REPEATS {
-                self.prober.check_time()?;
+                self.prober.check_budget()?;
                 let Some(case) = self.fresh.aim(self.prober, &[], &goals, goals.len() - 1) else {
                     break;
                 };
-                if self.budget.refits[0] > 0 && self.ask(&case)? == Some(true) {
+                if self.budget.widenings > 0 && self.ask(&case)? == Some(true) {
                     hit = Some(case);
                 }
             }

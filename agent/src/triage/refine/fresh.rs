@@ -44,7 +44,7 @@ impl<'e> Fresh<'e> {
         let generator = prober.lab().generator(settings);
         let mut generated = Vec::new();
         for index in 0..if is_frugal { count / ECONOMY } else { count } {
-            prober.check_time()?;
+            prober.check_budget()?;
             let Some(new) = generator.case(seed, index) else { continue };
             let broken = new.judgement.broken_ids();
             if prober.breaks_no_other_rule(&broken) && prober.is_light(&new.case) {

@@ -27,7 +27,7 @@ use npufuzz_model::{Case, Condition, Kind, Pattern, Score, TriageWork, Trigger};
 use npufuzz_policy::RegionTest;
 
 use super::prober::{Answer, Prober, Trial};
-use super::{Stop, conditions, control, in_time};
+use super::{Stop, conditions, control, within_budget};
 use crate::lab::DeviceError;
 use bounds::Gap;
 use claim::Claim;
@@ -41,18 +41,31 @@ struct Budget {
     inside: u32,
     outside: u32,
     /// Hits outside that are followed up, and calls inside that behave. Later ones only lower the score.
-    refits: [u32; 2],
+    widenings: u32,
+    narrowings: u32,
     /// Calls at bounds that were guessed.
     bound_probes: u32,
     /// Calls that are chosen to prove it wrong.
     challenges: u32,
 }
 
-const AMPLE: Budget =
-    Budget { inside: 30, outside: 30, refits: [10, 14], bound_probes: 60, challenges: 30 };
+const AMPLE: Budget = Budget {
+    inside: 30,
+    outside: 30,
+    widenings: 10,
+    narrowings: 14,
+    bound_probes: 60,
+    challenges: 30,
+};
 /// Where a case costs a process or many calls, is slow to make, or the hit has an excuse.
-const FRUGAL: Budget =
-    Budget { inside: 12, outside: 24, refits: [6, 10], bound_probes: 24, challenges: 14 };
+const FRUGAL: Budget = Budget {
+    inside: 12,
+    outside: 24,
+    widenings: 6,
+    narrowings: 10,
+    bound_probes: 24,
+    challenges: 14,
+};
 /// A challenge that succeeds is made so often, since one call may not earn a condition.
 const CHALLENGE_REPEATS: u32 = 4;
 /// Generated calls that the evidence has without their being made.
@@ -93,11 +106,11 @@ pub(super) fn refine(
     if trigger.partial || prober.hit().signature.kind == Kind::StaleCache {
         return Ok(None);
     }
-    let Some(fresh) = in_time(Fresh::new(prober, editor))? else { return Ok(None) };
+    let Some(fresh) = within_budget(Fresh::new(prober, editor))? else { return Ok(None) };
     prober.admit_siblings();
     let mut refiner = Refiner::new(prober, editor, fresh, &trigger.conditions);
     refiner.take_mapping_trials(control.as_ref());
-    in_time(refiner.run(work))?;
+    within_budget(refiner.run(work))?;
     let test = refiner.test(work);
     if control.as_ref().is_some_and(|control| refiner.holds(control)) {
         *control = refiner.smallest_control().or(control.take());
@@ -120,16 +133,17 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
             || prober.hit().doubt.is_some()
             || contract.modal().is_some();
         let claims = Vec::from_iter((0..mapped.len()).map(|at| Claim::Has(vec![at])));
+        let goals = Vec::from_iter(mapped.iter().filter_map(Goal::of));
         Self {
             evidence: Evidence::new(&contract, prober.hit(), mapped, prober.soc()),
             budget: if is_frugal { FRUGAL } else { AMPLE },
             absorbed: 0,
             control: None,
             mapped: claims.clone(),
-            mapped_goals: mapped.iter().filter_map(Goal::of).collect(),
+            mapped_goals: goals.clone(),
             claims,
             conditions: mapped.to_vec(),
-            goals: mapped.iter().filter_map(Goal::of).collect(),
+            goals,
             score: Score::default(),
             misses: Vec::new(),
             edits_before: 0,

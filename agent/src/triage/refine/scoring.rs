@@ -16,47 +16,61 @@ const MAX_EDITS: u32 = 2000;
 const MAX_MISSES: usize = 8;
 const MAX_MISS_LETTERS: usize = 2048;
 
+/// On each side of the region, the tries in a row that gave no verdict.
+#[derive(Clone, Copy, Default)]
+struct Fruitless {
+    inside: u32,
+    outside: u32,
+}
+
 impl Refiner<'_, '_, '_> {
     pub(super) fn complete_score(&mut self) -> Result<(), Stop> {
-        let mut fruitless = [0; 2];
+        let mut fruitless = Fruitless::default();
         while let Some(inside) = self.next_side(fruitless) {
-            self.prober.check_time()?;
+            self.prober.check_budget()?;
+            let tries = if inside { &mut fruitless.inside } else { &mut fruitless.outside };
             let case = self.fresh.draw(self.prober, &self.goals, inside);
             let case = case.filter(|case| !self.prober.has_run(case));
             let shows = case.as_ref().map(|case| self.ask(case)).transpose()?.flatten();
             let (Some(case), Some(shows)) = (case, shows) else {
-                fruitless[usize::from(inside)] += 1;
+                *tries += 1;
                 continue;
             };
+            let is_missed = shows && !inside;
             // Another finding answers for its own calls.
-            if shows && !inside && self.prober.is_in_a_sibling(&case) {
-                fruitless[0] += PATIENCE / 6;
+            if is_missed && self.prober.is_in_a_sibling(&case) {
+                *tries += PATIENCE / 6;
             } else {
-                fruitless[usize::from(inside)] = 0;
+                *tries = 0;
                 self.score.count(inside, shows);
+                self.misses.extend(is_missed.then(|| case.clone()));
             }
-            self.misses.extend(
-                (shows && !inside && !self.prober.is_in_a_sibling(&case)).then(|| case.clone()),
-            );
             if shows != inside && self.follow_up(case, shows)? {
-                fruitless = [0; 2];
+                fruitless = Fruitless::default();
             }
         }
         Ok(())
     }
 
-    /// Whether the next case should lie inside: the side that is further from its quota.
-    fn next_side(&self, fruitless: [u32; 2]) -> Option<bool> {
+    /// Whether the next case should lie inside: the side that is further from its quota. Where a
+    /// hit ends the process, those outside go first. They share a process, and a refit for one of
+    /// them would throw away what the others have cost.
+    fn next_side(&self, fruitless: Fruitless) -> Option<bool> {
         let sides = [
-            (true, self.score.inside, self.budget.inside),
-            (false, self.score.outside, self.budget.outside),
+            (true, self.score.inside, self.budget.inside, fruitless.inside),
+            (false, self.score.outside, self.budget.outside, fruitless.outside),
         ];
         let has_time = self.fresh.edits() - self.edits_before < MAX_EDITS;
-        let open = sides.into_iter().filter(|&(inside, done, quota)| {
-            has_time && done < quota && fruitless[usize::from(inside)] < PATIENCE
+        let open = sides.into_iter().filter(|&(_, done, quota, fruitless)| {
+            has_time && done < quota && fruitless < PATIENCE
         });
-        let tries = |inside: bool, done: u32| done + fruitless[usize::from(inside)];
-        open.min_by_key(|&(inside, done, quota)| tries(inside, done) * 100 / quota).map(|it| it.0)
+        // The search for cases outside must leave edits for those inside.
+        let saves_processes =
+            self.prober.is_dear() && self.fresh.edits() - self.edits_before < MAX_EDITS / 2;
+        let turn = |&(inside, done, quota, fruitless): &(bool, u32, u32, u32)| {
+            (inside && saves_processes, (done + fruitless) * 100 / quota)
+        };
+        open.min_by_key(turn).map(|(inside, ..)| inside)
     }
 
     pub(super) fn test(&self, work: &TriageWork) -> RegionTest {

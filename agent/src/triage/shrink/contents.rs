@@ -46,7 +46,7 @@ pub(super) fn spell_out(prober: &mut Prober<'_, '_>, most: usize) -> Result<(), 
         }
     }
     if spelt != *prober.case() {
-        prober.extend_deadline();
+        prober.extend_budget();
         prober.adopt(&spelt)?;
     }
     Ok(())

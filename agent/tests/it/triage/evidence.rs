@@ -34,6 +34,19 @@ fn fewer_rows_of_the_same_length_show_that_a_write_into_the_padding_is_a_bug() {
 }
 
 #[test]
+fn the_controls_of_a_write_into_the_padding_are_not_much_larger_than_its_case() {
+    let long_rows: fn(&Case) -> bool = |case| shape(case).last() == Some(&300_001);
+    for (rounds_up, excuses) in [(long_rows, vec![]), (|_| true, vec!["padding"])] {
+        let mut bench = Bench::new("aclnnExp", "none");
+        bench.device.rounds_up = rounds_up;
+        let case = bench.case(same_shapes(&[1, 300_001]));
+        assert_eq!(excuses_on(&bench.hit(&case).unwrap()), excuses);
+        let largest = bench.device.calls.iter().filter_map(Case::bytes).max();
+        assert!(largest <= case.bytes().map(|bytes| bytes * 4), "{largest:?}");
+    }
+}
+
+#[test]
 fn a_second_bug_that_refuses_a_call_is_not_blamed_on_the_rule_that_the_call_breaks() {
     let is_strided = |case: &Case| case.args["scale"].as_tensor().is_some_and(|it| it.offset != 0);
     let mut bench = Bench::rigged("aclnnAscendQuant", move |calls| {

@@ -70,6 +70,18 @@ fn a_replay_without_the_reference_that_showed_a_hit_is_no_run() {
 }
 
 #[test]
+fn a_replay_on_an_agent_that_lacks_a_user_s_reference_is_no_run() {
+    let mut bench = Bench::new("aclnnExp", "none");
+    bench.contract = edited("aclnnExp", |spec| {
+        spec.reference.as_mut().unwrap().function = "user.elsewhere.exp".into();
+    });
+    let case = bench.contract.example().unwrap().clone();
+    let (operator, cause) = (case.operator.clone(), "reference".to_owned());
+    let hit = Hit::new(HitSignature { operator, kind: Kind::WrongValue, cause }, case, "", "");
+    assert_eq!(bench.stage(Stage::Replay, &hit, Reliability::default()).reliability.runs, 0);
+}
+
+#[test]
 fn a_replay_is_clean_once_the_bug_is_gone() {
     let mut bench = Bench::new("aclnnRepeat", "all");
     let hit = bench.hit(&bench.case(repeat(&[3, 2], &[0, 4], &[4, 4]))).unwrap();
