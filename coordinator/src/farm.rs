@@ -120,8 +120,12 @@ struct ArmKey {
 /// What a campaign needs only while it runs, and can rebuild.
 #[derive(Default)]
 struct Activity {
-    /// For each pool, its operators by pass.
+    /// For each pool, its operators in the order of their turns.
     queues: HashMap<PoolKey, BTreeSet<(u64, String)>>,
+    /// For each pool, the device that had an operator's last job, and so has it loaded.
+    homes: HashMap<PoolKey, HashMap<String, String>>,
+    /// The calls that hurried jobs have cut off. A hang that a restart forgets comes again.
+    overdue: BTreeMap<ArmKey, Vec<Case>>,
     /// By operator, the hashes of its behaviours.
     seen: HashMap<(Soc, String), HashSet<u64>>,
     last_served: Option<Instant>,

@@ -27,7 +27,7 @@ impl Page {
         let (campaigns, ledger) = (farm.campaigns(), farm.ledger().snapshot());
         let drops = farm.drops_by_excuse();
         let (agents, devices) = (farm.agents(), farm.devices());
-        let (leases, waiting) = (farm.open_leases(), farm.ledger().queue_depth());
+        let (leases, waiting) = (farm.open_leases(), farm.triage_jobs_left());
         drop(farm);
 
         let info = self.gauge("build_info", "The coordinator's release.", &["version"])?;

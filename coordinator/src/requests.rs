@@ -39,7 +39,7 @@ impl Coordinator {
 
     pub(crate) fn campaign_report(&self, id: u64) -> Result<CampaignReport, Error> {
         let campaign = self.farm().campaign_in_full(id)?;
-        let jobs = self.farm().ledger().queue_depth();
+        let jobs = self.farm().triage_jobs_left();
         Ok(CampaignReport { campaign, triage_left: self.ledger().triage_left(jobs) })
     }
 

@@ -1,7 +1,8 @@
 //! Which operator goes next, with how large a job, and when it is triage's turn.
 //!
 //! Operators take turns by stride scheduling: each has a *pass* that grows with the device time
-//! it is given, more slowly while it shows new behaviour, and the least pass goes next.
+//! it is given, more slowly while it shows new behaviour, and the least pass goes next. Those that
+//! have not had their first cases go before all others, and then those in their opening.
 
 use std::time::Duration;
 
@@ -14,6 +15,16 @@ use crate::campaign::Campaign;
 const BEST_WEIGHT: f64 = 4.0;
 /// Small, so that each of several hundred operators has its first turn early.
 const FIRST_JOB_CASES: u64 = 32;
+/// An operator whose jobs end early gets so many for its first cases.
+const MAX_FIRST_TURNS: u32 = 12;
+/// An operator's opening: it goes before those that have had theirs, and no hang is waited out.
+const OPENING_CASES: u64 = 512;
+const MAX_OPENING_TURNS: u32 = 128;
+const MAX_OPENING_TIME: Duration = Duration::from_secs(8);
+/// More than any pass.
+const AFTER_OPENINGS: u64 = 1 << 62;
+/// A job is so many times as long as its operator last waited for a process and its kernels.
+const WORK_PER_WAIT: u32 = 4;
 const MAX_JOB_CASES: u64 = 200_000;
 const MIN_JOB_TIME: Duration = Duration::from_millis(20);
 /// A budget is cut into at least this many jobs for each operator.
@@ -26,6 +37,8 @@ const MAX_PARKED_IN_A_ROW: u32 = 3;
 const MAX_BARREN_INDICES: u64 = 2048;
 const MAX_PARKED_KEPT: usize = 16;
 const TRIAGE_SHARE: f64 = 0.3;
+/// Of the time that triage waits for processes, in which the device is idle, so much is charged.
+const CHARGED_WAIT: f64 = 0.25;
 /// Triage can save up this many device seconds, so a quiet week buys it no monopoly.
 const MAX_TRIAGE_CREDIT: f64 = 600.0;
 
@@ -47,6 +60,12 @@ pub(crate) struct Arm {
     /// Case numbers since the last that gave a case.
     barren_indices: u64,
     parked_in_a_row: u32,
+    turns: u32,
+    /// In open leases.
+    leased_cases: u64,
+    /// Of its device time, for processes and loads: in all jobs, and in the last but for the first.
+    waiting_time: Duration,
+    last_wait: Duration,
 }
 
 /// A range of an operator's case numbers.
@@ -70,6 +89,7 @@ pub(crate) struct Yield<'a> {
     pub counts: &'a Counts,
     pub indices: u64,
     pub device_time: Duration,
+    pub waiting_time: Duration,
     pub new_behaviours: u64,
 }
 
@@ -80,7 +100,36 @@ pub(crate) struct Crowd {
 }
 
 impl Arm {
+    /// The least goes next.
+    pub fn place(&self, campaign: &Campaign) -> u64 {
+        if self.awaits_first_cases() {
+            self.turns.into()
+        } else if self.is_opening(campaign) {
+            u64::from(MAX_FIRST_TURNS) + self.pass
+        } else {
+            AFTER_OPENINGS + self.pass
+        }
+    }
+
+    pub fn awaits_first_cases(&self) -> bool {
+        self.counts.cases + self.leased_cases < FIRST_JOB_CASES && self.turns < MAX_FIRST_TURNS
+    }
+
+    /// A budget of cases alone is in no hurry.
+    pub fn is_opening(&self, campaign: &Campaign) -> bool {
+        let is_timed = campaign.max_duration.is_some() || campaign.max_cases.is_none();
+        is_timed
+            && self.counts.cases < OPENING_CASES
+            && self.turns < MAX_OPENING_TURNS
+            && self.device_time < MAX_OPENING_TIME
+    }
+
+    fn working_time(&self) -> Duration {
+        self.device_time.saturating_sub(self.waiting_time)
+    }
+
     pub fn take_turn(&mut self, campaign: &Campaign, crowd: &Crowd, length: Duration) -> Turn {
+        let length = length.max(self.last_wait * WORK_PER_WAIT);
         let turns = MIN_TURNS * crowd.operators.max(crowd.devices).max(1);
         let fair_time = campaign.max_duration.map_or(length, |duration| {
             duration.mul_f64(crowd.devices.max(1) as f64 / turns as f64)
@@ -91,16 +140,22 @@ impl Arm {
         let span = self.take_span(self.appetite(time_budget).min(most));
         let advance = self.stride(campaign, time_budget, span.cases);
         self.pass += advance;
+        (self.turns, self.leased_cases) =
+            (self.turns.saturating_add(1), self.leased_cases + span.cases);
         Turn { span, time_budget, advance }
     }
 
     pub fn finish(&mut self, campaign: &Campaign, turn: &Turn, done: &Yield<'_>) {
-        self.counts += done.counts;
+        self.last_wait =
+            if self.device_time.is_zero() { Duration::ZERO } else { done.waiting_time };
+        self.waiting_time += done.waiting_time;
         self.device_time += done.device_time;
         self.behaviours += done.new_behaviours;
         self.novelty = (self.novelty + f64::from(done.new_behaviours > 0)) / 2.0;
         let stride = self.stride(campaign, done.device_time, done.counts.cases);
         self.pass = self.pass.saturating_sub(turn.advance) + stride;
+        self.counts += done.counts;
+        self.leased_cases = self.leased_cases.saturating_sub(turn.span.cases);
         let Span { first_index, cases, .. } = turn.span;
         if done.indices < cases {
             let (first_index, cases) = (first_index + done.indices, cases - done.indices);
@@ -122,6 +177,7 @@ impl Arm {
             self.cancel(&Turn { span, ..*turn });
             return false;
         }
+        self.leased_cases = self.leased_cases.saturating_sub(span.cases);
         if self.parked.len() < MAX_PARKED_KEPT {
             self.parked.push(span);
         }
@@ -135,14 +191,17 @@ impl Arm {
     /// As if the turn had not been taken.
     pub fn cancel(&mut self, turn: &Turn) {
         self.pass = self.pass.saturating_sub(turn.advance);
+        self.turns = self.turns.saturating_sub(1);
+        self.leased_cases = self.leased_cases.saturating_sub(turn.span.cases);
         self.give_back(turn.span);
     }
 
-    /// Jobs double until they fill their time.
+    /// Jobs double until they fill their time, and fill it at once if each begins with a wait.
     fn appetite(&self, time_budget: Duration) -> u64 {
-        let per_second = self.counts.cases as f64 / self.device_time.as_secs_f64().max(1e-6);
-        let filling = (per_second * time_budget.as_secs_f64()) as u64;
-        self.counts.cases.min(filling).max(FIRST_JOB_CASES)
+        let per_second = self.counts.cases as f64 / self.working_time().as_secs_f64().max(1e-6);
+        let filling = |time: Duration| (per_second * time.as_secs_f64()) as u64;
+        let doubled = self.counts.cases.max(filling(self.last_wait * WORK_PER_WAIT));
+        doubled.min(filling(time_budget)).max(FIRST_JOB_CASES)
     }
 
     fn stride(&self, campaign: &Campaign, time: Duration, cases: u64) -> u64 {
@@ -190,6 +249,10 @@ impl TriageCredit {
 
     pub fn spend(&mut self, triage: Duration) {
         self.0 -= triage.as_secs_f64();
+    }
+
+    pub fn spend_on_job(&mut self, time: Duration, waiting_time: Duration) {
+        self.spend(time.saturating_sub(waiting_time.mul_f64(1.0 - CHARGED_WAIT)));
     }
 
     pub fn refund(&mut self, unspent: Duration) {

@@ -110,7 +110,7 @@ impl Farm {
     }
 
     fn has_triage_to_do(&mut self) -> bool {
-        if self.has_reproducer_to_check(None) {
+        if self.overdue_operators() > 0 || self.has_reproducer_to_check(None) {
             return true;
         }
         let (_, triage_leases) = self.open_leases();

@@ -1,6 +1,7 @@
 //! Finding a job for an idle device. The cost does not grow with operators or findings.
 
 mod given;
+mod overdue;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -8,7 +9,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use npufuzz_contract::{Contract, Tag};
-use npufuzz_model::{Build, FuzzWork, Job, Work};
+use npufuzz_model::{Build, FuzzWork, Hit, Job, Kind, Work};
 use npufuzz_policy::Briefed;
 use npufuzz_proto::to_json;
 
@@ -16,8 +17,13 @@ pub(super) use self::given::job_load;
 use super::fleet::Taker;
 use super::leases::{Lease, Task};
 use super::{ArmKey, Farm, PoolKey};
+use crate::findings::Site;
 use crate::schedule::{Crowd, TriageCredit, Turn};
 use crate::{CampaignState, LeftOut};
+
+/// A device looks for an operator of its own among so many for each device, and at most so many.
+const CHOICES_PER_DEVICE: usize = 2;
+const MAX_CHOICES: usize = 64;
 
 pub(super) type Offer = (Arc<Contract>, Briefed, Task);
 
@@ -45,12 +51,28 @@ impl Farm {
         if given.is_some() || self.leaves_other_triage {
             return given;
         }
-        let Some((arm, contract)) = self.next_arm(pool) else {
-            return self.triage_or_check(taker, pool, false);
+        let Some((arm, contract)) = self.next_arm(pool, &taker.site) else {
+            return self
+                .overdue_job(taker, pool, false)
+                .or_else(|| self.triage_or_check(taker, pool, false));
         };
-        let triage_is_due = self.pools.get(pool)?.triage_credit.is_due();
-        let triage = triage_is_due.then(|| self.triage_or_check(taker, pool, true)).flatten();
-        triage.or_else(|| self.fuzz_job(arm, contract, &taker.site.build))
+        let (next, campaign) = (self.stored.arms.get(&arm)?, &self.stored.campaigns[&arm.campaign]);
+        let is_due = self.pools.get(pool)?.triage_credit.is_due() && !next.awaits_first_cases();
+        let triage = match (is_due, next.is_opening(campaign)) {
+            (false, _) => None,
+            (true, false) => self.job_on_credit(taker, pool),
+            (true, true) => {
+                self.triage_job_among(taker, pool, true, |hit| hit.signature.kind != Kind::Hang)
+            }
+        };
+        triage.or_else(|| self.fuzz_job(arm, contract, &taker.site))
+    }
+
+    /// Waiting a call out is slow, so the verdicts on what has been hit go first.
+    fn job_on_credit(&mut self, taker: &Taker, pool: &PoolKey) -> Option<Offer> {
+        let is_its_turn = !self.stored.ledger.has_verdicts_to_reach(&taker.site);
+        let overdue = is_its_turn.then(|| self.overdue_job(taker, pool, true)).flatten();
+        overdue.or_else(|| self.triage_or_check(taker, pool, true))
     }
 
     /// Whoever pauses the whole farm wants its devices left alone.
@@ -68,7 +90,7 @@ impl Farm {
         if self.is_paused() {
             return None;
         }
-        self.triage_job_among(taker, key, on_credit, None)
+        self.triage_job_among(taker, key, on_credit, |_| true)
     }
 
     fn triage_job_among(
@@ -76,7 +98,7 @@ impl Farm {
         taker: &Taker,
         key: &PoolKey,
         on_credit: bool,
-        operators: Option<&BTreeSet<String>>,
+        is_wanted: impl Fn(&Hit) -> bool,
     ) -> Option<Offer> {
         let taught = &self.stored.taught;
         let (pool, corpus) = (self.pools.get_mut(key)?, &self.corpus);
@@ -84,7 +106,7 @@ impl Farm {
         let others = if self.fleet.has_outdated_agent() { &[] } else { self.fleet.online() };
         let mut job = self.stored.ledger.next_job_among(&taker.site, others, |hit| {
             let operator = &hit.signature.operator;
-            operators.is_none_or(|operators| operators.contains(operator))
+            is_wanted(hit)
                 && !pool.missing_operators.contains(operator)
                 && !(key.is_outdated && taught.contains_key(operator))
                 && corpus.contract(operator).is_ok_and(|it| key.can_judge(&it, &hit.signature))
@@ -107,7 +129,7 @@ impl Farm {
     }
 
     /// The operator whose turn it is, in the campaign whose turn it is.
-    fn next_arm(&mut self, pool: &PoolKey) -> Option<(ArmKey, Arc<Contract>)> {
+    fn next_arm(&mut self, pool: &PoolKey, site: &Site) -> Option<(ArmKey, Arc<Contract>)> {
         let mut campaigns: Vec<_> = self
             .active
             .iter()
@@ -118,16 +140,31 @@ impl Farm {
             .map(|(campaign, activity, id)| (Reverse(campaign.priority), activity.last_served, id))
             .collect();
         campaigns.sort_unstable();
-        campaigns.into_iter().find_map(|(.., id)| self.next_arm_in(id, pool))
+        campaigns.into_iter().find_map(|(.., id)| self.next_arm_in(id, pool, site))
     }
 
-    fn next_arm_in(&mut self, campaign: u64, pool: &PoolKey) -> Option<(ArmKey, Arc<Contract>)> {
+    fn next_arm_in(
+        &mut self,
+        campaign: u64,
+        pool: &PoolKey,
+        site: &Site,
+    ) -> Option<(ArmKey, Arc<Contract>)> {
         if !self.active.get(&campaign)?.queues.contains_key(pool) {
             let queue = self.line_up(campaign, pool);
             self.active.get_mut(&campaign)?.queues.insert(pool.clone(), queue);
         }
+        let choices = (CHOICES_PER_DEVICE * self.fleet.online().len()).min(MAX_CHOICES);
         loop {
-            let (_, operator) = self.active[&campaign].queues[pool].first()?;
+            let activity = &self.active[&campaign];
+            let (queue, homes) = (&activity.queues[pool], activity.homes.get(pool));
+            // An operator stays on its device, unless that is gone or falls behind the others.
+            let home = |(_, operator): &(u64, String)| homes?.get(operator);
+            let is_own = |next: &&_| home(next).is_none_or(|home| *home == site.device);
+            let mut peers = self.fleet.online().iter().filter(|it| it.build.id == site.build.id);
+            let first = queue.first()?;
+            let is_awaited = peers.any(|peer| Some(&peer.device) == home(first));
+            let own = queue.iter().take(choices).find(is_own).filter(|_| is_awaited);
+            let (_, operator) = own.unwrap_or(first);
             let key = ArmKey { campaign, pool: pool.clone(), operator: operator.clone() };
             match self.contract_for(&key) {
                 Ok(contract) => return Some((key, contract)),
@@ -146,7 +183,7 @@ impl Farm {
             if missing.is_some_and(|missing| missing.contains(operator)) {
                 arm.left_out = Some(LeftOut::NOT_INSTALLED.into());
             } else if arm.left_out.is_none() {
-                queue.insert((arm.pass, operator.clone()));
+                queue.insert((arm.place(&self.stored.campaigns[&campaign]), operator.clone()));
             }
         }
         queue
@@ -172,15 +209,19 @@ impl Farm {
         Ok(contract)
     }
 
-    fn fuzz_job(&mut self, key: ArmKey, contract: Arc<Contract>, build: &Build) -> Option<Offer> {
+    fn fuzz_job(&mut self, key: ArmKey, contract: Arc<Contract>, site: &Site) -> Option<Offer> {
         let activity = self.active.get_mut(&key.campaign)?;
         activity.last_served = Some(Instant::now());
+        let homes = activity.homes.entry(key.pool.clone()).or_default();
+        homes.insert(key.operator.clone(), site.device.clone());
         let selected = activity.queues[&key.pool].len();
         let crowd = Crowd { operators: selected as u64, devices: self.fleet.online().len() as u64 };
         let length = self.config.length;
-        let turn = self.edit_arm(&key, |arm, campaign| arm.take_turn(campaign, &crowd, length))?;
+        let (is_opening, turn) = self.edit_arm(&key, |arm, campaign| {
+            (arm.is_opening(campaign), arm.take_turn(campaign, &crowd, length))
+        })?;
         self.stored.campaigns.get_mut(&key.campaign)?.leased_cases += turn.span.cases;
-        let mut work = self.fuzz_work(&key, &turn, build);
+        let mut work = self.fuzz_work(&key, &turn, &site.build);
         if self.has_peer(&key, &contract) {
             work.witnesses = self.witnesses.take(&key.operator, key.pool.soc);
             work.witnesses_wanted = self.witnesses.wanted(&key.operator, key.pool.soc);
@@ -197,7 +238,7 @@ impl Farm {
             time_budget: turn.time_budget,
             work: Work::Fuzz(work),
         });
-        job.recorded = recorded;
+        (job.recorded, job.is_hurried) = (recorded, is_opening && selected > 1);
         Some((contract, job, Task::Fuzz { arm: key, turn }))
     }
 

@@ -26,6 +26,11 @@ pub(super) enum Task {
         arm: ArmKey,
         places: Vec<u32>,
     },
+    /// Calls that hurried jobs have cut off. It counts as triage.
+    WaitOut {
+        arm: ArmKey,
+        on_credit: bool,
+    },
     /// `on_credit` if it took a device that had fuzzing to do.
     Triage {
         pool: PoolKey,
@@ -54,7 +59,8 @@ impl Farm {
                 }
             }
             Task::Examine { .. } => {}
-            Task::Triage { pool, on_credit, .. } => {
+            Task::Triage { pool, on_credit, .. }
+            | Task::WaitOut { arm: ArmKey { pool, .. }, on_credit } => {
                 if let Some(pool) = self.pools.get_mut(pool).filter(|_| *on_credit) {
                     pool.triage_credit.refund(TriageCredit::DEPOSIT);
                 }
@@ -88,7 +94,7 @@ impl Farm {
                     self.edit_arm(&arm, |arm, _| arm.cancel(&turn));
                 }
                 Some(Task::Triage { work, .. }) => self.stored.ledger.work_lost(&work),
-                Some(Task::Examine { .. }) | None => {}
+                Some(Task::Examine { .. } | Task::WaitOut { .. }) | None => {}
             }
         }
     }
@@ -106,6 +112,9 @@ impl Farm {
                 tracing::warn!("a job with given calls of {} is lost: {why}", arm.operator);
                 self.lose_calls(arm.campaign, &places, why, false);
             }
+            Task::WaitOut { arm, .. } => {
+                tracing::warn!("a job with overdue calls of {} is lost: {why}", arm.operator);
+            }
             Task::Triage { work, .. } => {
                 tracing::warn!("a triage job of finding {} is lost: {why}", work.finding);
                 self.stored.ledger.work_lost(&work);
@@ -121,12 +130,12 @@ impl Farm {
     ) -> Option<T> {
         let campaign = self.stored.campaigns.get(&key.campaign)?;
         let arm = self.stored.arms.or_default(key.clone());
-        let mut place = (arm.pass, key.operator.clone());
+        let mut place = (arm.place(campaign), key.operator.clone());
         let edited = edit(arm, campaign);
         let activity = self.active.get_mut(&key.campaign);
         if let Some(queue) = activity.and_then(|activity| activity.queues.get_mut(&key.pool)) {
             queue.remove(&place);
-            place.0 = arm.pass;
+            place.0 = arm.place(campaign);
             if arm.left_out.is_none() {
                 queue.insert(place);
             }
@@ -145,7 +154,9 @@ impl Farm {
 impl Task {
     fn soc(&self) -> Soc {
         match self {
-            Self::Fuzz { arm, .. } | Self::Examine { arm, .. } => arm.pool.soc,
+            Self::Fuzz { arm, .. } | Self::Examine { arm, .. } | Self::WaitOut { arm, .. } => {
+                arm.pool.soc
+            }
             Self::Triage { pool, .. } => pool.soc,
         }
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use npufuzz_contract::Coverage;
-use npufuzz_model::{JobResult, ServedBy};
+use npufuzz_model::{Hits, JobResult, Kind, ServedBy};
 use npufuzz_policy::Reported;
 use npufuzz_proto::{Report, Usage, from_json, report};
 use tonic::Status;
@@ -70,7 +70,16 @@ impl Farm {
         self.account(&task, &site, &usage);
         let (
             served_by,
-            Reported { mut result, drops, coverage, examined, reproducer, region_test, .. },
+            Reported {
+                mut result,
+                drops,
+                coverage,
+                examined,
+                reproducer,
+                region_test,
+                overdue,
+                ..
+            },
         ) = match (ending, &task) {
             (Ending::Done(served_by, result), _) => (served_by, *result),
             (Ending::Unusable(reason), Task::Fuzz { arm, .. }) => {
@@ -90,14 +99,19 @@ impl Farm {
         let hits = std::mem::take(&mut result.hits);
         match task {
             Task::Fuzz { arm, turn } => {
-                let cases_before = self.stored.arms.get(&arm).map_or(0, |arm| arm.counts.cases);
-                if !hits.is_empty() {
-                    self.keep_contract(&arm.operator);
-                }
-                self.stored.ledger.record(&origin, cases_before, hits);
+                self.record(&origin, &arm, hits);
+                self.keep_overdue(&arm, overdue);
                 self.count_drops(&arm.operator, &drops);
                 coverage.iter().for_each(|coverage| self.cover(&arm, coverage));
-                self.count(&arm, &turn, result, Duration::from_micros(usage.device_micros));
+                self.count(&arm, &turn, result, &usage);
+            }
+            Task::WaitOut { arm, .. } => {
+                // What was cut off meanwhile is most likely the same hang.
+                let mut samples = hits.iter().flat_map(|hits| &hits.samples);
+                if samples.any(|hit| hit.signature.kind == Kind::Hang) {
+                    self.take_overdue(&arm);
+                }
+                self.record(&origin, &arm, hits);
             }
             Task::Examine { arm, places } => {
                 self.take_examined(&origin, (arm.campaign, &places), examined);
@@ -117,6 +131,14 @@ impl Farm {
         }
     }
 
+    fn record(&mut self, origin: &Origin, arm: &ArmKey, hits: Vec<Hits>) {
+        let cases_before = self.stored.arms.get(arm).map_or(0, |arm| arm.counts.cases);
+        if !hits.is_empty() {
+            self.keep_contract(&arm.operator);
+        }
+        self.stored.ledger.record(origin, cases_before, hits);
+    }
+
     /// The ledger knows a contract by its meaning, so that moved lines set off no triage.
     fn meaning_of(&self, outcome: &Outcome) -> String {
         match self.contract(&outcome.operator) {
@@ -126,25 +148,29 @@ impl Farm {
     }
 
     fn account(&mut self, task: &Task, site: &Site, usage: &Usage) {
-        let is_triage = matches!(task, Task::Triage { .. });
+        let is_triage = matches!(task, Task::Triage { .. } | Task::WaitOut { .. });
         self.stored.totals.or_default(site.build.soc).add(usage, is_triage);
         let time = Duration::from_micros(usage.device_micros);
         match task {
             Task::Fuzz { arm, .. } => {
                 self.pools.entry(arm.pool.clone()).or_default().triage_credit.earn(time);
             }
-            Task::Triage { pool, on_credit: true, .. } => {
-                self.pools.entry(pool.clone()).or_default().triage_credit.spend(time);
+            Task::Triage { pool, on_credit: true, .. }
+            | Task::WaitOut { arm: ArmKey { pool, .. }, on_credit: true } => {
+                let credit = &mut self.pools.entry(pool.clone()).or_default().triage_credit;
+                credit.spend_on_job(time, Duration::from_micros(usage.recovery_micros));
             }
-            Task::Triage { .. } | Task::Examine { .. } => {}
+            Task::Triage { .. } | Task::WaitOut { .. } | Task::Examine { .. } => {}
         }
     }
 
-    fn count(&mut self, key: &ArmKey, turn: &Turn, result: JobResult, device_time: Duration) {
+    fn count(&mut self, key: &ArmKey, turn: &Turn, result: JobResult, usage: &Usage) {
         let JobResult { counts, indices, behaviours, pause, witnesses, .. } = result;
         self.witnesses.add(&key.operator, witnesses);
         let new_behaviours = self.learn(key, behaviours);
-        let done = Yield { counts: &counts, indices, device_time, new_behaviours };
+        let [device_time, waiting_time] =
+            [usage.device_micros, usage.recovery_micros].map(Duration::from_micros);
+        let done = Yield { counts: &counts, indices, device_time, waiting_time, new_behaviours };
         self.edit_arm(key, |arm, campaign| {
             arm.finish(campaign, turn, &done);
             arm.left_out = pause.or(arm.left_out.take());

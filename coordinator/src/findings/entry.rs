@@ -21,6 +21,9 @@ pub(super) struct Entry {
     pub serial: u64,
     /// The smallest so far.
     pub hit: Hit,
+    /// The hit before shrinking, which its region must cover too. It is kept until that is mapped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unshrunk: Option<Hit>,
     /// Where it was first seen; a log may not tell.
     pub soc: Option<Soc>,
     pub source: Source,
@@ -142,6 +145,7 @@ impl Entry {
             trigger: None,
             test: None,
             sweep: None,
+            unshrunk: None,
             waiting: Vec::new(),
             provisional: false,
             ties: Ties::default(),

@@ -54,6 +54,10 @@ impl<'a> Family<'a> {
 
     /// `None` while there is nothing to tell users.
     pub fn finding(&self, habits: &Habits) -> Option<Finding> {
+        self.finding_with(habits, &self.mapped())
+    }
+
+    fn finding_with(&self, habits: &Habits, mapped: &[&Entry]) -> Option<Finding> {
         let lead = Some(self.lead()).filter(|_| self.is_listed())?;
         let tallies = || self.members().map(|entry| &entry.tally);
         let habit = self.habit(habits);
@@ -73,7 +77,7 @@ impl<'a> Family<'a> {
             socs,
             hits: tallies().map(|tally| tally.hits).fold(0, u64::saturating_add),
             first_case: tallies().map(|tally| tally.first_case).min()?,
-            region: Trigger::region(self.mapped().into_iter().flat_map(|entry| &entry.trigger)),
+            region: Trigger::region(mapped.iter().flat_map(|entry| &entry.trigger)),
             case: (lead.source != Source::Log).then(|| lead.hit.case.clone()),
             control: lead.control.clone(),
             severity: self
@@ -109,7 +113,7 @@ impl<'a> Family<'a> {
         };
         assessment.region_state = mapped.iter().zip(&scores).map(state).max();
         assessment.region_score = scores.into_iter().flatten().reduce(|sum, score| sum + score);
-        let mut assessed = Assessed::new(self.finding(habits)?, assessment);
+        let mut assessed = Assessed::new(self.finding_with(habits, &mapped)?, assessment);
         self.lead().assess_reproducer(&mut assessed);
         Some(assessed)
     }

@@ -49,7 +49,10 @@ impl Ledger {
             Stage::Confirm => self.confirmed(id, origin, result),
             Stage::Replay => self.replayed(id, origin, result),
             Stage::Shrink => self.edit(id, |entry| {
+                let before = entry.hit.clone();
                 keep_case(entry, result.hit, result.control);
+                let is_small = before.case.blob_ids().next().is_none();
+                entry.unshrunk = (is_small && before.case != entry.hit.case).then_some(before);
                 entry.advance(Some(Stage::Map));
             }),
             Stage::Map => self.mapped(id, result, test),
@@ -153,7 +156,10 @@ impl Ledger {
 
     /// Ends an entry's triage, with whatever is known by now.
     pub(super) fn conclude(&mut self, id: &str) {
-        self.edit(id, |entry| entry.advance(None));
+        self.edit(id, |entry| {
+            entry.unshrunk = None;
+            entry.advance(None);
+        });
         if self.now.entry(id).trigger.is_some() {
             self.tie(id);
             self.list(id);

@@ -39,7 +39,8 @@ struct Replays {
 struct Priority {
     purpose: Purpose,
     attempts: u32,
-    /// Each probe that shows the hit costs a process, so quicker descriptions go first.
+    /// Each probe that shows the hit costs a process, so quicker descriptions go first. Most crashes
+    /// cost none.
     slow: bool,
     stage: Stage,
     provisional: bool,
@@ -106,8 +107,16 @@ impl Ledger {
 
     /// Whether `site` could take a stage that may confirm or describe a finding.
     pub(crate) fn has_telling_work(&self, site: &Site) -> bool {
-        let telling = self.queue.stages.iter().take_while(|(job, _)| job.purpose != Purpose::Aside);
-        let mut open = telling.filter(|(_, id)| !self.queue.is_leased(id));
+        self.has_stage_up_to(Purpose::Description, site)
+    }
+
+    pub(crate) fn has_verdicts_to_reach(&self, site: &Site) -> bool {
+        self.has_stage_up_to(Purpose::Verdict, site)
+    }
+
+    fn has_stage_up_to(&self, purpose: Purpose, site: &Site) -> bool {
+        let stages = self.queue.stages.iter().take_while(|(job, _)| job.purpose <= purpose);
+        let mut open = stages.filter(|(_, id)| !self.queue.is_leased(id));
         open.any(|(_, id)| can_triage(site, self.now.entry(id)))
     }
 
@@ -162,7 +171,7 @@ impl Ledger {
     fn job(&self, entry: &Entry, stage: Stage, site: &Site) -> Job {
         let mut known_regions = self.known_regions_on(entry.operator(), &site.build);
         known_regions.retain(|region| region.finding != entry.id);
-        let waiting = entry.waiting.iter().filter(|_| stage == Stage::Map);
+        let related = entry.waiting.iter().map(|sighting| &sighting.hit).chain(&entry.unshrunk);
         let mut hit = entry.hit.clone();
         if stage != Stage::Confirm {
             hit.history.clear();
@@ -176,7 +185,7 @@ impl Ledger {
             stage,
             hit,
             reliability: entry.reliability,
-            related: waiting.map(|sighting| sighting.hit.clone()).collect(),
+            related: related.filter(|_| stage == Stage::Map).cloned().collect(),
             known_regions,
             runs: clean_runs_needed(entry.reliability),
         };
@@ -188,7 +197,7 @@ impl Ledger {
     }
 }
 
-/// Most stages end long before this; it leaves room for the time-outs of a hang.
+/// An agent turns it into runs. It leaves room for the time-outs of a hang.
 fn time_budget(stage: Stage, timeout: Duration) -> Duration {
     let timeouts = if matches!(stage, Stage::Confirm | Stage::Replay) { 3 } else { 2 };
     Duration::from_secs(5) + timeout * timeouts
@@ -243,7 +252,8 @@ impl Queue {
         Priority {
             purpose,
             attempts: entry.attempts,
-            slow: purpose != Purpose::Verdict && entry.kind().ends_process(),
+            slow: purpose != Purpose::Verdict
+                && matches!(entry.kind(), Kind::DeviceFault | Kind::Hang | Kind::StaleCache),
             stage,
             provisional: entry.provisional,
             severity: entry.hit.severity,

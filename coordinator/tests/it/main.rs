@@ -1,6 +1,7 @@
 //! A real coordinator on loopback and on disk, with agents that follow a script.
 
 mod campaigns;
+mod fairness;
 mod leases;
 mod regression;
 mod rig;

@@ -8,6 +8,7 @@ use npufuzz_corpus::Corpus;
 use npufuzz_model::{
     Counts, Finding, FuzzWork, Hits, Job, JobResult, Kind, ServedBy, Soc, TriageResult, Work,
 };
+use npufuzz_policy::{Briefed, Reported};
 use npufuzz_proto::request::Body;
 use npufuzz_proto::steer_campaign::Action;
 use npufuzz_proto::*;
@@ -151,8 +152,16 @@ impl Rig {
     }
 
     pub async fn agent_without(&self, soc: Soc, missing_operators: &[&str]) -> Agent {
+        self.connect(&soc.to_string(), soc, missing_operators).await
+    }
+
+    pub async fn agent_named(&self, name: &str, soc: Soc) -> Agent {
+        self.connect(name, soc, &[]).await
+    }
+
+    async fn connect(&self, name: &str, soc: Soc, missing_operators: &[&str]) -> Agent {
         let (outbox, outgoing) = unbounded_channel();
-        let hello = Hello { name: soc.to_string(), instance: random_id(), version: "test".into() };
+        let hello = Hello { name: name.into(), instance: random_id(), version: "test".into() };
         outbox.send(from_agent::Body::Hello(hello).into()).unwrap();
         let mut client = self.remote.connect().await.unwrap();
         let incoming = client.work(UnboundedReceiverStream::new(outgoing)).await.unwrap();
@@ -217,11 +226,22 @@ impl Agent {
         message.and_then(|message| message.body).ok_or_else(|| tonic::Status::cancelled("ended"))
     }
 
+    /// With more of a report's fields, and the time that the job waited for processes.
+    pub fn report_more(&self, held: &Held, reported: &Reported, waiting_time: Duration) {
+        let time = reported.result.device_time;
+        let usage = Usage { recovery_micros: waiting_time.as_micros() as u64, ..usage(time) };
+        self.end_with(held, report::Outcome::ResultJson(to_json(reported)), usage);
+    }
+
     pub fn report(&self, held: &Held, result: &JobResult) {
         self.end(held, report::Outcome::ResultJson(to_json(result)), result.device_time);
     }
 
     pub fn end(&self, held: &Held, outcome: report::Outcome, time: Duration) {
+        self.end_with(held, outcome, usage(time));
+    }
+
+    fn end_with(&self, held: &Held, outcome: report::Outcome, usage: Usage) {
         self.send(from_agent::Body::Report(Report {
             lease: held.lease.id,
             device: 0,
@@ -229,7 +249,7 @@ impl Agent {
             contract_hash: held.lease.contract_hash.clone(),
             installation: Some(self.installation.clone()),
             served_by_json: to_json(&ServedBy::default()),
-            usage: Some(Usage { device_micros: time.as_micros() as u64, ..Usage::default() }),
+            usage: Some(usage),
             outcome: Some(outcome),
         }));
     }
@@ -241,7 +261,15 @@ impl Agent {
     }
 }
 
+fn usage(time: Duration) -> Usage {
+    Usage { device_micros: time.as_micros() as u64, ..Usage::default() }
+}
+
 impl Held {
+    pub fn briefed(&self) -> Briefed {
+        serde_json::from_slice(&self.lease.job_json).unwrap()
+    }
+
     pub fn fuzz(&self) -> &FuzzWork {
         match &self.job.work {
             Work::Fuzz(work) => work,

@@ -23,7 +23,9 @@ impl Farm {
         let operators =
             BTreeSet::from_iter(backlogs.flat_map(|(_, it)| it.operators.iter().cloned()));
         if !operators.is_empty()
-            && let Some(mut offer) = self.triage_job_among(taker, pool, false, Some(&operators))
+            && let Some(mut offer) = self.triage_job_among(taker, pool, false, |hit| {
+                operators.contains(&hit.signature.operator)
+            })
         {
             let job = &mut offer.1.job;
             if matches!(&job.work, Work::Triage(work) if work.stage == Stage::Shrink) {

@@ -91,7 +91,7 @@ fn verdicts_come_before_descriptions_and_habits_come_last() {
     let mut bench = library(HABIT_OPERATORS, "x-rank", &[]);
     let doubt = Some(Doubt::CheckedLater { rule: "x-shape".to_owned() });
     bench.see(&base(), &lax("aclnnHabit", "x-rank", &[]), &[]);
-    bench.see(&base(), &hit(Kind::HostCrash, "frames", 4), &[]);
+    bench.see(&base(), &hit(Kind::DeviceFault, "aivec", 4), &[]);
     bench.see(&base(), &Hit { doubt, ..lax("aclnnDoubt", "x-shape", &[2]) }, &[]);
     let mut jobs = Vec::new();
     while let Some(work) = bench.lease(&base()) {

@@ -71,3 +71,20 @@ fn a_rarer_finding_needs_more_clean_runs() {
     let needed = |hits, runs| clean_runs_needed(Reliability { hits, runs });
     assert_eq!([needed(5, 5), needed(2, 20), needed(1, 10_000)], [4, 48, 1000]);
 }
+
+#[test]
+fn mapping_is_given_the_hit_from_before_shrinking() {
+    let mut bench = Bench::default();
+    let [large, small] = [900, 9].map(|length| hit(Kind::DeviceFault, "aivec", length));
+    bench.see(&base(), &large, &[from(9)]);
+    let mut given = Vec::new();
+    while given.len() < 3
+        && let Some(work) = bench.lease(&base())
+    {
+        let shrunk = (work.stage != Stage::Confirm).then(|| small.clone());
+        let answer = bench.answer(&base(), &work);
+        bench.apply(&base(), TriageResult { hit: shrunk.or(answer.hit.clone()), ..answer });
+        given.push(Vec::from_iter(work.related.into_iter().map(|hit| hit.case)));
+    }
+    assert_eq!(given, [vec![], vec![], vec![large.case]]);
+}

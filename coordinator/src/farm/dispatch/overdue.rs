@@ -1,0 +1,56 @@
+//! The jobs that wait out the calls which hurried jobs have cut off. They take triage's time.
+
+use npufuzz_model::{Case, FuzzWork, Job, Work};
+use npufuzz_policy::Briefed;
+
+use super::Offer;
+use crate::farm::fleet::Taker;
+use crate::farm::leases::Task;
+use crate::farm::{ArmKey, Farm, PoolKey};
+use crate::schedule::TriageCredit;
+
+/// For each operator. The first that hangs stands for the rest.
+const MAX_OVERDUE: usize = 4;
+
+impl Farm {
+    pub(in crate::farm) fn keep_overdue(&mut self, arm: &ArmKey, mut cases: Vec<Case>) {
+        // A blob travels only with the cases of a job's work.
+        cases.retain(|case| case.blob_ids().next().is_none());
+        if let Some(activity) = self.active.get_mut(&arm.campaign).filter(|_| !cases.is_empty()) {
+            let kept = activity.overdue.entry(arm.clone()).or_default();
+            kept.extend(cases.into_iter().take(MAX_OVERDUE - kept.len()));
+        }
+    }
+
+    pub(in crate::farm) fn take_overdue(&mut self, arm: &ArmKey) -> Option<Vec<Case>> {
+        self.active.get_mut(&arm.campaign)?.overdue.remove(arm)
+    }
+
+    pub fn triage_jobs_left(&self) -> usize {
+        self.stored.ledger.queue_depth() + self.overdue_operators()
+    }
+
+    pub(in crate::farm) fn overdue_operators(&self) -> usize {
+        self.active.values().map(|activity| activity.overdue.len()).sum()
+    }
+
+    pub(super) fn overdue_job(
+        &mut self,
+        taker: &Taker,
+        pool: &PoolKey,
+        on_credit: bool,
+    ) -> Option<Offer> {
+        let mut arms = self.active.values().flat_map(|activity| activity.overdue.keys());
+        let arm = arms.find(|arm| arm.pool == *pool).filter(|_| !self.is_paused())?.clone();
+        let (overdue, contract) = (self.take_overdue(&arm)?, self.contract(&arm.operator).ok()?);
+        if on_credit {
+            self.pools.get_mut(pool)?.triage_credit.spend(TriageCredit::DEPOSIT);
+        }
+        let known_regions = self.stored.ledger.known_regions_on(&arm.operator, &taker.site.build);
+        let work = Work::Fuzz(FuzzWork { known_regions, ..FuzzWork::default() });
+        let (operator, time_budget) = (arm.operator.clone(), self.config.length);
+        let mut job = Briefed::from(Job { operator, time_budget, work });
+        job.overdue = overdue;
+        Some((contract, job, Task::WaitOut { arm, on_credit }))
+    }
+}

@@ -1,0 +1,106 @@
+//! Whose time it is that slow operators, hangs and slow processes take.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use npufuzz_corpus::Corpus;
+use npufuzz_model::{JobResult, Soc, Work};
+use npufuzz_policy::Reported;
+
+use crate::rig::{Rig, ran, scope};
+
+#[tokio::test]
+async fn an_operator_whose_jobs_end_early_has_its_opening_before_another_goes_on() {
+    let state = tempfile::tempdir().unwrap();
+    let rig = Rig::start(state.path()).await;
+    rig.begin(scope(&["aclnnAbs", "aclnnExp"], None)).await;
+    let mut agent = rig.agent(Soc::Ascend910B).await;
+    let (mut crashing, mut sound) = (0, 0);
+    while crashing < 512 {
+        let held = agent.take().await;
+        if held.job.operator == "aclnnAbs" {
+            agent.report(&held, &JobResult { device_time: Duration::from_millis(100), ..ran(8) });
+            crashing += 8;
+        } else {
+            assert!(sound < 32 || crashing >= 32, "{sound} cases beside {crashing}");
+            assert!(sound < 512 && held.briefed().is_hurried, "{sound} cases beside {crashing}");
+            agent.report(&held, &held.done());
+            sound += held.fuzz().cases;
+        }
+    }
+    assert!(sound >= 512);
+    assert!(!agent.take().await.briefed().is_hurried);
+}
+
+#[tokio::test]
+async fn an_overdue_call_is_waited_out_once_and_after_every_opening() {
+    let state = tempfile::tempdir().unwrap();
+    let rig = Rig::start(state.path()).await;
+    rig.begin(scope(&["aclnnAbs", "aclnnExp"], None)).await;
+    let mut agent = rig.agent(Soc::Ascend910B).await;
+    let first = agent.take().await;
+    let contract = Corpus::load(&[]).unwrap().contract(&first.job.operator).unwrap();
+    let mut reported = Reported::from(first.done());
+    reported.overdue.push(contract.example().unwrap().clone());
+    agent.report_more(&first, &reported, Duration::ZERO);
+    let mut cases = BTreeMap::from([(first.job.operator.clone(), first.fuzz().cases)]);
+    let mut waits = Vec::new();
+    for _ in 0..40 {
+        let held = agent.take().await;
+        if !held.briefed().overdue.is_empty() {
+            assert!(cases.len() == 2 && cases.values().all(|cases| *cases >= 512), "{cases:?}");
+            waits.push(held.job.operator.clone());
+        }
+        *cases.entry(held.job.operator.clone()).or_default() += held.fuzz().cases;
+        agent.report(&held, &held.done());
+    }
+    assert_eq!(waits, [first.job.operator]);
+}
+
+#[tokio::test]
+async fn a_job_is_long_beside_the_last_wait_for_a_process() {
+    let state = tempfile::tempdir().unwrap();
+    let rig = Rig::start(state.path()).await;
+    rig.begin(scope(&["aclnnAbs"], None)).await;
+    let mut agent = rig.agent(Soc::Ascend910B).await;
+    let mut budgets = Vec::new();
+    for wait in [6, 6, 0, 0].map(Duration::from_secs) {
+        let held = agent.take().await;
+        let result = JobResult { device_time: held.done().device_time + wait, ..held.done() };
+        agent.report_more(&held, &result.into(), wait);
+        budgets.push(held.job.time_budget);
+    }
+    // Every operator waits in its first job, which says nothing of the next.
+    let usual = budgets[0];
+    assert_eq!(budgets, [usual, usual, Duration::from_secs(24), usual]);
+}
+
+#[tokio::test]
+async fn operators_stay_on_their_devices_until_those_are_gone() {
+    let state = tempfile::tempdir().unwrap();
+    let rig = Rig::start(state.path()).await;
+    rig.begin(scope(&["aclnnAbs", "aclnnExp", "aclnnAdd", "aclnnMul"], None)).await;
+    let mut agents = [
+        rig.agent_named("one", Soc::Ascend910B).await,
+        rig.agent_named("two", Soc::Ascend910B).await,
+    ];
+    let mut visits = BTreeSet::new();
+    for round in 0..60 {
+        // Without homes, this uneven order would take every operator to both.
+        let at = [0, 1, 1, 0, 0, 1][round % 6];
+        let held = agents[at].take().await;
+        assert!(matches!(held.job.work, Work::Fuzz(_)));
+        agents[at].report_and_wait(&held, &held.done()).await;
+        visits.insert((held.job.operator, at));
+    }
+    assert_eq!(visits.len(), 4, "{visits:?}");
+
+    let [mut left, gone] = agents;
+    drop(gone);
+    for _ in 0..200 {
+        let held = left.take().await;
+        left.report_and_wait(&held, &held.done()).await;
+        visits.insert((held.job.operator, 0));
+    }
+    assert_eq!(visits.iter().filter(|(_, at)| *at == 0).count(), 4, "{visits:?}");
+}
