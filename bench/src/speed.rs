@@ -83,13 +83,19 @@ impl<'a> Bench<'a> {
         Ok(match target {
             1 => [throughput::with_delays(self)?, campaign::library_share(self)?].concat(),
             2 => throughput::without_delays(self)?,
-            3 => throughput::host_only(self)?,
+            3 => [throughput::host_only(self)?, campaign::two_cores(self)?].concat(),
             4 => recovery::after_a_fault(self)?,
             5 => campaign::eight_devices(self)?,
             6 => [load::growth(self)?, readers::costs(self)?].concat(),
             7 => campaign::memory(self)?,
             _ => anyhow::bail!("there is no target {target}"),
         })
+    }
+
+    /// The vendor's if they are given, and else the simulator's.
+    fn first_phases(&self) -> Target {
+        let vendor = self.vendor.map(|home| Target::new(&self.simulator.executable, home));
+        Target { host_only: true, ..vendor.unwrap_or_else(|| self.simulator.clone()) }
     }
 
     /// About 100 µs a launch and 10 GB/s. A wait spins, since sleeping would overshoot.

@@ -3,13 +3,26 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use npufuzz_agent::{AgentOptions, Manners, Sanitizer, doctor};
+use npufuzz_agent::{AgentOptions, Capacity, Manners, Sanitizer, doctor};
 
 use crate::target::OpenTarget;
+
+const MAX_WORKERS: i64 = 256;
+/// With as many residents and the processes of other modes, that is within a device's 63.
+const MAX_SPARES: i64 = 16;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cards")]
 pub struct CardArgs {
+    /// Fuzz each device from so many cores; only with --host-only or a simulated device
+    #[arg(long, value_name = "N", default_value_t = Capacity::default().workers,
+        value_parser = clap::value_parser!(u32).range(1..=MAX_WORKERS))]
+    workers: u32,
+    /// Where the runtime is slow to start, keep so many processes ready on each device;
+    /// with 0, a process opens the device only in its turn, and none outlives a crash
+    #[arg(long, value_name = "N", default_value_t = Capacity::default().spares as u8,
+        value_parser = clap::value_parser!(u8).range(..=MAX_SPARES))]
+    spares: u8,
     /// The folder of card locks [default: /run/lock for real cards]
     #[arg(long, value_name = "DIR")]
     lock_dir: Option<PathBuf>,
@@ -37,6 +50,12 @@ pub struct CardArgs {
 }
 
 impl CardArgs {
+    pub fn capacity(&self) -> Capacity {
+        let mut capacity = Capacity::default();
+        (capacity.workers, capacity.spares) = (self.workers, self.spares.into());
+        capacity
+    }
+
     pub fn agent_options(&self, name: String, open: &OpenTarget, simulated: bool) -> AgentOptions {
         if !simulated && let Some(check) = doctor::check_bound_cards(open.devices.len()) {
             tracing::warn!("{}. {}", check.detail, check.remedy.unwrap_or_default());

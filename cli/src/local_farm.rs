@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
-use npufuzz_agent::{Agent, AgentError, AgentOptions};
+use npufuzz_agent::{Agent, AgentError, AgentOptions, Capacity};
 use npufuzz_coordinator::{CampaignView, Config, Coordinator, DeviceView, Port};
 use npufuzz_corpus::Corpus;
 use npufuzz_proto::request::Body;
@@ -124,6 +124,7 @@ impl LocalFarm {
     pub async fn start(
         coordinator: Coordinator,
         options: AgentOptions,
+        capacity: Capacity,
         pages: Option<Pages<'_>>,
     ) -> anyhow::Result<Self> {
         // Other users of the host can reach loopback too.
@@ -136,7 +137,7 @@ impl LocalFarm {
             tracing::info!("pages and metrics are at {}", http.insert(port).url());
         }
         let (stop_agent, stop_coordinator) = (STOP.child_token(), CancellationToken::new());
-        let agent = Agent::start(options, &stop_agent).await?;
+        let agent = Agent::start_with(options, capacity, &stop_agent).await?;
         Ok(Self {
             coordinator: tokio::spawn(coordinator.serve(grpc, http, stop_coordinator.clone())),
             agent: tokio::spawn(agent.serve(remote)),

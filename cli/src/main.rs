@@ -25,6 +25,10 @@ mod summary;
 mod table;
 mod target;
 
+/// Making a case is mostly small allocations. The vendor's libraries keep the C library's heap.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[derive(Parser)]
 #[command(name = "npufuzz", version, about)]
 struct Cli {

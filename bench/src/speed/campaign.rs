@@ -2,11 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use npufuzz_coordinator::{CampaignView, DeviceView};
 use npufuzz_proto::request::Body;
 use npufuzz_proto::{DeviceState, ListDevices, Scope, ShowCampaign};
 use npufuzz_sandbox::Target;
+use npufuzz_sim::OPERATORS;
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 
 use super::Bound::{AtLeast, AtMost};
 use super::fleet::Fleet;
@@ -29,7 +31,7 @@ pub(super) fn library_share(bench: &mut Bench) -> Result<Vec<Figure>> {
     let Outcome { cases, seconds, library_seconds, .. } = default_campaign(bench)?;
     let basis = format!("{library_seconds:.1} s of {seconds:.1} s, {cases} cases");
     let name = "a default campaign's share of time in the library";
-    Ok(vec![Figure::new(name, library_seconds / seconds, Some(AtLeast(0.85)), basis)])
+    Ok(vec![Figure::new(name, library_seconds / seconds, Some(AtLeast(0.9)), basis)])
 }
 
 /// The target leaves out the cases' own bytes, so its campaign has only small cases.
@@ -41,7 +43,7 @@ pub(super) fn memory(bench: &mut Bench) -> Result<Vec<Figure>> {
     };
     Ok(vec![
         figure("MiB of agent and sandbox", own.peak_mib, Some(AtMost(200.0)), "64 KiB"),
-        figure("the same in a default campaign", whole.peak_mib, None, "16 MiB"),
+        figure("the same in a default campaign", whole.peak_mib, None, "32 MiB"),
     ])
 }
 
@@ -59,6 +61,36 @@ pub(super) fn eight_devices(bench: &Bench) -> Result<Vec<Figure>> {
     Ok(vec![Figure::new("eight devices / one", eight / one, Some(AtLeast(7.0)), basis)])
 }
 
+/// The coordinator is held to the agent's cores too.
+pub(super) fn two_cores(bench: &Bench) -> Result<Vec<Figure>> {
+    let (target, length) = (bench.first_phases(), bench.effort.campaign);
+    let rate = |cores: usize, workers: u32| {
+        let on_cores = || {
+            keep_to_cores(cores)?;
+            let outcome = run_with(&target, length, workers)?;
+            Ok::<_, anyhow::Error>(outcome.cases as f64 / outcome.seconds)
+        };
+        // Processes inherit the cores of the thread that starts them.
+        let joined = std::thread::scope(|scope| scope.spawn(on_cores).join());
+        joined.ok().context("the campaign's thread panicked")?
+    };
+    let (one, pipelined, two) = (rate(1, 1)?, rate(2, 1)?, rate(2, 2)?);
+    let figure = |name: &str, base: f64, bound| {
+        Figure::new(name, two / base, bound, format!("{two:.0} and {base:.0} cases a second"))
+    };
+    Ok(vec![
+        figure("two workers on two cores / one on one", one, bench.vendor.map(|_| AtLeast(1.7))),
+        figure("the same / one worker on two cores", pipelined, None),
+    ])
+}
+
+fn keep_to_cores(count: usize) -> Result<()> {
+    let (allowed, mut kept) = (sched_getaffinity(None)?, CpuSet::new());
+    let cores = (0..CpuSet::MAX_CPU).filter(|core| allowed.is_set(*core));
+    cores.take(count).for_each(|core| kept.set(core));
+    Ok(sched_setaffinity(None, &kept)?)
+}
+
 fn default_campaign(bench: &mut Bench) -> Result<Outcome> {
     match bench.default_campaign {
         Some(outcome) => Ok(outcome),
@@ -69,14 +101,20 @@ fn default_campaign(bench: &mut Bench) -> Result<Outcome> {
 }
 
 fn run(target: &Target, length: Duration) -> Result<Outcome> {
+    run_with(target, length, 1)
+}
+
+/// On the simulator's operators, whichever library has them.
+fn run_with(target: &Target, length: Duration, workers: u32) -> Result<Outcome> {
     let fleet = Fleet::start(target)?;
-    let agent = fleet.add_agent(target)?;
+    let agent = fleet.add_agent(target, workers)?;
     poll_until(|| {
         let devices: Vec<DeviceView> = fleet.ask(Body::ListDevices(ListDevices {}))?;
         Ok(!devices.is_empty() && devices.iter().all(|one| one.state == DeviceState::Idle.name()))
     })?;
     let duration_millis = Some(length.as_millis().try_into()?);
-    let scope = Scope { duration_millis, seed: Some(0), ..Scope::default() };
+    let operators = OPERATORS.iter().map(|operator| operator.name.to_owned()).collect();
+    let scope = Scope { operators, duration_millis, seed: Some(0), ..Scope::default() };
     let mut campaign: CampaignView = fleet.ask(Body::StartCampaign(scope))?;
     let (started, mut peak_mib) = (Instant::now(), 0.0_f64);
     poll_until(|| {

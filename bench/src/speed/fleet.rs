@@ -51,11 +51,14 @@ impl Fleet {
         })
     }
 
-    pub fn add_agent(&self, target: &Target) -> Result<Process> {
+    pub fn add_agent(&self, target: &Target, workers: u32) -> Result<Process> {
         let mut command = npufuzz(target, &self.folder);
         command.args(["agent", "--coordinator", &self.url]).env("NPUFUZZ_LOG", "error");
         command.arg("--cann-home").arg(&target.cann_home).envs(&target.env);
         command.arg("--memory-limit").arg(target.memory_limit.to_string());
+        command
+            .args(["--workers", &workers.to_string()])
+            .args(target.host_only.then_some("--host-only"));
         // PyTorch is optional, and its time would be the figure.
         command.env("NPUFUZZ_PYTHON", "");
         command.arg("--spool").arg(self.folder.path().join("spool"));

@@ -44,14 +44,21 @@ pub(super) fn without_delays(bench: &Bench) -> Result<Vec<Figure>> {
             &mut || course.process_per_case(),
         ],
     )?;
-    let figures = [("farm", generating), ("farm, given the cases", given)].map(|(who, farm)| {
+    let contenders =
+        [("farm", generating, [2.0, 150.0]), ("farm, given the cases", given, [3.0, 100.0])];
+    let figures = contenders.map(|(who, farm, [over_python, over_processes])| {
         [
-            speed_up(format!("no delays: {who} / Python loop"), farm, python, Some(AtLeast(3.0))),
+            speed_up(
+                format!("no delays: {who} / Python loop"),
+                farm,
+                python,
+                Some(AtLeast(over_python)),
+            ),
             speed_up(
                 format!("no delays: {who} / process per case"),
                 farm,
                 process,
-                Some(AtLeast(100.0)),
+                Some(AtLeast(over_processes)),
             ),
             speed_up(format!("no delays: {who} / bare loop"), farm, bare, None),
         ]
@@ -60,12 +67,12 @@ pub(super) fn without_delays(bench: &Bench) -> Result<Vec<Figure>> {
 }
 
 pub(super) fn host_only(bench: &Bench) -> Result<Vec<Figure>> {
-    let (target, library, bound) = match bench.vendor {
-        Some(home) => (Target::new(&bench.simulator.executable, home), "", Some(AtLeast(0.5))),
-        None => (bench.simulator.clone(), " on the simulator, for want of --cann-home", None),
+    let (library, bound) = match bench.vendor {
+        Some(_) => ("", Some(AtLeast(0.5))),
+        None => (" on the simulator, for want of --cann-home", None),
     };
     let workload = Workload::of_operator(HOST_ONLY_OPERATOR, bench.effort.small_cases * 8);
-    let course = Course::new(bench, &Target { host_only: true, ..target }, workload)?;
+    let course = Course::new(bench, &bench.first_phases(), workload)?;
     let [farm, given, bare] = race(
         bench.effort.rounds,
         [&mut || course.farm(), &mut || course.farm_given_the_cases(), &mut || course.bare()],

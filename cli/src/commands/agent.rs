@@ -39,7 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         args.cards.agent_options(args.name.unwrap_or_else(host), &target, args.target.sim);
     options.spool = Some(args.spool.unwrap_or_else(default_spool));
     runtime.block_on(async {
-        let agent = Agent::start(options, &stop).await?;
+        let agent = Agent::start_with(options, args.cards.capacity(), &stop).await?;
         tracing::info!("devices {:?} take jobs from {}", target.devices, args.coordinator);
         agent.serve(remote).await
     })?;

@@ -1,6 +1,7 @@
 //! `bench`: measure the farm.
 
 mod bugs;
+mod device_hour;
 mod regions;
 mod speed;
 
@@ -20,6 +21,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Benchmark {
+    /// Confirmed bugs per device-hour, on a simulator that is as slow to start as a real runtime
+    Yield(device_hour::Args),
     /// Cases to the first hit of each planted bug, beside a uniform baseline
     Bugs(bugs::Args),
     /// What the oracles object to with every bug off; exits 1 if any of it could be confirmed
@@ -32,6 +35,7 @@ enum Benchmark {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.benchmark {
+        Benchmark::Yield(args) => device_hour::run(&args),
         Benchmark::Bugs(args) => bugs::run(&args),
         Benchmark::FalseAlarms(args) => bugs::run_quiet(&args),
         Benchmark::Regions(args) => regions::run(&args),

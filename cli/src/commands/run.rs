@@ -71,7 +71,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
     let options = args.cards.agent_options("local".into(), &target, args.target.sim);
     let pages = args.http.map(|address| Pages { address, token_file: args.token_file.as_deref() });
-    let farm = runtime.block_on(LocalFarm::start(coordinator, options, pages))?;
+    let farm =
+        runtime.block_on(LocalFarm::start(coordinator, options, args.cards.capacity(), pages))?;
     let fuzzed =
         fuzz(&mut store, &args.scope, seeds, || interrupted.is_cancelled() || farm.has_failed());
     runtime.block_on(farm.stop())?;

@@ -73,7 +73,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let campaign =
         coordinator.start_triage(&Scope { triage_millis, ..Scope::default() }, calls.calls)?;
     let options = args.cards.agent_options("local".into(), &target, args.target.sim);
-    let farm = runtime.block_on(LocalFarm::start(coordinator.clone(), options, None))?;
+    let farm = runtime.block_on(LocalFarm::start(
+        coordinator.clone(),
+        options,
+        args.cards.capacity(),
+        None,
+    ))?;
     let must_stop = || interrupted.is_cancelled() || farm.has_failed();
     let watched = local_farm::watch(&mut store, &campaign, must_stop);
     runtime.block_on(farm.stop())?;

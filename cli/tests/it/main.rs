@@ -25,6 +25,7 @@ mod record;
 mod recordings;
 mod released;
 mod run;
+mod slow_runtime;
 mod speed;
 mod summary;
 mod support;

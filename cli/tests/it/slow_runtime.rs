@@ -1,0 +1,59 @@
+//! Campaigns on a runtime that is slow to start, and on several cores.
+
+use serde_json::Value;
+
+use crate::processes::command;
+use crate::support::{json, list, word};
+
+#[test]
+fn a_slow_start_changes_no_finding_and_no_region() {
+    let run = |start: &str, load: &str| {
+        let mut run =
+            command("run --sim --operators aclnnCat --cases 400 --seed 1 --triage-time 10m");
+        run.args(["--timeout", "60s"]).env("NPUFUZZ_SIM_BUGS", "cat-null-member");
+        let summary = json(run.env("NPUFUZZ_SIM_START_MS", start).env("NPUFUZZ_SIM_LOAD_MS", load));
+        let facts = |finding: &Value| ["kind", "status", "region"].map(|key| finding[key].clone());
+        Vec::from_iter(list(&summary["findings"]).iter().map(facts))
+    };
+    let (fast, slow) = (run("0", "0"), run("1000", "300"));
+    let [[kind, status, region]] = fast.as_slice() else { panic!("{fast:?}") };
+    assert!(kind == "host-crash" && status == "confirmed" && region.is_string(), "{fast:?}");
+    assert_eq!(slow, fast);
+}
+
+#[test]
+fn a_load_that_outlasts_the_time_limit_is_no_hang() {
+    let mut run = command("run --sim --operators aclnnAbs,aclnnExp --cases 20 --timeout 3s");
+    let summary = json(run.env("NPUFUZZ_SIM_BUGS", "none").env("NPUFUZZ_SIM_LOAD_MS", "4000"));
+    assert_eq!(summary["cases"], 20);
+    assert!(list(&summary["findings"]).iter().all(|it| it["kind"] != "hang"), "{summary}");
+}
+
+#[test]
+fn workers_share_a_device_s_cases_and_findings() {
+    let mut run = command("run --sim --devices 0 --workers 3 --operators aclnnRepeat --cases 3000");
+    run.args(["--seed", "1", "--triage-time", "10m", "--timeout", "60s"]);
+    run.env("NPUFUZZ_LOG", "npufuzz_agent::supervisor::job=debug");
+    let output = run.env("NPUFUZZ_SIM_BUGS", "repeat-early-return").arg("--json").output().unwrap();
+    let summary: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let statuses = Vec::from_iter(list(&summary["findings"]).iter().map(|it| word(&it["status"])));
+    assert_eq!((&summary["cases"], statuses), (&3000.into(), vec!["confirmed"]));
+    let log = String::from_utf8(output.stderr).unwrap();
+    assert!(
+        ["=0", "=10000", "=20000"].iter().all(|it| log.contains(&format!("device{it}"))),
+        "{log}"
+    );
+}
+
+#[test]
+fn the_yield_benchmark_counts_the_bugs_of_both_campaigns() {
+    let report = json(&mut command("bench yield --time 20s --start-time 100ms --load-time 10ms"));
+    for run in ["with_delays", "without"].map(|name| &report[name]) {
+        let is_confirmed = |bug| list(&run["confirmed"]).contains(bug);
+        assert!(run["cases"].as_u64() > Some(0) && list(&run["mapped"]).iter().all(is_confirmed));
+    }
+    let slow = &report["with_delays"];
+    let rate = list(&slow["confirmed"]).len() as f64 * 3600.0 / slow["seconds"].as_f64().unwrap();
+    assert!((report["confirmed_per_device_hour"].as_f64().unwrap() - rate).abs() < 1e-6);
+    assert!(rate > 0.0, "{report}");
+}
