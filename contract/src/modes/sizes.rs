@@ -1,5 +1,7 @@
 //! Named sizes: what a call has of each, and what it may have.
 
+use num_integer::gcd;
+
 use super::{Modal, ModeSet, Size};
 use crate::extension::SizeSpec;
 use crate::{ANY, EvalError, Expr, Scope};
@@ -151,8 +153,4 @@ fn numbers(limit: &Option<Expr>, scope: &Scope<'_>) -> Result<Option<Vec<i64>>, 
     let Some(limit) = limit else { return Ok(None) };
     let value = limit.eval(scope)?;
     if value.is_null() { Ok(None) } else { value.ints().map(Some) }
-}
-
-fn gcd(left: i64, right: i64) -> i64 {
-    if right == 0 { left } else { gcd(right, left % right) }
 }

@@ -1,4 +1,6 @@
-use npufuzz_model::{CallOptions, Dtype, Ending, Fault, Observation, Phase, StatusClass};
+use npufuzz_model::{
+    CallOptions, Case, Dtype, Ending, Fault, Observation, Phase, Signature, StatusClass,
+};
 use npufuzz_sandbox::Sandbox;
 use tempfile::TempDir;
 
@@ -9,6 +11,22 @@ fn start(bugs: &str) -> (Sandbox, TempDir) {
     npufuzz_sim::install(home.path()).unwrap();
     let target = target(home.path()).with_env("NPUFUZZ_SIM_BUGS", bugs);
     (Sandbox::start(&target, 0).unwrap(), home)
+}
+
+/// It faults for a `k` of 0.
+fn sampling(k: i32) -> (Signature, Case) {
+    let sample = signature(
+        "aclnnTopKTopPSample",
+        "aclTensor* logits, aclTensor* topK, aclTensor* topP, aclTensor* q, double eps, bool needLogits,
+         int64_t guess, aclTensor* outIndex, aclTensor* outLogits",
+    );
+    let args = format!(
+        r#""logits":{{"dtype":"float16","shape":[1,16384]}},"topK":{{"dtype":"int32","shape":[1],"values":[{k}]}},
+               "topP":{{"dtype":"float16","shape":[1],"values":[1]}},"q":null,"eps":1e-8,"needLogits":false,"guess":32,
+               "outIndex":{{"dtype":"int64","shape":[1]}},"outLogits":{{"dtype":"float32","shape":[1,16384]}}"#
+    );
+    let case = case(&sample, &args);
+    (sample, case)
 }
 
 #[test]
@@ -33,18 +51,9 @@ fn results_and_error_text_belong_to_their_own_call() {
 #[test]
 fn a_device_fault_does_not_echo_into_the_next_call() {
     let (mut sandbox, _home) = start("all");
-    let sample = signature(
-        "aclnnTopKTopPSample",
-        "aclTensor* logits, aclTensor* topK, aclTensor* topP, aclTensor* q, double eps, bool needLogits,
-         int64_t guess, aclTensor* outIndex, aclTensor* outLogits",
-    );
     for k in [0, 1] {
-        let args = format!(
-            r#""logits":{{"dtype":"float16","shape":[1,16384]}},"topK":{{"dtype":"int32","shape":[1],"values":[{k}]}},
-               "topP":{{"dtype":"float16","shape":[1],"values":[1]}},"q":null,"eps":1e-8,"needLogits":false,"guess":32,
-               "outIndex":{{"dtype":"int64","shape":[1]}},"outLogits":{{"dtype":"float32","shape":[1,16384]}}"#
-        );
-        sandbox.submit(&sample, &case(&sample, &args), &LAUNCH).unwrap();
+        let (sample, case) = sampling(k);
+        sandbox.submit(&sample, &case, &LAUNCH).unwrap();
     }
     let fault = sandbox.collect().unwrap();
     assert_eq!(fault.ending, Ending::Failed { phase: Phase::Synchronize, code: 507_035 });
@@ -91,18 +100,9 @@ fn deferred_calls_are_collected_in_order_whatever_overtakes_them() {
 #[test]
 fn the_log_of_a_call_alone_tells_of_no_other_call() {
     let (mut sandbox, _home) = start("all");
-    let sample = signature(
-        "aclnnTopKTopPSample",
-        "aclTensor* logits, aclTensor* topK, aclTensor* topP, aclTensor* q, double eps, bool needLogits,
-         int64_t guess, aclTensor* outIndex, aclTensor* outLogits",
-    );
     for (k, faults) in [(0, 1), (0, 1), (1, 0)] {
-        let args = format!(
-            r#""logits":{{"dtype":"float16","shape":[1,16384]}},"topK":{{"dtype":"int32","shape":[1],"values":[{k}]}},
-               "topP":{{"dtype":"float16","shape":[1],"values":[1]}},"q":null,"eps":1e-8,"needLogits":false,"guess":32,
-               "outIndex":{{"dtype":"int64","shape":[1]}},"outLogits":{{"dtype":"float32","shape":[1,16384]}}"#
-        );
-        let (_, log) = sandbox.call_alone(&sample, &case(&sample, &args), &LAUNCH).unwrap();
+        let (sample, case) = sampling(k);
+        let (_, log) = sandbox.call_alone(&sample, &case, &LAUNCH).unwrap();
         assert_eq!(log.matches("kernel_name=TopKTopPSample").count(), faults, "{log}");
     }
 }

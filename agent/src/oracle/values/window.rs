@@ -2,6 +2,7 @@
 
 use npufuzz_contract::Contract;
 use npufuzz_model::{Case, Direction, MaskStyle, Number, Recipe, Slot, Tensor};
+use num_integer::gcd;
 
 use crate::oracle::trial::direction;
 
@@ -227,10 +228,6 @@ fn stays_well_formed(tensor: &Tensor, axis: Option<usize>) -> bool {
         ) => keeps_last(1),
         Some(_) => false,
     }
-}
-
-fn gcd(left: usize, right: usize) -> usize {
-    if right == 0 { left } else { gcd(right, left % right) }
 }
 
 #[cfg(test)]
