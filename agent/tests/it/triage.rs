@@ -52,7 +52,6 @@ struct Bench {
     contract: Arc<Contract>,
     settings: LabSettings,
     known_regions: Vec<KnownRegion>,
-    related: Vec<Hit>,
     thoroughness: Thoroughness,
 }
 
@@ -85,7 +84,6 @@ impl Bench {
             contract: shipped(operator),
             settings: LabSettings::default(),
             known_regions: Vec::new(),
-            related: Vec::new(),
             thoroughness: Thoroughness::AlwaysOn,
         }
     }
@@ -125,7 +123,7 @@ impl Bench {
             stage,
             hit: hit.clone(),
             reliability,
-            related: self.related.clone(),
+            related: Vec::new(),
             known_regions: self.known_regions.clone(),
             runs: 4,
         };

@@ -412,7 +412,9 @@ impl<'a> Draft<'a> {
             && bytes > settings.max_bytes.max(UNALLOCATED_BYTES - 1)
             && !self.contract.has_tag(npufuzz_contract::Tag::HostRead);
         let budget = if settings.strategy == Strategy::Search { self.budget } else { u64::MAX };
-        if !descriptors_only && (!self.generator.ceiling.admits(bytes) || bytes > budget) {
+        if !descriptors_only
+            && (!self.generator.ceiling.admits(bytes) || bytes > budget.min(settings.max_bytes))
+        {
             return None;
         }
         let judgement = self.generator.contract.judge(&self.case, self.generator.soc);

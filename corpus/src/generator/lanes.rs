@@ -102,8 +102,8 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    /// Lanes try smaller cases in the second half of their attempts, so drafts that are too large
-    /// end a half.
+    /// Lanes try smaller cases in the second half of their attempts. Where large cases are being
+    /// thinned out, and another lane takes their place, drafts that are too large end a half.
     fn attempts(
         &mut self,
         most_bytes: u64,
@@ -111,17 +111,17 @@ impl Run<'_> {
     ) -> Option<Generated> {
         let Generator { ceiling, settings, .. } = self.generator;
         ceiling.set(most_bytes.min(settings.max_bytes));
+        let mut made = None;
         self.attempt = 0;
-        while self.attempt < ATTEMPTS {
-            if let Some(generated) = make(self) {
-                return Some(generated);
-            }
+        while made.is_none() && self.attempt < ATTEMPTS {
+            made = make(self);
             self.attempt += 1;
-            if ceiling.is_in_the_way() && settings.strategy == Strategy::Search {
+            if most_bytes < settings.max_bytes && ceiling.is_in_the_way() {
                 self.attempt = self.attempt.next_multiple_of(ATTEMPTS / 2);
             }
         }
-        None
+        ceiling.set(u64::MAX);
+        made
     }
 
     fn lane(&mut self, lane: Lane) -> Option<Generated> {

@@ -7,7 +7,7 @@ use npufuzz_contract::{Contract, Expr};
 use npufuzz_corpus::{Generated, Generator, Settings};
 use npufuzz_model::{Arg, Case, Direction, Soc, Strategy};
 
-use crate::support::{SOC, cases, catalogue, holds, shapeless, shipped};
+use crate::support::{SOC, case, cases, catalogue, holds, shapeless, shipped};
 
 fn check(contract: &Contract, soc: Soc, settings: &Settings, generated: &Generated) {
     let case = &generated.case;
@@ -203,4 +203,24 @@ fn a_tensor_that_is_tied_to_one_of_a_wrong_rank_leaves_its_own_ranks_too() {
     let all_scalars = Expr::parse("x.rank == 0 && other.rank == 0 && out.rank == 0").unwrap();
     let mut generated = cases(&contract, Settings::default(), 1, 300);
     assert!(generated.any(|new| holds(&contract, &all_scalars, &new.case)));
+}
+
+#[test]
+fn a_case_near_a_recorded_call_keeps_the_limit_whatever_was_generated_before() {
+    let contract = shipped("aclnnAbs");
+    let tensor = r#"{"dtype":"float32","shape":[512,1024]}"#;
+    let recorded = [case(&contract, &format!(r#"{{"self":{tensor},"out":{tensor}}}"#))];
+    let settings = Settings { max_bytes: 5 << 20, ..Settings::default() };
+    let (fresh, used) =
+        [(); 2].map(|()| Generator::new(contract.clone(), SOC, settings.clone())).into();
+    let mut large = 0;
+    for index in 0..100 {
+        used.case(1, 5000 + index);
+        let near = |generator: &Generator| generator.near(&recorded, 1, index).map(|new| new.case);
+        assert_eq!(near(&used), near(&fresh));
+        let bytes = near(&fresh).and_then(|case| case.bytes()).unwrap_or(0);
+        assert!(bytes <= settings.max_bytes, "{bytes}");
+        large += u32::from(bytes > 1 << 20);
+    }
+    assert!(large > 50, "{large}");
 }

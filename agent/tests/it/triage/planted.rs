@@ -8,10 +8,6 @@ fn check(bug: &PlantedBug) {
     bench.thoroughness = Thoroughness::Everything;
     bench.settings.timeout = Duration::from_secs(2);
     let trigger = parsed(&bench.contract, bug.trigger());
-    // A coordinator gives every mapping the unshrunk hit. The others are held to do without it.
-    if bug.name == "grouped-nz-tail" {
-        bench.related = Vec::from_iter(bench.hit(&trigger));
-    }
     let found = bench.triage(&trigger);
     assert_eq!(found.hit.signature.kind.name(), bug.kind, "{}", bug.name);
     let control = parsed(&bench.contract, bug.control());
