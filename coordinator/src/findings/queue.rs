@@ -39,13 +39,20 @@ struct Replays {
 struct Priority {
     purpose: Purpose,
     attempts: u32,
-    /// Each probe that shows the hit costs a process, so quicker descriptions go first. Most crashes
-    /// cost none.
-    slow: bool,
+    cost: Cost,
     stage: Stage,
     provisional: bool,
     severity: Severity,
     serial: u64,
+}
+
+/// Of each probe that shows the hit, since quicker descriptions go first. Most crashes cost no process.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Cost {
+    Call,
+    Process,
+    /// A process and a time-out, or two processes.
+    More,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -252,8 +259,12 @@ impl Queue {
         Priority {
             purpose,
             attempts: entry.attempts,
-            slow: purpose != Purpose::Verdict
-                && matches!(entry.kind(), Kind::DeviceFault | Kind::Hang | Kind::StaleCache),
+            cost: match entry.kind() {
+                _ if purpose == Purpose::Verdict => Cost::Call,
+                Kind::DeviceFault => Cost::Process,
+                Kind::Hang | Kind::StaleCache => Cost::More,
+                _ => Cost::Call,
+            },
             stage,
             provisional: entry.provisional,
             severity: entry.hit.severity,

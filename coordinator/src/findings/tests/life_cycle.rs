@@ -73,6 +73,20 @@ fn a_rarer_finding_needs_more_clean_runs() {
 }
 
 #[test]
+fn the_kinds_that_are_cheapest_to_probe_are_described_first() {
+    let mut bench = Bench::default();
+    for kind in [Kind::Hang, Kind::DeviceFault, Kind::HostCrash] {
+        bench.see(&base(), &hit(kind, "cause", 9), &[from(9)]);
+    }
+    let mut mapped = Vec::new();
+    while let Some(work) = bench.lease(&base()) {
+        mapped.extend((work.stage == Stage::Map).then_some(work.hit.signature.kind));
+        bench.apply(&base(), bench.answer(&base(), &work));
+    }
+    assert_eq!(mapped, [Kind::HostCrash, Kind::DeviceFault, Kind::Hang]);
+}
+
+#[test]
 fn mapping_is_given_the_hit_from_before_shrinking() {
     let mut bench = Bench::default();
     let [large, small] = [900, 9].map(|length| hit(Kind::DeviceFault, "aivec", length));
