@@ -222,7 +222,10 @@ impl Supervisor {
             return false;
         }
         tracing::warn!("device {} is quarantined for {} s: {reason}", self.device, time.as_secs());
-        if let Err(problem) = self.card.reset(&self.shared.manners, &self.shared.stop) {
+        // A card's other workers would reset it at the same time.
+        if self.device == device_of(self.device)
+            && let Err(problem) = self.card.reset(&self.shared.manners, &self.shared.stop)
+        {
             tracing::warn!("device {} was not reset: {problem}", self.device);
         }
         self.wait(time)

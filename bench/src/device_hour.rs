@@ -140,3 +140,36 @@ impl Yield {
         self.confirmed.len() as f64 * 3600.0 / self.seconds
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use npufuzz_agent::lab::Thoroughness;
+    use npufuzz_model::Case;
+
+    use super::*;
+
+    npufuzz_sandbox::serve_from_test_binary!();
+
+    #[test]
+    fn a_hit_counts_for_the_bug_that_shows_it_and_for_no_other() {
+        let (home, corpus) = (tempfile::tempdir().unwrap(), Corpus::load(&[]).unwrap());
+        npufuzz_sim::install(home.path()).unwrap();
+        let target = Target::new(std::env::current_exe().unwrap(), home.path());
+        let bench = Bench::new(&target, &corpus);
+        let faults = BUGS.iter().filter(|bug| bug.operator == "aclnnGather");
+        let faults = Vec::from_iter(faults.filter(|bug| bug.kind == "device-fault"));
+        assert_eq!(faults.len(), 2);
+        for bug in faults {
+            let mut case = Case::from_json(bug.trigger()).unwrap();
+            let contract = corpus.conform(&mut case).unwrap();
+            let (mut sandbox, mut notebook) =
+                (Sandbox::start(&target, 0).unwrap(), Notebook::default());
+            let settings = LabSettings::from(&target);
+            let mut lab = Lab::new(&mut sandbox, contract.clone(), &settings, &mut notebook);
+            let hit = lab.examine(&case, Thoroughness::AlwaysOn).unwrap().hits.remove(0);
+            assert_eq!(bench.bug_behind(&hit).unwrap().map(|it| it.name), Some(bug.name));
+            let harmless = Hit { case: Case::from_json(bug.control()).unwrap(), ..hit };
+            assert!(bench.bug_behind(&harmless).unwrap().is_none());
+        }
+    }
+}

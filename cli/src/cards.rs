@@ -7,8 +7,8 @@ use npufuzz_agent::{AgentOptions, Capacity, Manners, Sanitizer, doctor};
 
 use crate::target::OpenTarget;
 
-const MAX_WORKERS: i64 = 256;
-/// With as many residents and the processes of other modes, that is within a device's 63.
+/// Each worker has up to four processes, and each spare comes with two; a device admits 63.
+const MAX_WORKERS: i64 = 15;
 const MAX_SPARES: i64 = 16;
 
 #[derive(clap::Args)]

@@ -20,6 +20,7 @@ const SHORT_LENGTHS: [i64; 2] = [3, 1];
 const ALIGNED_ROW: i64 = 256;
 const MAX_ALIGNED_BYTES: u64 = 1 << 20;
 /// A step along an axis of length 1 multiplies the whole case. Past these bytes, by no more than this.
+/// That hides no bug: one that needs the size has a shorter control, and any other shrinks first.
 const ANY_CONTROL_BYTES: u64 = 4 << 20;
 const MAX_GROWTH: u64 = 4;
 

@@ -31,6 +31,13 @@ fn openings(device: &NamedTempFile) -> u64 {
     device.as_file().metadata().unwrap().len()
 }
 
+/// Spares start side by side, so any further ones are there once a later process is.
+fn all_openings(target: &Target, device: &NamedTempFile, least: u64) -> u64 {
+    eventually(|| openings(device) >= least);
+    vouched(target, 0);
+    openings(device) - 1
+}
+
 /// The process that serves a harmless call.
 fn serving(sandbox: &mut Sandbox) -> Option<u32> {
     assert_eq!(misbehave(sandbox, "nothing", true).ending, Ending::Completed);
@@ -87,7 +94,7 @@ fn a_crash_that_is_not_harmless_is_reported_whatever_the_residents_have_survived
 fn spares_open_a_slow_device_ahead_of_their_turn_unless_there_are_to_be_none() {
     let (target, device) = slow_device();
     let _thrifty = vouched(&target, 3);
-    eventually(|| openings(&device) == 4);
+    assert_eq!(all_openings(&target, &device, 4), 4);
 
     let (target, device) = slow_device();
     let mut cautious = vouched(&target, 0);
@@ -101,10 +108,7 @@ fn idle_processes_keep_to_the_limit_of_host_memory() {
     let (target, device) = slow_device();
     let target = Target { host_memory_limit: 500 << 20, ..target.with_env("FIXTURE_BULKY", "1") };
     let _thrifty = vouched(&target, 8);
-    eventually(|| openings(&device) >= 3);
-    // Spares start side by side, so any further ones are there when a later process is.
-    vouched(&target, 0);
-    assert_eq!(openings(&device), 4);
+    assert_eq!(all_openings(&target, &device, 3), 3);
 }
 
 #[test]

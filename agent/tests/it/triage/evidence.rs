@@ -47,6 +47,15 @@ fn the_controls_of_a_write_into_the_padding_are_not_much_larger_than_its_case() 
 }
 
 #[test]
+fn an_overrun_of_short_rows_in_a_large_case_loses_its_excuse_once_it_is_shrunk() {
+    let mut bench = Bench::new("aclnnExp", "none");
+    bench.device.rounds_up = |case| matches!(shape(case), [_, 1..=3]);
+    let hit = bench.hit(&bench.case(same_shapes(&[300_001, 3]))).unwrap();
+    let shrunk = bench.stage(Stage::Shrink, &hit, Reliability { hits: 5, runs: 5 }).hit.unwrap();
+    assert_eq!(excuses_on(&shrunk), [] as [&str; 0], "{}", shrunk.case);
+}
+
+#[test]
 fn a_second_bug_that_refuses_a_call_is_not_blamed_on_the_rule_that_the_call_breaks() {
     let is_strided = |case: &Case| case.args["scale"].as_tensor().is_some_and(|it| it.offset != 0);
     let mut bench = Bench::rigged("aclnnAscendQuant", move |calls| {
