@@ -154,9 +154,13 @@ impl Request<'_> {
     }
 }
 
+pub(crate) fn passes(ending: &Ending) -> bool {
+    matches!(ending, Ending::Accepted | Ending::Completed)
+}
+
 impl Reply {
     pub fn passes(&self) -> bool {
-        matches!(self.ending, Ending::Accepted | Ending::Completed)
+        passes(&self.ending)
     }
 
     pub fn new(ending: Ending) -> Self {

@@ -92,14 +92,18 @@ impl Loads {
 }
 
 impl KnownGood {
+    /// A process that tests itself after a crash launches nothing.
+    pub fn depth_of_check(depth: Depth) -> Depth {
+        if depth == Depth::Launch { Depth::FirstPhase } else { depth }
+    }
+
     /// False if the worker's queue has no room.
     pub(super) fn send_to_call(&self, worker: &mut Worker) -> bool {
         self.send(worker, &self.to_call, self.depth)
     }
 
     pub(super) fn send_to_remember(&self, worker: &mut Worker) -> bool {
-        let depth = if self.depth == Depth::Launch { Depth::FirstPhase } else { self.depth };
-        self.send(worker, &self.to_remember, depth)
+        self.send(worker, &self.to_remember, Self::depth_of_check(self.depth))
     }
 
     fn send(&self, worker: &mut Worker, request: &[u8], depth: Depth) -> bool {

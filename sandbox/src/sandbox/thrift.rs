@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use npufuzz_model::{CallOptions, Case, Depth, Ending, Observation, Signature};
+use npufuzz_model::{CallOptions, Case, Observation, Signature};
 
 use super::Sandbox;
 use crate::SandboxError;
 use crate::pool::{KnownGood, Pool};
-use crate::protocol::{Call, Request};
+use crate::protocol::{Call, Request, passes};
 use crate::queue::Prepared;
 
 /// A first call that is slower than the second by less than this has loaded nothing worth saving.
@@ -40,16 +40,14 @@ impl Sandbox {
         self.queue.place(case, &options)?;
         let (is_warm, waited) = (self.queue.pool.is_warm(), self.waiting_time());
         let mut first = self.call(signature, case, &options)?;
-        let passes =
-            |seen: &Observation| matches!(seen.ending, Ending::Accepted | Ending::Completed);
-        if !passes(&first) || !self.queue.pool.has_process() {
+        if !passes(&first.ending) || !self.queue.pool.has_process() {
             return Ok(first);
         }
         let (expected, mut load) = (self.waiting_time() - waited, Duration::ZERO);
         let whole = first.elapsed + expected;
         if !is_warm && whole > LEAST_LOAD {
             let second = self.call(signature, case, &options)?;
-            if !passes(&second) || !self.queue.pool.has_process() {
+            if !passes(&second.ending) || !self.queue.pool.has_process() {
                 return Ok(first);
             }
             load = Some(whole.saturating_sub(second.elapsed))
@@ -60,7 +58,7 @@ impl Sandbox {
         }
         let call = || layout.call(signature, case, &CallOptions { poison: 0, ..options });
         let load_time = load.max(self.load_time());
-        let depth = if options.depth == Depth::Launch { Depth::FirstPhase } else { options.depth };
+        let depth = KnownGood::depth_of_check(options.depth);
         let check = Call { depth, load_time, timeout: RECOVERY_LIMIT, ..call()? };
         let to_remember = Request::Remember(check).encode()?;
         let to_call = Request::Call(Call { load_time, is_known_good: true, ..call()? }).encode()?;
