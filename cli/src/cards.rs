@@ -7,7 +7,9 @@ use npufuzz_agent::{AgentOptions, Capacity, Manners, Sanitizer, doctor};
 
 use crate::target::OpenTarget;
 
-/// Each worker has up to four processes, and each spare comes with two; a device admits 63.
+/// What a 910B admits.
+const MAX_PROCESSES: usize = 63;
+/// So many fit with one spare each.
 const MAX_WORKERS: i64 = 15;
 const MAX_SPARES: i64 = 16;
 
@@ -52,7 +54,12 @@ pub struct CardArgs {
 impl CardArgs {
     pub fn capacity(&self) -> Capacity {
         let mut capacity = Capacity::default();
-        (capacity.workers, capacity.spares) = (self.workers, self.spares.into());
+        let workers = self.workers as usize;
+        let mut share = usize::from(self.spares).div_ceil(workers);
+        while share > 1 && workers * processes_of_worker(share) > MAX_PROCESSES {
+            share -= 1;
+        }
+        (capacity.workers, capacity.spares) = (self.workers, share * workers);
         capacity
     }
 
@@ -80,6 +87,44 @@ impl CardArgs {
     }
 }
 
+/// With several spares there are as many residents, half as many spares with the executor cache
+/// on, and five more processes for that mode and the deterministic one.
+fn processes_of_worker(spares: usize) -> usize {
+    if spares > 1 { 2 * spares + spares.div_ceil(2) + 5 } else { 4 }
+}
+
 fn parse_share(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|share| (0.0..=1.0).contains(share)).ok_or("give a number from 0 to 1")
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use super::*;
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        cards: CardArgs,
+    }
+
+    /// Rounded up, as the agent does.
+    fn share(workers: i64, spares: i64) -> usize {
+        let line = format!("run --workers {workers} --spares {spares}");
+        Line::parse_from(line.split(' ')).cards.capacity().spares.div_ceil(workers as usize)
+    }
+
+    #[test]
+    fn the_workers_of_a_device_and_their_spares_fit_on_it() {
+        for workers in 1..=MAX_WORKERS {
+            for spares in 0..=MAX_SPARES {
+                let share = share(workers, spares);
+                let processes = workers as usize * processes_of_worker(share);
+                assert!(processes <= MAX_PROCESSES, "{workers} and {spares} make {processes}");
+                assert_eq!(share == 0, spares == 0);
+            }
+        }
+        assert_eq!([share(1, 16), share(3, 8), share(5, 16), share(15, 16)], [16, 3, 2, 1]);
+    }
 }

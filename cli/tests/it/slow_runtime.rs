@@ -1,8 +1,11 @@
 //! Campaigns on a runtime that is slow to start, and on several cores.
 
+use std::fs;
+use std::path::Path;
+
 use serde_json::Value;
 
-use crate::processes::{Process, command};
+use crate::processes::{Process, command, failure_of, files_in};
 use crate::support::{json, list, wait_for, word};
 
 #[test]
@@ -44,6 +47,36 @@ fn each_worker_takes_jobs() {
     let run = Process::start(run.env("NPUFUZZ_LOG", "npufuzz_agent::supervisor::job=debug"));
     let has_worked = |device| run.log().contains(&format!("device={device} "));
     wait_for("a job of each", || [0, 10_000, 20_000].into_iter().all(has_worked).then_some(()));
+}
+
+/// Takes the mark out of a simulator's versions, so that it passes for a real installation.
+fn disguise(path: &Path) {
+    if path.is_dir() {
+        return files_in(path).iter().for_each(|path| disguise(path));
+    }
+    let (mut bytes, mark) = (fs::read(path).unwrap(), b"simulated");
+    let marks = bytes.windows(mark.len()).enumerate().filter(|(_, word)| word == mark);
+    for at in Vec::from_iter(marks.map(|(at, _)| at)) {
+        bytes[at..at + mark.len()].copy_from_slice(b"disguised");
+    }
+    fs::write(path, bytes).unwrap();
+}
+
+#[test]
+fn several_workers_are_refused_for_launches_on_a_real_card() {
+    let folder = tempfile::tempdir().unwrap();
+    let home = folder.path().join("cann");
+    npufuzz_sim::install(&home).unwrap();
+    disguise(&home);
+    let run = |flags: &str| {
+        let scope = "--devices 0 --operators aclnnAbs --cases 5 --triage-time 0s";
+        let mut run = command(&format!("run --cann-home cann --lock-dir . {scope} {flags}"));
+        run.current_dir(&folder);
+        run
+    };
+    let refusal = failure_of(&mut run("--workers 2"));
+    assert!(refusal.contains("several --workers") && refusal.contains("--host-only"), "{refusal}");
+    assert_eq!(json(&mut run("--workers 2 --host-only"))["cases"], 5);
 }
 
 #[test]
