@@ -53,6 +53,10 @@ pub struct Gate<'a> {
 }
 
 impl GateArgs {
+    pub fn keeps_result(&self) -> bool {
+        self.result_state.is_some()
+    }
+
     /// Copies the base's state: a change that is not merged must not mark anything fixed there,
     /// nor pass the gate the second time.
     pub fn open(&self, base: Option<&Path>, temporary: &Path) -> anyhow::Result<Option<Gate<'_>>> {

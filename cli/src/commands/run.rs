@@ -62,9 +62,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let state = gate.as_ref().map(|gate| gate.state.as_path()).or(args.state.as_deref());
     let (state, mut corpus) = (state.unwrap_or(temporary.path()), args.corpus.load_checked()?);
     seeds.iter().try_for_each(|seeds| seeds.complete(&mut corpus, &target.target))?;
-    let coordinator = local_farm::open(state, args.state.is_some(), corpus)?;
+    let is_kept = args.state.is_some() || args.gate.keeps_result();
+    let coordinator = local_farm::open(state, is_kept, corpus)?;
     // Nobody will see the drafts.
-    if args.state.is_none() && args.http.is_none() {
+    if !is_kept && args.http.is_none() {
         coordinator.check_no_reproducers();
     }
     let mut store = Store::Local(coordinator.clone());

@@ -139,3 +139,12 @@ fn an_operator_that_was_not_tested_is_never_a_pass() {
     assert_eq!(junit(&folder)[1..], ["aclnnRepeat error", "aclnnTril error", "run error"]);
     assert_eq!(sarif(&folder)["invocations"][0]["executionSuccessful"], false);
 }
+
+#[test]
+fn a_result_that_is_kept_has_its_reproducers_checked_without_a_base() {
+    let folder = TempDir::new().unwrap();
+    let mut gate = Process::start(&mut run(&folder, OLD, "--fail-on-new --result-state r --json"));
+    assert_eq!(gate.ended().code(), Some(42));
+    let summary: Value = serde_json::from_str(&gate.stdout()).unwrap();
+    assert_eq!(summary["findings"][0]["reproducer"], "reproduces");
+}
