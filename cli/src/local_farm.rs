@@ -45,6 +45,7 @@ pub fn open(state: &Path, is_kept: bool, corpus: Corpus) -> anyhow::Result<Coord
     config.storage.flush_every = Duration::from_millis(200);
     config.storage.snapshots_kept = if is_kept { 3 } else { 0 };
     let coordinator = Coordinator::open(state, corpus, config)?;
+    coordinator.spare_others_snapshots();
     let mut store = Store::Local(coordinator.clone());
     let earlier: Vec<CampaignView> = store.ask(Body::ListCampaigns(ListCampaigns {}))?;
     for campaign in earlier.iter().filter(|campaign| !campaign.state.is_over()) {

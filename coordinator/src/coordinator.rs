@@ -69,6 +69,11 @@ impl Coordinator {
         Ok(store::restore(backup, state, |records| Stored::load(records).map(drop))?)
     }
 
+    /// For a farm that serves one command: it counts and removes only the snapshots of such farms.
+    pub fn spare_others_snapshots(&self) {
+        self.store().spare_others_snapshots();
+    }
+
     /// Writes all that changed as one transaction, and only then acknowledges the reports behind
     /// it. Returns the bytes written.
     pub(crate) fn commit(&self) -> Result<usize, Error> {

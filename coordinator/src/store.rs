@@ -37,6 +37,8 @@ pub(crate) struct Store {
     directory: PathBuf,
     config: StorageConfig,
     access: Access,
+    /// Whether it serves one command, which must leave a coordinator's snapshots alone.
+    is_local: bool,
 }
 
 enum Access {
@@ -64,7 +66,15 @@ impl Store {
         let (database, _, group, loaded) =
             checked(directory, load, |folder| Database::open(folder, config))?;
         let access = Access::Write(Writer { database, group, failure: None, _lock: lock });
-        Ok((Self { directory: directory.to_owned(), config: config.clone(), access }, loaded))
+        Ok((
+            Self {
+                directory: directory.to_owned(),
+                config: config.clone(),
+                access,
+                is_local: false,
+            },
+            loaded,
+        ))
     }
 
     /// Like [`Self::open`], but writes nothing to a sound store's disk, and keeps no lock.
@@ -76,7 +86,7 @@ impl Store {
         let ((), records, _, loaded) =
             checked(directory, load, |folder| Ok(((), copy::read(folder)?)))?;
         let (config, access) = (StorageConfig::default(), Access::Read(records));
-        Ok((Self { directory: directory.to_owned(), config, access }, loaded))
+        Ok((Self { directory: directory.to_owned(), config, access, is_local: false }, loaded))
     }
 
     pub fn exists(directory: &Path) -> bool {

@@ -3,8 +3,8 @@
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::processes::{Process, command, fetch};
-use crate::support::{json, wait_for};
+use crate::processes::{Process, command, fetch, files_in};
+use crate::support::{json, text, wait_for};
 
 #[test]
 fn the_summary_counts_exactly_the_cases_asked_for_and_the_state_keeps_the_findings() {
@@ -72,4 +72,24 @@ fn a_broken_contract_stops_a_run_that_does_not_name_its_operator() {
     let mut run = command("run --sim --cases 1 --corpus .");
     let message = crate::processes::failure_of(run.current_dir(&corpus));
     assert!(message.contains("abs.toml:3: `outputs`"), "{message}");
+}
+
+#[test]
+fn runs_keep_three_snapshots_of_their_own_beside_those_of_a_coordinator() {
+    let folder = tempfile::tempdir().unwrap();
+    let snapshots = folder.path().join("s/snapshots");
+    std::fs::create_dir_all(&snapshots).unwrap();
+    // Some have the names that the runs would take.
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let kept = Vec::from_iter((now - 5..now + 5).map(|at| snapshots.join(format!("{at}.jsonl"))));
+    let header = r#"{"npufuzz_backup":1,"snapshot":1}"#;
+    kept.iter().for_each(|path| std::fs::write(path, header).unwrap());
+    let own = (1..=4).map(|time| snapshots.join(format!("{time}.jsonl")));
+    let local = r#"{"npufuzz_backup":1,"snapshot":1,"local":true}"#;
+    own.for_each(|path| std::fs::write(path, local).unwrap());
+    for _ in 0..2 {
+        text(command("run --sim --operators aclnnAbs --cases 1 --state s").current_dir(&folder));
+        assert_eq!(files_in(&snapshots).len(), kept.len() + 3);
+    }
+    assert!(kept.iter().all(|path| std::fs::read_to_string(path).unwrap() == header));
 }

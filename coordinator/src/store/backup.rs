@@ -27,6 +27,9 @@ pub(super) struct Header {
     /// Orders the snapshots of one state directory, from 1, whatever the clock said.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<u64>,
+    /// Whether a command took the snapshot, and not a coordinator.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub local: bool,
 }
 
 #[derive(Deserialize)]
@@ -51,7 +54,8 @@ impl Store {
     }
 
     pub(super) fn backup_as(&self, snapshot: Option<u64>) -> Result<Vec<u8>, StoreError> {
-        let header = Header { npufuzz_backup: FORMAT_VERSION, taken: unix_now(), snapshot };
+        let local = self.is_local && snapshot.is_some();
+        let header = Header { npufuzz_backup: FORMAT_VERSION, taken: unix_now(), snapshot, local };
         Ok(match &self.access {
             Access::Read(records) => write(&header, records),
             Access::Write(writer) => {

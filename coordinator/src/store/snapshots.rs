@@ -19,15 +19,27 @@ struct Snapshot {
     is_past: bool,
     time: u64,
     path: PathBuf,
+    is_local: bool,
 }
 
 impl Store {
+    pub fn spare_others_snapshots(&mut self) {
+        self.is_local = true;
+    }
+
     pub fn snapshot(&self) -> Result<(), StoreError> {
         let Some(older_kept) = self.config.snapshots_kept.checked_sub(1) else { return Ok(()) };
-        let (folder, mut older) = (self.directory.join(FOLDER), newest_first(&self.directory));
+        let (folder, older) = (self.directory.join(FOLDER), newest_first(&self.directory));
         let number = older.first().map_or(0, |last| last.number).saturating_add(1);
         let backup = self.backup_as(Some(number))?;
-        let path = folder.join(format!("{}.jsonl", unix_now()));
+        let (mut older, spared): (Vec<_>, Vec<_>) =
+            older.into_iter().partition(|snapshot| snapshot.is_local || !self.is_local);
+        let mut time = unix_now();
+        // One of the same name would be overwritten.
+        while spared.iter().any(|snapshot| snapshot.time == time) {
+            time += 1;
+        }
+        let path = folder.join(format!("{time}.jsonl"));
         files::create_folder(&folder)
             .and_then(|()| replace_file(&path, &backup))
             .map_err(at(&folder))?;
@@ -64,8 +76,9 @@ fn newest_first(directory: &Path) -> Vec<Snapshot> {
         let time = entry.file_name().to_str()?.strip_suffix(".jsonl")?.parse().ok()?;
         let path = entry.path();
         let header = Reader::open(&path).and_then(|mut reader| reader.header());
-        let number = header.ok().and_then(|header| header.snapshot).unwrap_or(0);
-        Some(Snapshot { number, is_past: time <= unix_now(), time, path })
+        let (number, is_local) =
+            header.map_or((0, false), |header| (header.snapshot.unwrap_or(0), header.local));
+        Some(Snapshot { number, is_past: time <= unix_now(), time, path, is_local })
     };
     let mut snapshots = Vec::from_iter(entries.filter_map(snapshot));
     snapshots.sort_by(|one, other| other.cmp(one));
