@@ -1,4 +1,5 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 
 use npufuzz_model::{Arg, Finding, StraySite};
 use npufuzz_report::{Draft, Language, Subject, Template, headline};
@@ -188,4 +189,31 @@ fn a_draft_from_the_model_says_so_and_what_its_reproducer_can_show() {
     }
     assert!(draft.files["repro.cpp"].contains("npufuzzTakeTrace"));
     assert!(!draft.files["build_and_run_repro.sh"].contains("mssanitizer"));
+}
+
+#[test]
+fn a_draft_replaces_an_earlier_one_and_leaves_other_files() {
+    let folder = tempfile::tempdir().unwrap();
+    let add = |name: &str| fs::write(folder.path().join(name), "00\n").unwrap();
+    let others = |draft: &Draft| {
+        draft.write_to(folder.path()).unwrap();
+        let entries = fs::read_dir(&folder).unwrap();
+        let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
+        BTreeSet::from_iter(names.filter(|name| !draft.files.contains_key(name)))
+    };
+    let plain = draft(&[Finding { control: None, ..rank_zero() }], Template::Bug);
+    add("control.json");
+    assert_eq!(others(&plain), ["control.json".to_owned()].into());
+
+    let mut fault = finding("f2", "aclnnRepeat", "device-fault");
+    let tensor = fault.case.as_mut().unwrap().args["self"].as_tensor_mut().unwrap();
+    *tensor = npufuzz_model::Tensor::new(npufuzz_model::Dtype::Uint8, vec![5000]);
+    let _blob = tensor.set_packed(vec![7; 5000], &[5000]);
+    let fault = draft(&[fault], Template::Bug);
+    assert!(["security_email.txt", "case_self.hex"].iter().all(|it| fault.files.contains_key(*it)));
+    assert_eq!(others(&fault), BTreeSet::new());
+
+    let own = ["notes.md", "mine.hex", "case_mine.hex", "case_self_old.hex", "repro_data.hex"];
+    own.into_iter().chain(["repro_data2.hex", "control_self_3.hex"]).for_each(add);
+    assert_eq!(others(&plain), own.map(str::to_owned).into());
 }
