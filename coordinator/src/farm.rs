@@ -8,6 +8,7 @@ mod dispatch;
 mod drops;
 mod fleet;
 mod given;
+mod given_contents;
 mod leases;
 mod memory;
 mod paperwork;
@@ -26,6 +27,7 @@ use npufuzz_model::{Case, HitSignature, Kind, Soc};
 use npufuzz_policy::Dropped;
 use serde::{Deserialize, Serialize};
 
+use self::dispatch::Overdue;
 use self::drops::DropKey;
 pub(crate) use self::fleet::Session;
 use self::fleet::{Enrolment, Fleet, Receipt};
@@ -75,6 +77,8 @@ pub(crate) struct Stored {
     /// For each campaign of given calls, the ledger's next serial at its start.
     first_serials: Table<u64, u64>,
     given_calls: Table<CallKey, GivenCall>,
+    /// For each operator of given calls or seeds, whether any had contents.
+    given_contents: Table<String, bool>,
     /// By campaign and operator, until the campaign is over.
     seeds: Table<(u64, String), Seeds>,
     taught: Table<String, Taught>,
@@ -125,7 +129,7 @@ struct Activity {
     /// For each pool, the device that had an operator's last job, and so has it loaded.
     homes: HashMap<PoolKey, HashMap<String, String>>,
     /// The calls that hurried jobs have cut off. A hang that a restart forgets comes again.
-    overdue: BTreeMap<ArmKey, Vec<Case>>,
+    overdue: BTreeMap<ArmKey, Overdue>,
     /// By operator, the hashes of its behaviours.
     seen: HashMap<(Soc, String), HashSet<u64>>,
     last_served: Option<Instant>,
@@ -142,6 +146,7 @@ impl Stored {
             selections: Table::load("selections", records)?,
             first_serials: Table::load("first-serials", records)?,
             given_calls: Table::load("given-calls", records)?,
+            given_contents: Table::load("given-contents", records)?,
             seeds: Table::load("seeds", records)?,
             taught: Table::load("taught", records)?,
             arms: Table::load("progress", records)?,
@@ -169,6 +174,7 @@ impl Stored {
         self.selections.take_changes(&mut changes);
         self.first_serials.take_changes(&mut changes);
         self.given_calls.take_changes(&mut changes);
+        self.given_contents.take_changes(&mut changes);
         self.seeds.take_changes(&mut changes);
         self.taught.take_changes(&mut changes);
         self.arms.take_changes(&mut changes);
@@ -210,6 +216,7 @@ impl Farm {
         for campaign in Vec::from_iter(farm.active.keys().copied()) {
             farm.load_backlog(campaign);
         }
+        farm.note_earlier_contents();
         farm
     }
 

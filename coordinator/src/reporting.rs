@@ -197,4 +197,8 @@ impl Journal for Coordinator {
         self.farm().filing_mut(finding).state = state.clone();
         self.commit().map(drop).map_err(|error| error.to_string())
     }
+
+    fn was_given_contents(&self, operator: &str) -> bool {
+        self.farm().was_given_contents(operator)
+    }
 }

@@ -6,10 +6,12 @@ pub mod tracker;
 use std::fs;
 
 use rustix::process::Signal;
+use serde_json::{Value, json};
 
 use crate::drafts::{find, planted};
-use crate::processes::Farm;
-use crate::support::{wait_for, word};
+use crate::processes::{Farm, command};
+use crate::support::{text, wait_for, word};
+use crate::triage::write_calls;
 use tracker::{Mishap, TOKEN, Tracker};
 
 #[test]
@@ -68,4 +70,49 @@ fn without_automatic_filing_a_draft_and_an_unanswered_request_are_still_tried_ag
     assert!(!farm.command("file --simulated").output().unwrap().status.success());
     farm.coordinator.says("filed as ");
     assert_eq!(tracker.data().issues.len(), 1);
+}
+
+#[test]
+fn a_finding_with_values_is_held_once_a_user_has_given_its_operator_contents() {
+    let (folder, tracker) = (tempfile::tempdir().unwrap(), Tracker::start("github"));
+    fs::write(folder.path().join("token"), TOKEN).unwrap();
+    let settings = "owner = 'cann'\ntoken_file = 'token'\nsimulated = true";
+    let filing = format!("[filing]\nservice = 'github'\napi = '{}'\n{settings}", tracker.url);
+    fs::write(folder.path().join("farm.toml"), filing).unwrap();
+    let run = |line: &str| {
+        let mut run = command(line);
+        run.current_dir(&folder).env("NPUFUZZ_SIM_BUGS", "mul-promoted-type");
+        run
+    };
+    // Shrinking may or may not leave values, so the finding gets them in a backup.
+    let bug = planted("mul-promoted-type");
+    find(&[bug], &folder.path().join("found"));
+    text(&mut run("backup found.jsonl --state found"));
+    let backup = fs::read_to_string(folder.path().join("found.jsonl")).unwrap();
+    let records = backup.lines().map(|line| {
+        let mut line: Value = serde_json::from_str(line).unwrap();
+        line.as_object_mut().unwrap().remove("sha256");
+        if let Some(tensor) = line.pointer_mut("/value/entry/hit/case/args/self") {
+            tensor.as_object_mut().unwrap().remove("range");
+            tensor["values"] = json!([3]);
+        }
+        line.to_string()
+    });
+    fs::write(folder.path().join("found.jsonl"), Vec::from_iter(records).join("\n")).unwrap();
+
+    let bare = json!({"dtype": "float32", "shape": [2]});
+    let filled = json!({"dtype": "float32", "shape": [2], "values": [3, 5]});
+    let (triage, seeds) = ("triage calls.jsonl", "run --seeds calls.jsonl --cases 1");
+    for (state, give, tensor, verdict) in [
+        ("a", triage, &bare, "would send"),
+        ("b", triage, &filled, "may be private"),
+        ("c", seeds, &filled, "may be private"),
+    ] {
+        let args = json!({"self": tensor, "other": bare, "out": bare});
+        write_calls(folder.path(), &[json!({"operator": bug.operator, "args": args})]);
+        text(&mut run(&format!("restore found.jsonl --state {state}")));
+        run(&format!("{give} --sim --triage-time 0s --state {state}")).output().unwrap();
+        let said = text(&mut run(&format!("file --dry-run --config farm.toml --state {state}")));
+        assert!(said.contains(verdict), "{give}: {said}");
+    }
 }

@@ -14,11 +14,12 @@ use npufuzz_policy::Briefed;
 use npufuzz_proto::to_json;
 
 pub(super) use self::given::job_load;
+pub(super) use self::overdue::Overdue;
 use super::fleet::Taker;
 use super::leases::{Lease, Task};
 use super::{ArmKey, Farm, PoolKey};
 use crate::findings::Site;
-use crate::schedule::{Crowd, TriageCredit, Turn};
+use crate::schedule::{Crowd, Turn};
 use crate::{CampaignState, LeftOut};
 
 /// A device looks for an operator of its own among so many for each device, and at most so many.
@@ -101,7 +102,7 @@ impl Farm {
         is_wanted: impl Fn(&Hit) -> bool,
     ) -> Option<Offer> {
         let taught = &self.stored.taught;
-        let (pool, corpus) = (self.pools.get_mut(key)?, &self.corpus);
+        let (pool, corpus) = (self.pools.get(key)?, &self.corpus);
         // A confirmation waits for another device only if every one could take it.
         let others = if self.fleet.has_outdated_agent() { &[] } else { self.fleet.online() };
         let mut job = self.stored.ledger.next_job_among(&taker.site, others, |hit| {
@@ -121,9 +122,6 @@ impl Farm {
             work.related.retain(|hit| key.reads_case(&hit.case));
         }
         let Work::Triage(work) = job.work.clone() else { return None };
-        if on_credit {
-            pool.triage_credit.spend(TriageCredit::DEPOSIT);
-        }
         let contract = self.contract(&job.operator).ok()?;
         Some((contract, job.into(), Task::Triage { pool: key.clone(), work, on_credit }))
     }
@@ -162,8 +160,8 @@ impl Farm {
             let is_own = |next: &&_| home(next).is_none_or(|home| *home == site.device);
             let mut peers = self.fleet.online().iter().filter(|it| it.build.id == site.build.id);
             let first = queue.first()?;
-            let is_awaited = peers.any(|peer| Some(&peer.device) == home(first));
-            let own = queue.iter().take(choices).find(is_own).filter(|_| is_awaited);
+            let is_awaited = home(first).is_some_and(|home| peers.any(|it| it.device == *home));
+            let own = is_awaited.then(|| queue.iter().take(choices).find(is_own)).flatten();
             let (_, operator) = own.unwrap_or(first);
             let key = ArmKey { campaign, pool: pool.clone(), operator: operator.clone() };
             match self.contract_for(&key) {

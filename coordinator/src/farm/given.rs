@@ -65,6 +65,7 @@ impl Farm {
     pub fn give_calls(&mut self, campaign: u64, calls: Vec<GivenCall>) {
         self.stored.first_serials.insert(campaign, self.stored.ledger.next_serial());
         for (place, call) in (0..).zip(calls) {
+            self.note_contents(&call.operator, call.case.as_ref());
             self.stored.given_calls.insert((campaign, place), call);
         }
         self.load_backlog(campaign);

@@ -3,6 +3,7 @@
 use npufuzz_model::{Soc, TriageWork};
 use serde::{Deserialize, Serialize};
 
+use super::dispatch::Overdue;
 use super::{ArmKey, Farm, PoolKey, Session};
 use crate::campaign::Campaign;
 use crate::schedule::{Arm, TriageCredit, Turn};
@@ -30,6 +31,8 @@ pub(super) enum Task {
     WaitOut {
         arm: ArmKey,
         on_credit: bool,
+        #[serde(default)]
+        calls: Overdue,
     },
     /// `on_credit` if it took a device that had fuzzing to do.
     Triage {
@@ -43,6 +46,9 @@ impl Farm {
     /// Ids are random, so none comes back after a crash or a restore.
     pub(super) fn open_lease(&mut self, lease: Lease) -> u64 {
         let id = npufuzz_proto::random_id();
+        if let Some(credit) = self.credit_behind(&lease.task) {
+            credit.spend(TriageCredit::DEPOSIT);
+        }
         self.stored.leases.insert(id, lease);
         self.deadlines.insert(id, self.clock + self.config.lease);
         id
@@ -52,21 +58,19 @@ impl Farm {
     pub(super) fn close_lease(&mut self, id: u64) -> Option<Task> {
         self.deadlines.remove(&id);
         let task = self.stored.leases.remove(&id)?.task;
-        match &task {
-            Task::Fuzz { arm, turn } => {
-                if let Some(campaign) = self.stored.campaigns.get_mut(&arm.campaign) {
-                    campaign.leased_cases -= turn.span.cases;
-                }
-            }
-            Task::Examine { .. } => {}
-            Task::Triage { pool, on_credit, .. }
-            | Task::WaitOut { arm: ArmKey { pool, .. }, on_credit } => {
-                if let Some(pool) = self.pools.get_mut(pool).filter(|_| *on_credit) {
-                    pool.triage_credit.refund(TriageCredit::DEPOSIT);
-                }
-            }
+        if let Task::Fuzz { arm, turn } = &task
+            && let Some(campaign) = self.stored.campaigns.get_mut(&arm.campaign)
+        {
+            campaign.leased_cases -= turn.span.cases;
+        }
+        if let Some(credit) = self.credit_behind(&task) {
+            credit.refund(TriageCredit::DEPOSIT);
         }
         Some(task)
+    }
+
+    fn credit_behind(&mut self, task: &Task) -> Option<&mut TriageCredit> {
+        Some(&mut self.pools.get_mut(task.creditor()?)?.triage_credit)
     }
 
     pub(super) fn renew(&mut self, leases: &[u64]) {
@@ -94,7 +98,8 @@ impl Farm {
                     self.edit_arm(&arm, |arm, _| arm.cancel(&turn));
                 }
                 Some(Task::Triage { work, .. }) => self.stored.ledger.work_lost(&work),
-                Some(Task::Examine { .. } | Task::WaitOut { .. }) | None => {}
+                Some(Task::WaitOut { arm, calls, .. }) => self.queue_overdue(&arm, calls),
+                Some(Task::Examine { .. }) | None => {}
             }
         }
     }
@@ -112,8 +117,10 @@ impl Farm {
                 tracing::warn!("a job with given calls of {} is lost: {why}", arm.operator);
                 self.lose_calls(arm.campaign, &places, why, false);
             }
-            Task::WaitOut { arm, .. } => {
-                tracing::warn!("a job with overdue calls of {} is lost: {why}", arm.operator);
+            Task::WaitOut { arm, calls, .. } => {
+                let is_given_up = self.lose_overdue(&arm, calls);
+                let fate = if is_given_up { "is given up after its third loss" } else { "is lost" };
+                tracing::warn!("a job with overdue calls of {} {fate}: {why}", arm.operator);
             }
             Task::Triage { work, .. } => {
                 tracing::warn!("a triage job of finding {} is lost: {why}", work.finding);
@@ -152,6 +159,17 @@ impl Farm {
 }
 
 impl Task {
+    /// The pool whose triage credit pays for it.
+    pub(super) fn creditor(&self) -> Option<&PoolKey> {
+        match self {
+            Self::Triage { pool, on_credit, .. }
+            | Self::WaitOut { arm: ArmKey { pool, .. }, on_credit, .. } => {
+                on_credit.then_some(pool)
+            }
+            Self::Fuzz { .. } | Self::Examine { .. } => None,
+        }
+    }
+
     fn soc(&self) -> Soc {
         match self {
             Self::Fuzz { arm, .. } | Self::Examine { arm, .. } | Self::WaitOut { arm, .. } => {

@@ -151,16 +151,11 @@ impl Farm {
         let is_triage = matches!(task, Task::Triage { .. } | Task::WaitOut { .. });
         self.stored.totals.or_default(site.build.soc).add(usage, is_triage);
         let time = Duration::from_micros(usage.device_micros);
-        match task {
-            Task::Fuzz { arm, .. } => {
-                self.pools.entry(arm.pool.clone()).or_default().triage_credit.earn(time);
-            }
-            Task::Triage { pool, on_credit: true, .. }
-            | Task::WaitOut { arm: ArmKey { pool, .. }, on_credit: true } => {
-                let credit = &mut self.pools.entry(pool.clone()).or_default().triage_credit;
-                credit.spend_on_job(time, Duration::from_micros(usage.recovery_micros));
-            }
-            Task::Triage { .. } | Task::WaitOut { .. } | Task::Examine { .. } => {}
+        if let Task::Fuzz { arm, .. } = task {
+            self.pools.entry(arm.pool.clone()).or_default().triage_credit.earn(time);
+        } else if let Some(pool) = task.creditor() {
+            let credit = &mut self.pools.entry(pool.clone()).or_default().triage_credit;
+            credit.spend_on_job(time, Duration::from_micros(usage.recovery_micros));
         }
     }
 

@@ -12,7 +12,6 @@ use super::fleet::Taker;
 use super::leases::Task;
 use super::{Farm, PoolKey};
 use crate::findings::{Checker, Site};
-use crate::schedule::TriageCredit;
 
 #[derive(Default)]
 pub(super) struct Checkers {
@@ -66,9 +65,6 @@ impl Farm {
         let checker = self.checkers.of(&taker.site).filter(|_| !self.is_paused())?;
         let job = self.stored.ledger.next_check(&checker, is_runnable(&self.corpus, operators))?;
         let Work::Triage(work) = job.work.clone() else { return None };
-        if on_credit && let Some(pool) = self.pools.get_mut(key) {
-            pool.triage_credit.spend(TriageCredit::DEPOSIT);
-        }
         let contract = self.contract(&job.operator).ok()?;
         Some((contract, job.into(), Task::Triage { pool: key.clone(), work, on_credit }))
     }

@@ -54,6 +54,7 @@ impl Farm {
 
     pub fn give_seeds(&mut self, campaign: u64, seeds: BTreeMap<String, Seeds>) {
         for (operator, seeds) in seeds {
+            seeds.calls.iter().for_each(|call| self.note_contents(&operator, Some(call)));
             self.stored.seeds.insert((campaign, operator), seeds);
         }
     }

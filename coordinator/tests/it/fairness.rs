@@ -6,6 +6,7 @@ use std::time::Duration;
 use npufuzz_corpus::Corpus;
 use npufuzz_model::{JobResult, Soc, Work};
 use npufuzz_policy::Reported;
+use npufuzz_proto::report::Outcome;
 
 use crate::rig::{Rig, ran, scope};
 
@@ -55,6 +56,30 @@ async fn an_overdue_call_is_waited_out_once_and_after_every_opening() {
         agent.report(&held, &held.done());
     }
     assert_eq!(waits, [first.job.operator]);
+}
+
+#[tokio::test]
+async fn an_overdue_call_whose_job_is_lost_has_three_tries() {
+    let state = tempfile::tempdir().unwrap();
+    let rig = Rig::start(state.path()).await;
+    rig.begin(scope(&["aclnnAbs"], None)).await;
+    let mut agent = rig.agent(Soc::Ascend910B).await;
+    let first = agent.take().await;
+    let contract = Corpus::load(&[]).unwrap().contract("aclnnAbs").unwrap();
+    let mut reported = Reported::from(first.done());
+    reported.overdue.push(contract.example().unwrap().clone());
+    agent.report_more(&first, &reported, Duration::ZERO);
+    let mut tries = 0;
+    for _ in 0..40 {
+        let held = agent.take().await;
+        if held.briefed().overdue == reported.overdue {
+            tries += 1;
+            agent.end(&held, Outcome::Failed("the device is sick".into()), Duration::ZERO);
+        } else {
+            agent.report(&held, &held.done());
+        }
+    }
+    assert_eq!(tries, 3);
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 mod config;
 mod policy;
+mod privacy;
 mod record;
 
 use std::collections::BTreeMap;
@@ -175,7 +176,14 @@ impl<'a> Pass<'a> {
                 Filing::of(other, |id| self.filings.get(id)).state.sent_at().is_some()
             })
         };
-        if let Some(reason) = rules.objection(finding, &filing, sent) {
+        // The report has a row for each finding of the group.
+        let private = || {
+            let mut shown = [finding].into_iter().chain(Draft::group(finding, findings, contract));
+            shown.find(|it| {
+                privacy::may_be_private(it, self.journal.was_given_contents(&it.operator))
+            })
+        };
+        if let Some(reason) = rules.objection(finding, &filing, sent, private) {
             return Ok(Step::NotFiled(reason));
         }
         let day_ago = (self.round.clock)().saturating_sub(DAY);

@@ -20,11 +20,13 @@ pub(super) struct Rules {
 
 impl Rules {
     /// Why a finding that has not been sent stays here. `sent` gives one of its group that has.
+    /// `private` gives itself or one of its group, if that may have a user's tensors.
     pub fn objection<'a>(
         &self,
         finding: &Assessed,
         filing: &Filing,
         sent: impl FnOnce() -> Option<&'a Assessed>,
+        private: impl FnOnce() -> Option<&'a Assessed>,
     ) -> Option<String> {
         let (id, reproducer) = (&finding.id, finding.assessment.reproducer);
         if !is_confirmed(finding) {
@@ -61,20 +63,22 @@ impl Rules {
                 "it may be a vulnerability; send security_email.txt from its draft, or {}",
                 approval(finding, APPROVE, self.service)
             )),
-            _ if has_stored_contents(finding) => Some(format!(
-                "its case has a user's own tensors, which may be private; read its draft, and {}",
-                approval(finding, APPROVE, self.service)
-            )),
-            _ => None,
+            _ => private().map(|owner| held_as_private(finding, owner, self.service)),
         };
         let pending = "an agent has yet to run its reproducer; try again when its triage is over";
         hold.or((reproducer == Some(ReproducerState::Pending)).then(|| pending.to_owned()))
     }
 }
 
-/// The fuzzer never makes a blob, so one is always a user's data.
-fn has_stored_contents(finding: &Finding) -> bool {
-    finding.case.iter().chain(&finding.control).any(|case| case.blob_ids().next().is_some())
+fn held_as_private(finding: &Finding, owner: &Finding, service: Service) -> String {
+    let case = match owner.id == finding.id {
+        true => "its case".to_owned(),
+        false => format!("the case of {} in its group", owner.id),
+    };
+    let approval = approval(finding, APPROVE, service);
+    format!(
+        "{case} may have a user's own tensors, which may be private; read its draft, and {approval}"
+    )
 }
 
 /// The button on a finding's page.

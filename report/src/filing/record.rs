@@ -5,6 +5,7 @@ use std::fmt;
 use npufuzz_model::Finding;
 use serde::{Deserialize, Serialize};
 
+use super::privacy::has_contents;
 use crate::{Template, is_memory_safety};
 
 /// Durable storage for [`Filing`]s.
@@ -12,6 +13,10 @@ pub trait Journal {
     fn filings(&self) -> Result<Vec<Filing>, String>;
     /// Returns once the state is on disk; a person's choices about the finding stay as they are.
     fn save(&mut self, finding: &str, state: &FilingState) -> Result<(), String>;
+    /// Whether a user has ever given calls of the operator with their tensors' contents.
+    fn was_given_contents(&self, _operator: &str) -> bool {
+        false
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -26,8 +31,9 @@ pub struct Filing {
 
 impl Filing {
     /// What holds for a finding as a whole, from the records of its parts. A merge can only tighten
-    /// it: one part's hold is the finding's, and one that may be a vulnerability is released only if
-    /// every part was approved. The record is that of the part which has come furthest.
+    /// it: one part's hold is the finding's, and one that may be a vulnerability or shows contents
+    /// is released only if every part was approved. The record is that of the part which has come
+    /// furthest.
     pub fn of<'a>(finding: &Finding, record: impl Fn(&str) -> Option<&'a Self>) -> Self {
         let own = record(&finding.id).cloned().unwrap_or_default();
         let parts = || [&finding.id].into_iter().chain(&finding.merged).map(|id| record(id));
@@ -40,7 +46,7 @@ impl Filing {
         let is_approved = |part: Option<&Self>| match part {
             Some(part) if part.approved => true,
             Some(Self { state: FilingState::Held { .. }, .. }) => false,
-            _ => !is_memory_safety(finding),
+            _ => !is_memory_safety(finding) && !has_contents(finding),
         };
         Self {
             approved: own.approved && parts().all(is_approved),

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use npufuzz_model::{Assessed, Finding, ReproducerState, Status};
+use npufuzz_model::{Assessed, Case, Finding, ReproducerState, Status};
 use npufuzz_report::{Filer, Filing, FilingError, FilingState, Journal, Report, Round, Step};
 use serde_json::json;
 
@@ -13,6 +13,8 @@ pub struct Notes {
     /// The process dies at this write, counted from 0.
     dies_at: Option<usize>,
     writes: usize,
+    /// The operator whose calls a user gave with contents.
+    given: Option<&'static str>,
 }
 
 impl Journal for Notes {
@@ -27,6 +29,10 @@ impl Journal for Notes {
         }
         self.entry(finding).state = state.clone();
         Ok(())
+    }
+
+    fn was_given_contents(&self, operator: &str) -> bool {
+        self.given == Some(operator)
     }
 }
 
@@ -317,4 +323,65 @@ fn a_user_s_own_tensors_are_not_filed_without_approval() {
     let steps = desk.round_after(0, &[private]);
     assert!(format!("{steps:?}").contains("may be private"), "{steps:?}");
     assert!(desk.tracker.data().issues.is_empty());
+}
+
+/// With no `values` anywhere.
+fn bare(id: &str, operator: &str) -> Finding {
+    let mut bare = finding(id, operator, "invalid-accepted");
+    let case = bare.case.as_mut().unwrap();
+    for slot in Vec::from_iter(case.tensors().map(|(slot, _)| slot)) {
+        case.tensor_mut(slot).unwrap().values.clear();
+    }
+    (bare.hit.as_mut().unwrap().case, bare.control) = (case.clone(), Some(case.clone()));
+    bare
+}
+
+fn with_values(finding: &Finding) -> Case {
+    let mut case = finding.case.clone().unwrap();
+    let (slot, _) = case.tensors().next().unwrap();
+    case.tensor_mut(slot).unwrap().values = vec![npufuzz_model::Number::Int(7)];
+    case
+}
+
+#[test]
+fn values_are_held_only_where_a_user_gave_the_operator_contents() {
+    let places: [fn(&mut Finding, Case); 5] = [
+        |finding, case| finding.case = Some(case),
+        |finding, case| finding.control = Some(case),
+        |finding, case| finding.hit.as_mut().unwrap().history.push(case),
+        |finding, case| finding.hit.as_mut().unwrap().compared_with.push(case),
+        |it, case| it.variants.push(npufuzz_model::Hit { case, ..it.hit.clone().unwrap() }),
+    ];
+    let (mut desk, plain) = (Desk::new("github"), bare("f1", "aclnnAscendQuant"));
+    desk.dry_run = true;
+    let mut is_held = |given, finding: &Finding| {
+        desk.notes.given = Some(given);
+        let step = desk.round_after(0, std::slice::from_ref(finding))[0].to_string();
+        assert!(step.contains("may be private") || step.contains("would send"), "{step}");
+        step.contains("may be private")
+    };
+    assert!(!is_held("aclnnAscendQuant", &plain));
+    for place in places {
+        let mut finding = plain.clone();
+        place(&mut finding, with_values(&plain));
+        assert!(is_held("aclnnAscendQuant", &finding) && !is_held("aclnnAbs", &finding));
+    }
+}
+
+#[test]
+fn a_user_s_values_leave_neither_in_a_group_s_table_nor_under_an_earlier_approval() {
+    let grouped = |finding| Finding { group: Some("rank 0".into()), ..finding };
+    let mut private = grouped(bare("f2", "aclnnBatchNorm"));
+    private.case = Some(with_values(&private));
+    let mut desk = Desk::new("github");
+    desk.notes.given = Some("aclnnBatchNorm");
+    let steps = desk.round_after(0, &[grouped(bare("f1", "aclnnAscendQuant")), private.clone()]);
+    assert!(steps[0].to_string().contains("the case of f2 in its group"), "{steps:?}");
+
+    private.merged.push("f3".into());
+    for (part, issues) in [("f2", 0), ("f3", 1)] {
+        desk.notes.entry(part).approved = true;
+        desk.round_after(0, std::slice::from_ref(&private));
+        assert_eq!(desk.tracker.data().issues.len(), issues);
+    }
 }
