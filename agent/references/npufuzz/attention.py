@@ -1,6 +1,8 @@
 """Attention for inference, over plain, packed and paged caches."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
@@ -10,6 +12,7 @@ from npufuzz.tensors import unpack_int4, wide
 
 _NO_LIMIT = 2**31 - 1
 _MOST_ELEMENTS = 2**26
+_SCORES_AT_ONCE = 2**20
 
 
 def _afford(*lengths: int) -> None:
@@ -54,6 +57,16 @@ class _Span:
 
     def of(self, tensor: Tensor) -> Tensor:
         return tensor[self.batch, :, self.positions]
+
+
+def _alike(rows: list[_Span], columns: list[_Span], heads: int) -> Iterator[list[int]]:
+    """Sequences at the same positions. One by one, a batch of 65,536 would take half a minute."""
+    groups = defaultdict(list)
+    for sequence, (row, column) in enumerate(zip(rows, columns, strict=True)):
+        groups[row.start, row.length, column.start, column.length].append(sequence)
+    for (_, height, _, width), group in groups.items():
+        most = max(_SCORES_AT_ONCE // max(heads * height * width, 1), 1)
+        yield from (group[at : at + most] for at in range(0, len(group), most))
 
 
 def _packed_spans(ends: list[int]) -> list[_Span]:
@@ -231,7 +244,7 @@ def fused_infer(
         for span in columns:
             span.length += key_prefix.shape[2]
 
-    def hidden_from(sequence: int, row: _Span, column: _Span) -> Tensor:
+    def hidden_from(sequences: Tensor, row: _Span, column: _Span) -> Tensor:
         size, shift = (row.length, column.length), column.length - row.length
         if atten_mask is None:
             return torch.zeros(size, dtype=torch.bool)
@@ -244,7 +257,7 @@ def fused_infer(
             raise NotImplementedError("the page does not say which keys a tree mask covers")
         height = 1 if is_decode and atten_mask.dim() == 2 else atten_mask.shape[-2]
         masks = atten_mask.reshape(-1, height, atten_mask.shape[-1])
-        hidden = masks[sequence % len(masks), : row.length, column.positions] != 0
+        hidden = masks[sequences % len(masks), : row.length, column.positions] != 0
         if sparse_mode == 0 and (_outside_band(*size, 0, pre_tokens, next_tokens) & ~hidden).any():
             raise NotImplementedError("the mask keeps what preTokens and nextTokens leave out")
         return hidden
@@ -253,18 +266,30 @@ def fused_infer(
     lse = queries.new_zeros(*queries.shape[:3], 1)
     sink = None if learnable_sink is None else learnable_sink.to(queries.dtype)
     has_idle_rows = False
-    for sequence, (row, column) in enumerate(zip(rows, columns, strict=True)):
-        scores = _grouped_product(row.of(queries), column.of(keys).mT) * scale_value
+    for group in _alike(rows, columns, num_heads):
+        sequences, row, column = torch.tensor(group), rows[group[0]], columns[group[0]]
+        at_rows = (torch.tensor([rows[it].batch for it in group]), slice(None), row.positions)
+        at_columns = (
+            torch.tensor([columns[it].batch for it in group]),
+            slice(None),
+            column.positions,
+        )
+        # The sequences count as further heads.
+        scores = _grouped_product(queries[at_rows].flatten(0, 1), keys[at_columns].flatten(0, 1).mT)
+        scores = torch.unflatten(scores * scale_value, 0, (len(group), queries.shape[1]))
         if pse_shift is not None:
-            shifts = pse_shift[sequence % len(pse_shift)]
-            scores = scores + shifts[:, : row.length, column.positions]
-        hidden = hidden_from(sequence, row, column)
+            scores = (
+                scores + pse_shift[sequences % len(pse_shift), :, : row.length, column.positions]
+            )
+        hidden = hidden_from(sequences, row, column)
         if hidden.all(-1).any():
             has_idle_rows = True
             if column.length and sparse_mode in (0, 1) and (inner_precise < 2 or is_decode):
                 raise NotImplementedError("a row that is wholly masked, and not corrected")
-        scores = scores.masked_fill(hidden, -math.inf)
-        row.of(out)[:], row.of(lse)[:] = _attend(scores, column.of(values), sink)
+        scores = scores.masked_fill(hidden.unsqueeze(-3), -math.inf)
+        sinks = None if sink is None else sink.repeat(len(group))
+        results = _attend(scores.flatten(0, 1), values[at_columns].flatten(0, 1), sinks)
+        out[at_rows], lse[at_rows] = (torch.unflatten(it, 0, scores.shape[:2]) for it in results)
     result = _in_layout(out, out_layout).reshape(attention_out.shape)
     # The pages leave open whether a sink counts, and which infinity marks an idle row.
     if not softmax_lse_flag or sink is not None or has_idle_rows:

@@ -1,22 +1,22 @@
 //! PyTorch on the CPU as a reference, in one optional worker process for all devices.
 
+mod deaths;
 mod modules;
 mod request;
 mod worker;
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use npufuzz_contract::{Contract, Reference};
 use npufuzz_model::{Arg, Case, Direction, Number, Slot, Soc};
 
+use deaths::Deaths;
 use request::Request;
 use worker::Worker;
 
 const PYTHON_VARIABLE: &str = "NPUFUZZ_PYTHON";
-/// A restart takes seconds, so an operator that keeps killing the worker loses its reference.
-const MAX_DEATHS: u32 = 3;
 
 pub struct PyTorch {
     python: PathBuf,
@@ -27,7 +27,7 @@ pub struct PyTorch {
 struct State {
     /// `None` until it is first needed.
     worker: Option<Result<Worker, String>>,
-    deaths: HashMap<String, u32>,
+    deaths: Deaths,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,7 +65,7 @@ impl PyTorch {
         if case.args.values().flat_map(Arg::members).any(is_past_int64) {
             return Err("PyTorch would get a number of the call as a float".into());
         }
-        if state.deaths.get(&case.operator) >= Some(&MAX_DEATHS) {
+        if state.deaths.is_resting(&case.operator, Instant::now()) {
             return Err("the counterpart keeps ending the worker".into());
         }
         let worker = self.worker(&mut state)?;
@@ -74,7 +74,7 @@ impl PyTorch {
         let json = request.json(reference, &scope, &slots, precision)?;
         let reply = worker.ask(&json, &request.tensors).map_err(|error| {
             state.worker = None;
-            *state.deaths.entry(case.operator.clone()).or_default() += 1;
+            state.deaths.note(&case.operator, Instant::now());
             format!("the worker ended: {error}")
         })?;
         let results = slots.into_iter().zip(reply?).filter_map(|(slot, bytes)| slot.zip(bytes));

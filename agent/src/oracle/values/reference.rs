@@ -61,9 +61,8 @@ fn compare(lab: &Lab<'_>, subject: &Subject<'_>) -> Option<Hit> {
 /// Whether a hit of this oracle could not have shown, since this agent cannot compute the call.
 pub(crate) fn is_blind_to(lab: &Lab<'_>, case: &Case, like: &Hit) -> bool {
     let compute = |precision| PyTorch::shared().compute(lab.contract(), case, lab.soc(), precision);
-    let has_counterpart = lab.contract().reference_for(case, lab.soc()).is_some();
     (like.signature.kind, like.signature.cause.as_str()) == (Kind::WrongValue, CAUSE)
-        && has_counterpart
+        && lab.contract().reference_for(case, lab.soc()).is_some()
         && [Precision::Double, Precision::Native].into_iter().all(|it| compute(it).is_err())
 }
 
