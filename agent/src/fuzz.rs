@@ -2,6 +2,7 @@
 
 mod behaviour;
 mod coverage;
+mod detours;
 mod feedback;
 mod given;
 mod hangs;
@@ -24,6 +25,7 @@ use crate::lab::{DeviceError, Lab, Thoroughness};
 use crate::oracle::{self, Outcome, Trial};
 use behaviour::Behaviours;
 use coverage::Keys;
+use detours::Detours;
 pub(crate) use given::examine;
 use hangs::Hangs;
 pub(crate) use hangs::wait_out;
@@ -45,6 +47,7 @@ pub(crate) struct Progress {
     /// The hash of the contract whose known-good call was not refused.
     vouched: Option<String>,
     hangs: Hangs,
+    detours: Detours,
     /// Whether a trace has shown a kernel on the vector core model.
     has_launched: bool,
     spent: Duration,
@@ -155,7 +158,8 @@ impl Job<'_, '_> {
         }
         let is_nominal = self.is_time_nominal();
         self.source.start_charging(is_nominal);
-        let Progress { slow_lane, spent, .. } = &mut self.progress;
+        let Progress { slow_lane, spent, detours, .. } = &mut self.progress;
+        detours.plan(self.lab, &self.regions);
         if !self.source.has_recording() {
             let hits = slow_lane.take_turn(self.lab, self.work, &self.regions, *spent)?;
             self.record(hits, 0);
@@ -191,6 +195,13 @@ impl Job<'_, '_> {
         let cost = || self.progress.spent_in_regions + self.lab.delays().replacement;
         if is_sample && (is_sampling() || !regions::may_sample(cost(), self.spent()))
             || candidate.descriptors_only() && !self.affords_descriptors()
+            || !is_sample
+                && !candidate.is_saved()
+                && self.progress.detours.avoids(
+                    candidate.case(),
+                    candidate.judgement(),
+                    self.lab.soc(),
+                )
         {
             return Ok(true);
         }
@@ -268,12 +279,34 @@ impl Job<'_, '_> {
         } else if hits.is_empty() && !is_sample {
             self.source.charge_call(&candidate, call + examining);
         }
+        self.note_for_detours(&candidate, outcome, &hits, is_sample);
         self.record(hits, number);
         if let Some(since) = waiting_since.filter(|_| outcome.ends_process()) {
             let cost = self.lab.now() - since + self.lab.delays().replacement;
             self.progress.spent_in_regions += cost.max(regions::LEAST_COST);
         }
         Ok(outcome != Outcome::Hang)
+    }
+
+    fn note_for_detours(
+        &mut self,
+        candidate: &Candidate,
+        outcome: Outcome,
+        hits: &[Hit],
+        is_sample: bool,
+    ) {
+        let Progress { detours, hangs, .. } = &mut self.progress;
+        let (case, judgement, soc) = (candidate.case(), candidate.judgement(), self.lab.soc());
+        match outcome {
+            _ if is_sample || candidate.descriptors_only() => {}
+            Outcome::Void => {}
+            // A call that was merely slow is for the lanes' shares of time to thin out.
+            Outcome::Hang if !hangs.is_suspected() => {}
+            _ if outcome.ends_process() => {
+                detours.note_loss((case.clone(), judgement.broken_ids()), outcome, hits, soc)
+            }
+            _ => detours.note_survivor(case, judgement, soc),
+        }
     }
 
     /// Queued, the costly oracles' first call keeps the device busy between their other calls.
@@ -318,6 +351,7 @@ impl Job<'_, '_> {
             && thoroughness != Thoroughness::Everything
             && hits.iter().all(leaves_results_sound)
         {
+            // Unlike the other shares, this one counts the waits: they are all that a proof costs.
             let started = Instant::now();
             if let Some(hit) = oracle::apply_cache_oracle(self.lab, &trial, costly)?.pop() {
                 self.progress.spent_on_stale_caches += started.elapsed();

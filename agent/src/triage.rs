@@ -25,6 +25,7 @@ use npufuzz_policy::{RegionTest, excuses_of};
 
 use crate::lab::{DeviceError, Lab};
 use prober::Prober;
+pub(crate) use refine::{LEAST_SHOWN, Made, guess_region};
 
 /// Why a search ends early.
 enum Stop {

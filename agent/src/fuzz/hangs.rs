@@ -56,6 +56,10 @@ pub(crate) fn wait_out(
 }
 
 impl Hangs {
+    pub fn is_suspected(&self) -> bool {
+        self.is_reported || self.has_overdue
+    }
+
     pub fn charge_descriptors(&mut self, time: Duration) {
         if time > SLOW_FIRST_PHASE {
             self.spent_on_descriptors += time;

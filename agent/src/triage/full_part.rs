@@ -2,9 +2,9 @@
 //!
 //! Varied one at a time, each size that makes up the room looks like a bound of its own.
 
-use npufuzz_contract::{Expr, Scope, StructureKind};
+use npufuzz_contract::{Contract, Expr, Scope, StructureKind};
 use npufuzz_corpus::{Editor, FactorKind};
-use npufuzz_model::{Arg, Condition, Pattern};
+use npufuzz_model::{Arg, Case, Condition, Pattern, Soc};
 
 use super::prober::Prober;
 use super::shrink::whole_number;
@@ -12,10 +12,26 @@ use super::shrink::whole_number;
 /// For each argument whose greatest part is at its limit, the wording that the trials like best.
 pub(super) fn conditions(prober: &mut Prober<'_, '_>, editor: &Editor<'_>) -> Vec<Condition> {
     let contract = prober.lab().contract().clone();
-    let (case, scope) = (prober.case(), contract.scope(prober.case(), prober.soc()));
-    let mut sizes = editor.factors(case);
+    let best = |wordings: Vec<Condition>| {
+        let scored =
+            wordings.into_iter().filter_map(|it| Some((unexplained(prober, &it.text)?, it)));
+        let best = scored.min_by_key(|(count, it)| (*count, it.text.len(), it.text.clone()));
+        best.map(|(_, condition)| condition)
+    };
+    let wordings = wordings(&contract, editor, prober.case(), prober.soc());
+    wordings.into_iter().filter_map(best).collect()
+}
+
+/// For each argument that has parts, the ways to say that its greatest one is at its limit.
+pub(super) fn wordings(
+    contract: &Contract,
+    editor: &Editor<'_>,
+    case: &Case,
+    soc: Soc,
+) -> Vec<Vec<Condition>> {
+    let (scope, mut sizes) = (contract.scope(case, soc), editor.factors(case));
     sizes.retain(|it| matches!(it.kind, FactorKind::Length { .. } | FactorKind::Value));
-    let best_wording = |(param, (name, arg)): (usize, (&String, &Arg))| {
+    let of_argument = |(param, (name, arg)): (usize, (&String, &Arg))| {
         let structure = contract.structure(param, &scope)?.ok()?;
         let room = structure.max_part.iter().copied().max();
         let room = room.filter(|_| structure.kind == StructureKind::Counts)?;
@@ -32,12 +48,14 @@ pub(super) fn conditions(prober: &mut Prober<'_, '_>, editor: &Editor<'_>) -> Ve
             let partners = partners.filter(|other| size.checked_mul(other.1) == Some(room));
             rooms.extend(partners.map(|(other, _)| format!("{term} * {other}")));
         }
-        let texts = rooms.into_iter().map(|room| format!("{greatest} == {room}"));
-        let scored = texts.filter_map(|text| Some((unexplained(prober, &text)?, text.len(), text)));
-        let (.., text) = scored.min()?;
-        Some(Condition { text, term: name.clone(), pattern: Pattern::LengthWithin })
+        let condition = |room| Condition {
+            text: format!("{greatest} == {room}"),
+            term: name.clone(),
+            pattern: Pattern::LengthWithin,
+        };
+        Some(rooms.into_iter().map(condition).collect())
     };
-    case.args.iter().enumerate().filter_map(best_wording).collect()
+    case.args.iter().enumerate().filter_map(of_argument).collect()
 }
 
 /// The trials that behave although `text` holds. `None` if one shows the hit where it does not.

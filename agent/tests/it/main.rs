@@ -1,5 +1,6 @@
 //! The agent against the simulator, in real sandbox processes.
 
+mod detours;
 mod false_alarms;
 mod fuzz;
 mod layouts;

@@ -2,7 +2,7 @@
 
 use fixedbitset::FixedBitSet;
 use npufuzz_contract::{Contract, Expr, Scope, Value};
-use npufuzz_model::{Arg, Case, Condition, Hit, Pattern, Soc};
+use npufuzz_model::{Arg, Case, Condition, Pattern, Soc};
 
 use super::claim::Claim;
 use super::cost::roundness_cost;
@@ -40,10 +40,16 @@ pub(super) struct Column<Term, T> {
 }
 
 impl Evidence {
-    pub fn new(contract: &Contract, hit: &Hit, mapped: &[Condition], soc: Soc) -> Self {
-        let scope = Scope::new(&hit.case, soc);
-        let mut quantities = quantities::of(contract, &hit.case, soc);
-        quantities.extend(quantities::tails(contract, &hit.case, mapped));
+    pub fn new(
+        contract: &Contract,
+        case: &Case,
+        broken: &[String],
+        mapped: &[Condition],
+        soc: Soc,
+    ) -> Self {
+        let scope = Scope::new(case, soc);
+        let mut quantities = quantities::of(contract, case, soc);
+        quantities.extend(quantities::tails(contract, case, mapped));
         quantities.retain(|quantity| matches!(quantity.expr.eval(&scope), Ok(Value::Int(_))));
         let values = quantities.iter().map(|it| it.expr.eval(&scope).and_then(|it| it.int()).ok());
         let derived = traits::of_quantities(&quantities, &Vec::from_iter(values), soc);
@@ -54,23 +60,23 @@ impl Evidence {
             _ => MAPPED_RARITY,
         };
         let given = mapped.iter().map(|condition| (condition.clone(), rarity(condition)));
-        let given = given.chain(hit.broken.iter().map(|rule| (breaks(rule), RULE_RARITY)));
+        let given = given.chain(broken.iter().map(|rule| (breaks(rule), RULE_RARITY)));
         let given = given.filter_map(|(condition, rarity)| {
             let test = Test::Is(parsed(&condition.text)?, true);
             Some(Trait { condition, test, rarity, family: None })
         });
-        let traits = given.chain(traits::of_arguments(contract, &hit.case)).chain(derived);
+        let traits = given.chain(traits::of_arguments(contract, case)).chain(derived);
         let mut evidence = Self {
             cases: Vec::new(),
             shown: FixedBitSet::new(),
             absent: FixedBitSet::new(),
-            periods: periods(&quantities, &hit.case, mapped),
+            periods: periods(&quantities, case, mapped),
             quantities: quantities.into_iter().map(Column::new).collect(),
             choices: traits::choices(contract).into_iter().map(Column::new).collect(),
             traits: traits.map(|it| (it, FixedBitSet::new())).collect(),
             soc,
         };
-        evidence.add(&hit.case, &hit.broken, Some(true));
+        evidence.add(case, broken, Some(true));
         evidence
     }
 

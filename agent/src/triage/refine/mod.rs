@@ -11,6 +11,7 @@ mod evidence;
 mod fit;
 mod follow_up;
 mod fresh;
+mod guess;
 mod overlap;
 mod quantities;
 mod scoring;
@@ -34,6 +35,7 @@ use claim::Claim;
 use evidence::Evidence;
 use fit::Fitter;
 use fresh::Fresh;
+pub(crate) use guess::{LEAST_SHOWN, Made, guess_region};
 use steer::Goal;
 
 /// How much is spent on one region.
@@ -135,7 +137,13 @@ impl<'r, 'l, 'd> Refiner<'r, 'l, 'd> {
         let claims = Vec::from_iter((0..mapped.len()).map(|at| Claim::Has(vec![at])));
         let goals = Vec::from_iter(mapped.iter().filter_map(Goal::of));
         Self {
-            evidence: Evidence::new(&contract, prober.hit(), mapped, prober.soc()),
+            evidence: Evidence::new(
+                &contract,
+                prober.case(),
+                &prober.hit().broken,
+                mapped,
+                prober.soc(),
+            ),
             budget: if is_frugal { FRUGAL } else { AMPLE },
             absorbed: 0,
             control: None,
