@@ -55,7 +55,12 @@ impl<'a> Checker<'a, '_> {
         for (position, member) in members.iter().enumerate() {
             self.scope = self.scope.at_member(position);
             match member {
-                Arg::Null => self.require(Facet::NullMember, spec.null_members == Some(true)),
+                Arg::Null if spec.null_members == Some(true) => {}
+                // Operators take this for an absent list, though their pages do not say so.
+                Arg::Null if length == 1 && spec.optional == Some(true) => {
+                    self.promised(Facet::NullMember, false);
+                }
+                Arg::Null => self.require(Facet::NullMember, false),
                 _ => self.member(ctype, member),
             }
         }

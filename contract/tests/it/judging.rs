@@ -63,6 +63,16 @@ fn float(shape: &[i64]) -> Value {
 }
 
 #[test]
+fn a_lone_null_may_stand_for_an_optional_list_but_not_for_a_required_one() {
+    check(json!({"extra": [null]}), Verdict::Unspecified, &["extra-null-member"]);
+    check(json!({"extra": [float(&[0, 7]), null]}), Verdict::Invalid, &["extra-null-member"]);
+    let required =
+        CONTRACT.replace("optional = true", "").replace(r#""extra":null"#, r#""extra":[]"#);
+    let judgement = judge_with(&required, Soc::Ascend910B, json!({"extra": [null]}));
+    assert_eq!(judgement.verdict, Verdict::Invalid);
+}
+
+#[test]
 fn each_facet_is_a_rule() {
     check(json!({}), Verdict::Valid, &[]);
     check(json!({"out": float(&[4, 3])}), Verdict::Invalid, &["out-shape"]);
