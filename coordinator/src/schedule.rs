@@ -41,6 +41,8 @@ const TRIAGE_SHARE: f64 = 0.3;
 const CHARGED_WAIT: f64 = 0.25;
 /// Triage can save up this many device seconds, so a quiet week buys it no monopoly.
 const MAX_TRIAGE_CREDIT: f64 = 600.0;
+/// Openings put descriptions off until so much is saved: a short campaign is over by then.
+const AMPLE_TRIAGE_CREDIT: f64 = 30.0;
 
 /// One operator in one campaign on one build.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -241,6 +243,10 @@ impl TriageCredit {
 
     pub fn is_due(&self) -> bool {
         self.0 > 0.0
+    }
+
+    pub fn is_ample(&self) -> bool {
+        self.0 > AMPLE_TRIAGE_CREDIT
     }
 
     pub fn earn(&mut self, fuzzing: Duration) {

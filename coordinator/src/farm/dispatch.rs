@@ -18,7 +18,7 @@ pub(super) use self::overdue::Overdue;
 use super::fleet::Taker;
 use super::leases::{Lease, Task};
 use super::{ArmKey, Farm, PoolKey};
-use crate::findings::Site;
+use crate::findings::{Purpose, Site};
 use crate::schedule::{Crowd, Turn};
 use crate::{CampaignState, LeftOut};
 
@@ -58,14 +58,19 @@ impl Farm {
                 .or_else(|| self.triage_or_check(taker, pool, false));
         };
         let (next, campaign) = (self.stored.arms.get(&arm)?, &self.stored.campaigns[&arm.campaign]);
-        let is_due = self.pools.get(pool)?.triage_credit.is_due() && !next.awaits_first_cases();
-        let triage = match (is_due, next.is_opening(campaign)) {
-            (false, _) => None,
-            (true, false) => self.job_on_credit(taker, pool),
-            (true, true) => {
-                self.triage_job_among(taker, pool, true, |hit| hit.signature.kind != Kind::Hang)
-            }
-        };
+        let credit = &self.pools.get(pool)?.triage_credit;
+        let triage =
+            match (credit.is_due() && !next.awaits_first_cases(), next.is_opening(campaign)) {
+                (false, _) => None,
+                (true, false) => self.job_on_credit(taker, pool),
+                (true, true) => {
+                    let purpose =
+                        if credit.is_ample() { Purpose::Description } else { Purpose::Verdict };
+                    self.triage_job_among(taker, pool, true, purpose, |hit| {
+                        hit.signature.kind != Kind::Hang
+                    })
+                }
+            };
         triage.or_else(|| self.fuzz_job(arm, contract, &taker.site))
     }
 
@@ -91,7 +96,7 @@ impl Farm {
         if self.is_paused() {
             return None;
         }
-        self.triage_job_among(taker, key, on_credit, |_| true)
+        self.triage_job_among(taker, key, on_credit, Purpose::Aside, |_| true)
     }
 
     fn triage_job_among(
@@ -99,13 +104,14 @@ impl Farm {
         taker: &Taker,
         key: &PoolKey,
         on_credit: bool,
+        purpose: Purpose,
         is_wanted: impl Fn(&Hit) -> bool,
     ) -> Option<Offer> {
         let taught = &self.stored.taught;
         let (pool, corpus) = (self.pools.get(key)?, &self.corpus);
         // A confirmation waits for another device only if every one could take it.
         let others = if self.fleet.has_outdated_agent() { &[] } else { self.fleet.online() };
-        let mut job = self.stored.ledger.next_job_among(&taker.site, others, |hit| {
+        let mut job = self.stored.ledger.next_job_among(&taker.site, others, purpose, |hit| {
             let operator = &hit.signature.operator;
             is_wanted(hit)
                 && !pool.missing_operators.contains(operator)

@@ -36,6 +36,7 @@ use npufuzz_model::{Build, Finding, KnownRegion, ServedBy, Soc};
 pub use actions::{Action, LedgerError};
 use entry::Entry;
 pub(crate) use given::Held;
+pub(crate) use queue::Purpose;
 use queue::Queue;
 use records::Key;
 pub use records::Record;

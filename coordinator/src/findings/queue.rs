@@ -56,7 +56,7 @@ enum Cost {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Purpose {
+pub(crate) enum Purpose {
     /// Decides whether a finding is true: its repeats, its control, and the lifting of its excuses.
     Verdict,
     Description,
@@ -73,13 +73,15 @@ impl Ledger {
         online: &[Site],
         runnable: impl Fn(&str) -> bool,
     ) -> Option<Job> {
-        self.next_job_among(site, online, |hit| runnable(&hit.signature.operator))
+        self.next_job_among(site, online, Purpose::Aside, |hit| runnable(&hit.signature.operator))
     }
 
+    /// Only a job that is as urgent as `purpose`. A replay is as urgent as a description.
     pub(crate) fn next_job_among(
         &mut self,
         site: &Site,
         online: &[Site],
+        purpose: Purpose,
         runnable: impl Fn(&Hit) -> bool,
     ) -> Option<Job> {
         self.meet(&site.build);
@@ -93,7 +95,11 @@ impl Ledger {
                     .any(|other| other.device != site.device && can_triage(other, entry));
             !self.queue.leased.contains_key(&entry.id) && !better_elsewhere && runnable(&entry.hit)
         };
-        let (entry, stage) = self.open_work(site).find(suits)?;
+        let is_urgent = |(entry, stage): &(&Entry, Stage)| match stage {
+            Stage::Replay => Purpose::Description <= purpose,
+            _ => self.queue.priorities[&entry.id].purpose <= purpose,
+        };
+        let (entry, stage) = self.open_work(site).take_while(is_urgent).find(suits)?;
         let (id, job) = (entry.id.clone(), self.job(entry, stage, site));
         self.queue.leased.insert(id, (stage == Stage::Replay).then(|| site.build.id.clone()));
         Some(job)

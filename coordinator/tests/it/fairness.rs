@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use npufuzz_corpus::Corpus;
-use npufuzz_model::{JobResult, Soc, Work};
+use npufuzz_model::{JobResult, Reliability, Soc, Stage, Work};
 use npufuzz_policy::Reported;
 use npufuzz_proto::report::Outcome;
 
@@ -31,6 +31,41 @@ async fn an_operator_whose_jobs_end_early_has_its_opening_before_another_goes_on
     }
     assert!(sound >= 512);
     assert!(!agent.take().await.briefed().is_hurried);
+}
+
+/// The stages that a fault of the first job gets while the operators' openings last.
+async fn triage_among_openings(operators: &[&str]) -> Vec<Stage> {
+    let state = tempfile::tempdir().unwrap();
+    let rig = Rig::start(state.path()).await;
+    rig.begin(scope(operators, None)).await;
+    let mut agent = rig.agent(Soc::Ascend910B).await;
+    let first = agent.take().await;
+    agent.report(&first, &first.done_with_hit("507035"));
+    let (mut stages, mut seen) = (Vec::new(), 0);
+    loop {
+        let held = agent.take().await;
+        let mut result = held.done();
+        if let (Work::Triage(work), Some(triage)) = (&held.job.work, &mut result.triage) {
+            stages.push(work.stage);
+            (triage.hit, triage.control) = (Some(work.hit.clone()), Some(work.hit.case.clone()));
+            triage.reliability = Reliability { hits: 3, runs: 3 };
+        } else if held.briefed().is_hurried {
+            (result.device_time, seen) = (Duration::from_secs(3), stages.len());
+        } else {
+            return stages[..seen].to_vec();
+        }
+        agent.report(&held, &result);
+    }
+}
+
+#[tokio::test]
+async fn openings_stop_for_a_verdict_and_only_long_ones_for_a_description() {
+    let operators = "Abs Exp Add Mul Neg Cast Flip Gather Cumsum Softmax Mm Repeat".split(' ');
+    let operators = Vec::from_iter(operators.map(|name| format!("aclnn{name}")));
+    let operators = Vec::from_iter(operators.iter().map(String::as_str));
+    assert_eq!(triage_among_openings(&operators[..3]).await, [Stage::Confirm]);
+    let long = triage_among_openings(&operators).await;
+    assert!(long.contains(&Stage::Shrink), "{long:?}");
 }
 
 #[tokio::test]

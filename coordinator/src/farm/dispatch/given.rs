@@ -9,6 +9,7 @@ use super::Offer;
 use crate::farm::fleet::Taker;
 use crate::farm::leases::Task;
 use crate::farm::{Farm, PoolKey};
+use crate::findings::Purpose;
 
 const MAX_JOB_CALLS: usize = 32;
 /// Of the calls in one job that name a blob, since an agent holds all of those at once.
@@ -23,9 +24,10 @@ impl Farm {
         let operators =
             BTreeSet::from_iter(backlogs.flat_map(|(_, it)| it.operators.iter().cloned()));
         if !operators.is_empty()
-            && let Some(mut offer) = self.triage_job_among(taker, pool, false, |hit| {
-                operators.contains(&hit.signature.operator)
-            })
+            && let Some(mut offer) =
+                self.triage_job_among(taker, pool, false, Purpose::Aside, |hit| {
+                    operators.contains(&hit.signature.operator)
+                })
         {
             let job = &mut offer.1.job;
             if matches!(&job.work, Work::Triage(work) if work.stage == Stage::Shrink) {
