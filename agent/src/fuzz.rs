@@ -288,27 +288,6 @@ impl Job<'_, '_> {
         Ok(outcome != Outcome::Hang)
     }
 
-    fn note_for_detours(
-        &mut self,
-        candidate: &Candidate,
-        outcome: Outcome,
-        hits: &[Hit],
-        is_sample: bool,
-    ) {
-        let Progress { detours, hangs, .. } = &mut self.progress;
-        let (case, judgement, soc) = (candidate.case(), candidate.judgement(), self.lab.soc());
-        match outcome {
-            _ if is_sample || candidate.descriptors_only() => {}
-            Outcome::Void => {}
-            // A call that was merely slow is for the lanes' shares of time to thin out.
-            Outcome::Hang if !hangs.is_suspected() => {}
-            _ if outcome.ends_process() => {
-                detours.note_loss((case.clone(), judgement.broken_ids()), outcome, hits, soc)
-            }
-            _ => detours.note_survivor(case, judgement, soc),
-        }
-    }
-
     /// Queued, the costly oracles' first call keeps the device busy between their other calls.
     fn second_run(&self, candidate: &Candidate, trial: &Trial<'_>) -> Option<CallOptions> {
         let is_due = trial.options.read_back && trial.repoisoned.is_none() && !candidate.is_saved();

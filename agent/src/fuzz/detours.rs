@@ -9,8 +9,9 @@ use npufuzz_contract::Judgement;
 use npufuzz_model::{Case, Hit, Soc};
 use npufuzz_policy::Region;
 
-use super::Regions;
+use super::source::Candidate;
 use super::tally::may_be_parent;
+use super::{Job, Progress, Regions};
 use crate::lab::Lab;
 use crate::oracle::Outcome;
 use crate::triage::{LEAST_SHOWN, Made, guess_region};
@@ -45,9 +46,32 @@ struct Cause {
     avoided: u32,
 }
 
+impl Job<'_, '_> {
+    pub(super) fn note_for_detours(
+        &mut self,
+        candidate: &Candidate,
+        outcome: Outcome,
+        hits: &[Hit],
+        is_sample: bool,
+    ) {
+        let Progress { detours, hangs, .. } = &mut self.progress;
+        let (case, judgement, soc) = (candidate.case(), candidate.judgement(), self.lab.soc());
+        match outcome {
+            _ if is_sample || candidate.descriptors_only() => {}
+            Outcome::Void => {}
+            // A call that was merely slow is for the lanes' shares of time to thin out.
+            Outcome::Hang if !hangs.is_suspected() => {}
+            _ if outcome.ends_process() => {
+                detours.note_loss((case.clone(), judgement.broken_ids()), outcome, hits, soc)
+            }
+            _ => detours.note_survivor(case, judgement, soc),
+        }
+    }
+}
+
 impl Detours {
     /// For a call outside all known regions.
-    pub fn note_loss(&mut self, made: Made, outcome: Outcome, hits: &[Hit], soc: Soc) {
+    fn note_loss(&mut self, made: Made, outcome: Outcome, hits: &[Hit], soc: Soc) {
         let hit = hits.first().filter(|_| outcome != Outcome::Hang);
         let symptom = (outcome, hit.map(|hit| hit.signature.cause.clone()));
         let mut cause = match self.causes.iter().position(|cause| cause.symptom == symptom) {
@@ -61,7 +85,7 @@ impl Detours {
         self.causes.drain(..self.causes.len().saturating_sub(MAX_CAUSES));
     }
 
-    pub fn note_survivor(&mut self, case: &Case, judgement: &Judgement, soc: Soc) {
+    fn note_survivor(&mut self, case: &Case, judgement: &Judgement, soc: Soc) {
         if self.causes.is_empty() || !may_be_parent(case) {
             return;
         }
