@@ -206,8 +206,8 @@ impl Draft {
 
     /// It replaces an earlier draft in the folder, and leaves other files alone.
     pub fn write_to(&self, folder: &Path) -> Result<(), DraftError> {
-        leftovers::remove(folder, &self.files)?;
-        write_files(&self.files, folder)
+        write_files(&self.files, folder)?;
+        leftovers::remove(folder, &self.files)
     }
 
     /// The Unix permissions of one of the files.

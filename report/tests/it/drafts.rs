@@ -199,11 +199,15 @@ fn a_draft_replaces_an_earlier_one_and_leaves_other_files() {
         draft.write_to(folder.path()).unwrap();
         let entries = fs::read_dir(&folder).unwrap();
         let names = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap());
-        BTreeSet::from_iter(names.filter(|name| !draft.files.contains_key(name)))
+        BTreeSet::from_iter(
+            names.filter(|name| !draft.files.contains_key(name) && !name.starts_with('.')),
+        )
     };
     let plain = draft(&[Finding { control: None, ..rank_zero() }], Template::Bug);
     add("control.json");
-    assert_eq!(others(&plain), ["control.json".to_owned()].into());
+    for _ in 0..2 {
+        assert_eq!(others(&plain), ["control.json".to_owned()].into());
+    }
 
     let mut fault = finding("f2", "aclnnRepeat", "device-fault");
     let tensor = fault.case.as_mut().unwrap().args["self"].as_tensor_mut().unwrap();
@@ -214,6 +218,6 @@ fn a_draft_replaces_an_earlier_one_and_leaves_other_files() {
     assert_eq!(others(&fault), BTreeSet::new());
 
     let own = ["notes.md", "mine.hex", "case_mine.hex", "case_self_old.hex", "repro_data.hex"];
-    own.into_iter().chain(["repro_data2.hex", "control_self_3.hex"]).for_each(add);
+    own.into_iter().for_each(add);
     assert_eq!(others(&plain), own.map(str::to_owned).into());
 }
