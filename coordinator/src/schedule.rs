@@ -37,7 +37,8 @@ const MAX_PARKED_IN_A_ROW: u32 = 3;
 const MAX_BARREN_INDICES: u64 = 2048;
 const MAX_PARKED_KEPT: usize = 16;
 const TRIAGE_SHARE: f64 = 0.3;
-/// Of the time that triage waits for processes, in which the device is idle, so much is charged.
+/// Of the time that a job waits for processes so much is charged. In full, an operator's first fault
+/// would cost it all of its turns in a campaign of minutes.
 const CHARGED_WAIT: f64 = 0.25;
 /// Triage can save up this many device seconds, so a quiet week buys it no monopoly.
 const MAX_TRIAGE_CREDIT: f64 = 600.0;
@@ -154,7 +155,8 @@ impl Arm {
         self.device_time += done.device_time;
         self.behaviours += done.new_behaviours;
         self.novelty = (self.novelty + f64::from(done.new_behaviours > 0)) / 2.0;
-        let stride = self.stride(campaign, done.device_time, done.counts.cases);
+        let stride =
+            self.stride(campaign, charged(done.device_time, done.waiting_time), done.counts.cases);
         self.pass = self.pass.saturating_sub(turn.advance) + stride;
         self.counts += done.counts;
         self.leased_cases = self.leased_cases.saturating_sub(turn.span.cases);
@@ -233,6 +235,10 @@ impl Arm {
     }
 }
 
+fn charged(time: Duration, waiting_time: Duration) -> Duration {
+    time.saturating_sub(waiting_time.mul_f64(1.0 - CHARGED_WAIT))
+}
+
 /// The device seconds that triage may still spend while there is fuzzing to do.
 #[derive(Debug, Default)]
 pub(crate) struct TriageCredit(f64);
@@ -258,7 +264,7 @@ impl TriageCredit {
     }
 
     pub fn spend_on_job(&mut self, time: Duration, waiting_time: Duration) {
-        self.spend(time.saturating_sub(waiting_time.mul_f64(1.0 - CHARGED_WAIT)));
+        self.spend(charged(time, waiting_time));
     }
 
     pub fn refund(&mut self, unspent: Duration) {

@@ -136,6 +136,23 @@ async fn a_job_is_long_beside_the_last_wait_for_a_process() {
 }
 
 #[tokio::test]
+async fn a_long_wait_for_a_process_costs_an_operator_less_than_a_slow_call() {
+    let state = tempfile::tempdir().unwrap();
+    let rig = Rig::start(state.path()).await;
+    rig.begin(scope(&["aclnnAbs", "aclnnExp"], None)).await;
+    let mut agent = rig.agent(Soc::Ascend910B).await;
+    let (mut waiting, time) = (0, Duration::from_secs(20));
+    for _ in 0..50 {
+        let held = agent.take().await;
+        let waits = held.job.operator == "aclnnAbs";
+        let result = JobResult { device_time: time, ..held.done() };
+        agent.report_more(&held, &result.into(), if waits { time } else { Duration::ZERO });
+        waiting += u32::from(waits);
+    }
+    assert!((38..=42).contains(&waiting), "{waiting} of 50 turns");
+}
+
+#[tokio::test]
 async fn operators_stay_on_their_devices_until_those_are_gone() {
     let state = tempfile::tempdir().unwrap();
     let rig = Rig::start(state.path()).await;

@@ -32,8 +32,10 @@ impl Farm {
         let activity = self.active.get_mut(&arm.campaign);
         if let Some(activity) = activity.filter(|_| !more.cases.is_empty()) {
             let kept = activity.overdue.entry(arm.clone()).or_default();
+            if kept.cases.len() < MAX_OVERDUE {
+                kept.losses = kept.losses.max(more.losses);
+            }
             kept.cases.extend(more.cases.into_iter().take(MAX_OVERDUE - kept.cases.len()));
-            kept.losses = kept.losses.max(more.losses);
         }
     }
 
