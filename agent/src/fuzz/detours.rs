@@ -59,8 +59,10 @@ impl Job<'_, '_> {
         match outcome {
             _ if is_sample || candidate.descriptors_only() => {}
             Outcome::Void => {}
-            // A call that was merely slow is for the lanes' shares of time to thin out.
-            Outcome::Hang if !hangs.is_suspected() => {}
+            Outcome::Hang if hits.is_empty() && !hangs.is_unsettled(&self.regions) => {
+                // It was merely slow, and the lanes' shares of time thin such calls out.
+                detours.note_survivor(case, judgement, soc);
+            }
             _ if outcome.ends_process() => {
                 detours.note_loss((case.clone(), judgement.broken_ids()), outcome, hits, soc)
             }
@@ -86,7 +88,7 @@ impl Detours {
     }
 
     fn note_survivor(&mut self, case: &Case, judgement: &Judgement, soc: Soc) {
-        if self.causes.is_empty() || !may_be_parent(case) {
+        if self.causes.is_empty() {
             return;
         }
         let made = (case.clone(), judgement.broken_ids());
@@ -95,7 +97,8 @@ impl Detours {
                 (cause.needs_guess, cause.gap) = (true, FIRST_GAP);
                 keep(&mut cause.refuting, made, MAX_LOST);
             }
-            None => keep(&mut self.survivors, made, MAX_SURVIVORS),
+            None if may_be_parent(case) => keep(&mut self.survivors, made, MAX_SURVIVORS),
+            None => {}
         }
     }
 
@@ -105,7 +108,7 @@ impl Detours {
             let count = cause.lost.len();
             cause.lost.retain(|(case, _)| !regions.ends_process(lab, case, &lab.judge(case)));
             if cause.lost.len() < count {
-                (cause.guess, cause.needs_guess) = (None, true);
+                (cause.guess, cause.needs_guess, cause.gap) = (None, true, FIRST_GAP);
             }
         }
         self.causes.retain(|cause| !cause.lost.is_empty());

@@ -56,8 +56,9 @@ pub(crate) fn wait_out(
 }
 
 impl Hangs {
-    pub fn is_suspected(&self) -> bool {
-        self.is_reported || self.has_overdue
+    /// Whether calls that are cut off go unjudged, since one like them is with triage.
+    pub fn is_unsettled(&self, regions: &Regions<'_>) -> bool {
+        self.has_overdue || self.is_reported && !regions.has_hang()
     }
 
     pub fn charge_descriptors(&mut self, time: Duration) {

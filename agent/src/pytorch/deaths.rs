@@ -8,14 +8,14 @@ const MAX_DEATHS: u32 = 3;
 /// A busy hour of the host must not cost a campaign of weeks its reference.
 const REST: Duration = Duration::from_secs(600);
 
-/// By operator: how many came without a rest between them, and the last one.
+/// By operator: how many came in a row, and the last one. A death soon after a rest starts another.
 #[derive(Default)]
 pub(super) struct Deaths(HashMap<String, (u32, Instant)>);
 
 impl Deaths {
     pub fn note(&mut self, operator: &str, now: Instant) {
         let (count, last) = self.0.entry(operator.to_owned()).or_insert((0, now));
-        (*count, *last) = (if now < *last + REST { *count + 1 } else { 1 }, now);
+        (*count, *last) = (if now < *last + REST * 2 { *count + 1 } else { 1 }, now);
         if *count == MAX_DEATHS {
             let minutes = REST.as_secs() / 60;
             tracing::warn!(
@@ -43,6 +43,8 @@ mod tests {
             (0..MAX_DEATHS).for_each(|_| deaths.note("aclnnOften", now));
             assert!(deaths.is_resting("aclnnOften", now + REST / 2));
             assert!(!deaths.is_resting("aclnnOften", now + REST));
+            deaths.note("aclnnOften", now + REST);
+            assert!(deaths.is_resting("aclnnOften", now + REST));
         }
     }
 }
