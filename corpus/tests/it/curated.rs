@@ -1,4 +1,4 @@
-//! The curated contracts that the binary carries.
+//! The curated and corrected contracts that the binary carries.
 
 use npufuzz_contract::{Contract, Expr, Origin, Verdict};
 use npufuzz_corpus::Corpus;
@@ -67,4 +67,20 @@ fn special_values_are_tried_unless_the_page_excludes_them() {
     };
     assert!(has_infinity("aclnnTopk") && has_infinity("aclnnSoftmax"));
     assert!(!has_infinity("aclnnMaxPool2dWithIndices"));
+}
+
+#[test]
+fn a_tolerance_that_no_iteration_can_meet_is_undefined() {
+    let contract = shipped("aclnnSinkhorn");
+    for (tol, is_undefined) in [("\"-inf\"", true), ("\"nan\"", true), ("-1", true), ("0", false)] {
+        let args = format!(
+            r#"{{"cost":{{"dtype":"float32","shape":[3,2],"range":[0.0,1.0]}},
+            "tol":{{"dtype":"float32","value":{tol}}},"p":{{"dtype":"float32","shape":[3,2]}}}}"#
+        );
+        assert_eq!(
+            contract.judge(&case(&contract, &args), SOC).is_undefined(),
+            is_undefined,
+            "{tol}"
+        );
+    }
 }
