@@ -84,3 +84,22 @@ fn a_tolerance_that_no_iteration_can_meet_is_undefined() {
         );
     }
 }
+
+#[test]
+fn scales_follow_a_transposed_weight_of_one_column_too() {
+    let contract = shipped("aclnnWeightQuantBatchMatmulV2");
+    let verdict = |strides: &str| {
+        let args = format!(
+            r#"{{"x":{{"dtype":"bfloat16","shape":[1,257]}},"antiquantGroupSize":32,
+            "weight":{{"dtype":"int8","shape":[257,1],"range":[-8,7]{strides}}},
+            "antiquantScale":{{"dtype":"bfloat16","shape":[9,1],"range":[0.5,1.0]}},
+            "antiquantOffsetOptional":null,"quantScaleOptional":null,"quantOffsetOptional":null,
+            "biasOptional":null,"y":{{"dtype":"bfloat16","shape":[1,1]}}}}"#
+        );
+        contract.judge(&case(&contract, &args), npufuzz_model::Soc::Ascend950).verdict
+    };
+    assert_eq!(
+        [verdict(""), verdict(r#","strides":[1,257]"#)],
+        [Verdict::Valid, Verdict::Unspecified]
+    );
+}
