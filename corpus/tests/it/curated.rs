@@ -103,3 +103,17 @@ fn scales_follow_a_transposed_weight_of_one_column_too() {
         [Verdict::Valid, Verdict::Unspecified]
     );
 }
+
+#[test]
+fn a_batch_that_folds_into_rows_must_fit_32_bits_with_them() {
+    let contract = shipped("aclnnMatmul");
+    let verdict = |batch: u32| {
+        let args = format!(
+            r#"{{"self":{{"dtype":"float32","shape":[{batch},4194304,2]}},"cubeMathType":0,
+            "mat2":{{"dtype":"float32","shape":[2]}},
+            "out":{{"dtype":"float32","shape":[{batch},4194304]}}}}"#
+        );
+        contract.judge(&case(&contract, &args), SOC).verdict
+    };
+    assert_eq!([verdict(511), verdict(512)], [Verdict::Valid, Verdict::Unspecified]);
+}
