@@ -31,15 +31,6 @@ use group::are_grouped;
 pub use rules::page_link;
 pub(crate) use wording::{symptom_of, symptom_words};
 
-const ISSUE_ZH: &str = "issue.zh.md";
-const ISSUE_EN: &str = "issue.en.md";
-const TTK: &str = "ttk.csv";
-const EMAIL: &str = "security_email.txt";
-const MANIFEST: &str = "repro_manifest.json";
-/// The files of the two cases begin with these.
-const CASE: &str = "case";
-const CONTROL: &str = "control";
-
 /// The contract of an operator.
 pub(crate) type Contracts<'a> = &'a dyn Fn(&str) -> Option<Arc<Contract>>;
 
@@ -150,16 +141,16 @@ impl Draft {
         };
         let (zh, en) = (facts.issue(Language::Zh, template)?, facts.issue(Language::En, template)?);
 
-        let mut files = vec![(ISSUE_ZH, zh.file()), (ISSUE_EN, en.file())];
-        files.extend(ttk.clone().map(|table| (TTK, table)));
+        let mut files = vec![("issue.zh.md", zh.file()), ("issue.en.md", en.file())];
+        files.extend(ttk.clone().map(|table| ("ttk.csv", table)));
         if is_memory_safety(finding) {
-            files.push((EMAIL, facts.email()?));
+            files.push(("security_email.txt", facts.email()?));
         }
         let manifest = reproducer.as_ref().map(|it| manifest::manifest(finding, it));
-        files.extend(manifest.map(|it| (MANIFEST, format!("{it:#}\n"))));
+        files.extend(manifest.map(|it| ("repro_manifest.json", format!("{it:#}\n"))));
         let files = files.into_iter().map(|(name, text)| (name.to_owned(), text));
         let mut files = files.chain(reproducer.into_iter().flat_map(|it| it.files)).collect();
-        for (stem, case) in [(CASE, &finding.case), (CONTROL, &finding.control)] {
+        for (stem, case) in [("case", &finding.case), ("control", &finding.control)] {
             case.iter().for_each(|case| case_files::add(&mut files, stem, case));
         }
         Ok(Self { files, zh, en })
