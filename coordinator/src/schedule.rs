@@ -31,7 +31,8 @@ const MIN_JOB_TIME: Duration = Duration::from_millis(20);
 const MIN_TURNS: u64 = 4;
 /// Under a budget of cases each costs at least this, or the fastest operator would use them all.
 const MICROS_PER_BUDGETED_CASE: u64 = 5_000;
-const MAX_LOSSES: u32 = 3;
+/// Work whose job is lost so often is given up, since it may be what ends its agents.
+pub(crate) const MAX_LOSSES: u32 = 3;
 /// Past either of these, an operator is left out.
 const MAX_PARKED_IN_A_ROW: u32 = 3;
 const MAX_BARREN_INDICES: u64 = 2048;

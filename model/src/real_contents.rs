@@ -27,6 +27,11 @@ impl Tensor {
         Some(excerpt.blob_id())
     }
 
+    /// Whether its elements are given, as `values` or in a blob, and not drawn from a seed.
+    pub fn has_given_contents(&self) -> bool {
+        self.blob_id().is_some() || !self.values.is_empty()
+    }
+
     /// The shape with each expanded axis cut to one element.
     pub fn distinct_shape(&self) -> Vec<i64> {
         self.distinct_lengths().collect()

@@ -58,7 +58,11 @@ pub(crate) fn wait_out(
 impl Hangs {
     /// Whether calls that are cut off go unjudged, since one like them is with triage.
     pub fn is_unsettled(&self, regions: &Regions<'_>) -> bool {
-        self.has_overdue || self.is_reported && !regions.has_hang()
+        self.has_overdue || self.awaits_region(regions)
+    }
+
+    fn awaits_region(&self, regions: &Regions<'_>) -> bool {
+        self.is_reported && !regions.has_hang()
     }
 
     pub fn charge_descriptors(&mut self, time: Duration) {
@@ -100,7 +104,7 @@ impl Job<'_, '_> {
         let hangs = &mut self.progress.hangs;
         let hits = if is_sample {
             return oracle::apply_to_cut_off(self.lab, trial);
-        } else if hangs.is_reported && !self.regions.has_hang() {
+        } else if hangs.awaits_region(&self.regions) {
             return Ok(Vec::new());
         } else if trial.options.timeout >= limit {
             oracle::apply(self.lab, trial, Thoroughness::AlwaysOn)?

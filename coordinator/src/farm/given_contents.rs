@@ -1,7 +1,7 @@
 //! Which operators have had a user's own tensors. Those outlive their campaign in findings,
 //! parents and taught contracts, so the mark stays for good.
 
-use npufuzz_model::{Case, Tensor};
+use npufuzz_model::Case;
 
 use super::Farm;
 
@@ -11,8 +11,8 @@ impl Farm {
     }
 
     pub(super) fn note_contents(&mut self, operator: &str, case: Option<&Case>) {
-        let is_filled = |tensor: &Tensor| tensor.blob_id().is_some() || !tensor.values.is_empty();
-        let has_contents = case.is_some_and(|case| case.tensors().any(|(_, it)| is_filled(it)));
+        let has_contents =
+            case.is_some_and(|case| case.tensors().any(|(_, it)| it.has_given_contents()));
         *self.stored.given_contents.or_default(operator.to_owned()) |= has_contents;
     }
 

@@ -13,7 +13,7 @@ pub(super) fn may_be_private(finding: &Finding, was_given_contents: bool) -> boo
 }
 
 pub(super) fn has_contents(finding: &Finding) -> bool {
-    tensors(finding).any(|tensor| tensor.blob_id().is_some() || !tensor.values.is_empty())
+    tensors(finding).any(Tensor::has_given_contents)
 }
 
 /// Of every call that its report or its reproducer may hold.

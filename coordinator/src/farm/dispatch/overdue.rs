@@ -8,11 +8,10 @@ use super::Offer;
 use crate::farm::fleet::Taker;
 use crate::farm::leases::Task;
 use crate::farm::{ArmKey, Farm, PoolKey};
+use crate::schedule::MAX_LOSSES;
 
 /// For each operator. The first that hangs stands for the rest.
 const MAX_OVERDUE: usize = 4;
-/// Calls whose job is lost so often are given up, since they may be what ends their agents.
-const MAX_LOSSES: u32 = 3;
 
 /// One operator's calls.
 #[derive(Debug, Default, Serialize, Deserialize)]
